@@ -1,0 +1,1 @@
+"""Certificates: the file format, the theorems and the checker."""

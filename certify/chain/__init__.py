@@ -1,0 +1,1 @@
+"""A chain as an expression graph: nodes, operators, noise laws and tracing."""

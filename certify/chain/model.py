@@ -1,0 +1,142 @@
+"""A chain X' = f(X, Z) on a box, and the questions that can be asked about it.
+
+Vectors are flattened: state coordinate i is the input ("state", i), noise coordinate j ("noise", j).
+Arrays of states have one row for each coordinate and one column for each state.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from certify.arrays import Bools, Floats
+from certify.chain.graph import ONE, ZERO, Node, variables
+from certify.chain.laws import Noise
+
+State = tuple[float, ...]
+Region = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One coordinate of the state, named like "x" or "b[0]", and its closed range."""
+
+    name: str
+    low: float
+    high: float
+    integer: bool = False
+
+
+@dataclass(frozen=True)
+class Chain:
+    """`step` is None only where a case gives nothing but a transition density."""
+
+    axes: tuple[Axis, ...]
+    noise: tuple[Noise, ...]
+    step: tuple[Node, ...] | None
+
+    @property
+    def x(self) -> tuple[Node, ...]:
+        return variables("state", len(self.axes))
+
+    @property
+    def z(self) -> tuple[Node, ...]:
+        return variables("noise", len(self.noise))
+
+    @property
+    def f(self) -> tuple[Node, ...]:
+        if self.step is None:
+            raise ValueError("this chain has no step")
+        return self.step
+
+    @property
+    def low(self) -> Floats:
+        return np.array([axis.low for axis in self.axes], dtype=np.float64)
+
+    @property
+    def high(self) -> Floats:
+        return np.array([axis.high for axis in self.axes], dtype=np.float64)
+
+    @property
+    def integer(self) -> Bools:
+        return np.array([axis.integer for axis in self.axes], dtype=np.bool_)
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.low).all() and np.isfinite(self.high).all())
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """`start` is None for every start. Its nodes are constants or functions of `start_noise`,
+    whose inputs are numbered on from the chain's own noise."""
+
+    start: tuple[Node, ...] | None = None
+    start_noise: tuple[Noise, ...] = ()
+    tolerance: float = 0.01
+    orders: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Passage:
+    """`until` is 0 or 1. Only `reward` may use the noise."""
+
+    until: Node = ZERO
+    reward: Node = ONE
+    final: Node = ZERO
+    discount: Node = ONE
+    region: Region | None = None
+    at: tuple[State, ...] = ()
+
+
+@dataclass(frozen=True)
+class Poisson:
+    reward: Node
+    region: Region | None = None
+    at: tuple[State, ...] = ()
+
+
+@dataclass(frozen=True)
+class Density:
+    """`kernel` is in the inputs "state" and "next"; None means that it comes from the step."""
+
+    kernel: Node | None = None
+    region: Region | None = None
+    at: tuple[State, ...] = ()
+
+
+Question = Convergence | Passage | Poisson | Density
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to answer. A case's `[tuning]` table, the command line and Python keywords all set these."""
+
+    seed: int = 0
+    confidence: float = 0.99
+    estimate: bool = False
+    method: Literal["default", "paper"] = "default"
+    learner: Literal["auto", "spline", "network"] = "auto"
+    norm: Literal["auto", "l1", "l2", "linf", "quadratic"] = "auto"
+    grade: Literal["auto", "proved", "statistical"] = "auto"
+    width: int | None = None
+    depth: int | None = None
+    effort: float = 1.0
+    time_limit: float | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """A chain and its questions, keyed "convergence", "passage", "poisson" and "density".
+
+    `source` is the model as the user wrote it, and `inputs` maps each file read to its SHA-256.
+    """
+
+    title: str
+    chain: Chain
+    questions: dict[str, Question]
+    settings: Settings = Settings()
+    source: str = ""
+    inputs: dict[str, str] = field(default_factory=dict)

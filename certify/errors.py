@@ -1,0 +1,9 @@
+"""The two ways in which a request ends without an answer."""
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause, and the file and key where there are any."""
+
+
+class NotCertified(Exception):
+    """A premise or an inequality could not be established. The message says which, and where."""

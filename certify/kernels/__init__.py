@@ -1,0 +1,1 @@
+"""Numba kernels that evaluate a graph at points and enclose it over boxes."""

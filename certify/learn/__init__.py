@@ -1,0 +1,1 @@
+"""The torch trainer. Nothing here is trusted: a bad fit costs tightness, never truth."""

@@ -1,0 +1,176 @@
+"""What a run returns. A certified number and an estimate never share a field or a type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from certify.arrays import Floats
+from certify.chain.model import Case, State
+
+Grade = Literal["proved", "statistical", "estimate", "none"]
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """Certified: lower <= the true value <= upper."""
+
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Value:
+    """One quantity, at the state `at` if it belongs to one."""
+
+    estimate: float | None = None
+    bracket: Bracket | None = None
+    at: State | None = None
+
+
+@dataclass(frozen=True)
+class GeometricBound:
+    """Certified: W(X_n, X_inf) <= premultiplier * rate^n for all n."""
+
+    rate: float
+    premultiplier: float
+
+
+@dataclass(frozen=True)
+class PolynomialBound:
+    """Certified: W(X_n, X_inf) <= constant / product over k = 1..order-1 of (1 + n/k) for all n."""
+
+    order: int
+    constant: float
+
+
+@dataclass(frozen=True)
+class Charge:
+    """A line of the error ledger: the probability that this statement is false yet passed."""
+
+    statement: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A line, a set of points, or a band from `y` to `upper`."""
+
+    label: str
+    x: Floats
+    y: Floats
+    style: Literal["line", "dashed", "points", "band"] = "line"
+    upper: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Surface:
+    """values[i, j] belongs to (x[i], y[j]). The axes need not be evenly spaced; NaN is left blank."""
+
+    label: str
+    x: Floats
+    y: Floats
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure as data: curves on one pair of axes, or surfaces side by side on one colour scale."""
+
+    name: str
+    caption: str
+    x_label: str
+    y_label: str
+    curves: tuple[Curve, ...] = ()
+    surfaces: tuple[Surface, ...] = ()
+    logarithmic: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """What all answers share.
+
+    Below `statistical`, `reason` says why and `advice` what to try. `premises` pairs each premise
+    with how it was established, and `facts` holds M, N, the witness and the like. `estimates` holds
+    further uncertified figures, such as those of the papers' own methods.
+    """
+
+    grade: Grade
+    confidence: float | None = None
+    reason: str | None = None
+    advice: str | None = None
+    premises: tuple[tuple[str, str], ...] = ()
+    facts: tuple[tuple[str, str], ...] = ()
+    estimates: tuple[tuple[str, str], ...] = ()
+    ledger: tuple[Charge, ...] = ()
+    plots: tuple[Plot, ...] = field(default=(), repr=False)
+
+    @property
+    def certified(self) -> bool:
+        return self.grade in ("proved", "statistical")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvergenceAnswer(Answer):
+    """`best` is the entry of `bounds` that reaches the tolerance soonest, after `steps` steps."""
+
+    tolerance: float = 0.01
+    best: GeometricBound | None = None
+    steps: int | None = None
+    bounds: tuple[GeometricBound, ...] = ()
+    polynomial: tuple[PolynomialBound, ...] = ()
+    estimated_rate: float | None = None
+
+    @property
+    def rate(self) -> float | None:
+        return self.best.rate if self.best else None
+
+    @property
+    def premultiplier(self) -> float | None:
+        return self.best.premultiplier if self.best else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionAnswer(Answer):
+    """The answer to `[passage]` or `[density]`: values at the states asked for.
+
+    `function` is the learned function, an estimate; it takes one column for each state.
+    """
+
+    values: tuple[Value, ...] = ()
+    function: Callable[[Floats], Floats] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoissonAnswer(FunctionAnswer):
+    """`mean` is the long-run average reward. It is a stationary mean only if `stationary` is set,
+    which means that a stationary law is proved to exist."""
+
+    mean: Value = Value()
+    variance: Value = Value()
+    stationary: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    """The answers to a case, and the certificate as plain data, or None if nothing is certified."""
+
+    case: Case
+    answers: dict[str, Answer]
+    certificate: dict[str, Any] | None = field(default=None, repr=False)
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What checking a certificate found. `model` is the model that was checked, as text.
+
+    `findings` has one sentence for each claim, and `confidence` is that of the check's own draws.
+    """
+
+    outcome: Literal["confirmed", "refuted", "inconclusive"]
+    model: str
+    findings: tuple[str, ...]
+    confidence: float | None = None
+    replay: bool = False

@@ -1,0 +1,1 @@
+"""The verifier: bounds on expectations that hold at every state."""
