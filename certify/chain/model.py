@@ -6,6 +6,7 @@ Arrays of states have one row for each coordinate and one column for each state.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -66,6 +67,18 @@ class Chain:
     @property
     def bounded(self) -> bool:
         return bool(np.isfinite(self.low).all() and np.isfinite(self.high).all())
+
+    def place(self, state: Iterable[float]) -> str:
+        """A state in words."""
+        return ", ".join(f"{a.name} = {x:.6g}" for a, x in zip(self.axes, state, strict=True))
+
+    def escape(self, index: int, state: Iterable[float], value: float) -> str:
+        """Says that one step from a state takes a coordinate out of its range."""
+        axis = self.axes[index]
+        return (
+            f"[step] {axis.name}: the chain leaves its declared domain. From {self.place(state)} a "
+            f"step can reach {axis.name} = {value:.10g}, outside [{axis.low:g}, {axis.high:g}]"
+        )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,143 @@
+"""A graph compiled to a tape: plain arrays that the two interpreters run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from certify.arrays import Floats, Ints
+from certify.chain.graph import Node, Table, walk
+from certify.interval.box import Box
+from certify.kernels import opcodes, tables
+from certify.kernels.enclose import enclose
+from certify.kernels.evaluate import evaluate
+
+Selection = Sequence[Ints | None]
+
+
+class _Assembler:
+    """Emits instructions, reusing a register once its value has been read for the last time."""
+
+    def __init__(self, outputs: Sequence[Node], inputs: dict[Node, tuple[int, int]]) -> None:
+        self.tape: list[tuple[int, ...]] = []
+        self.meta: list[int] = []
+        self.pool: list[Floats] = [np.zeros(1)]
+        self.registers = 1
+        self._filled = 1
+        self._stored: dict[object, int] = {}
+        order = walk(outputs, inputs.__contains__)
+        last = {arg: node for node in order if node not in inputs for arg in node.args}
+        rows: dict[Node, list[int]] = {}
+        for row, node in enumerate(outputs):
+            rows.setdefault(node, []).append(row)
+        held: dict[Node, int] = {}
+        free = [0]
+        for node in order:
+            if not free:
+                free.append(self.registers * opcodes.LANES)
+                self.registers += 1
+            out = held[node] = free.pop()
+            if node in inputs:
+                self._emit(opcodes.INPUT, out, *inputs[node])
+            else:
+                operands = self._operands(node, [held[arg] for arg in node.args])
+                self._emit(getattr(opcodes, node.op.upper()), out, *operands)
+                free += [held.pop(a) for a in dict.fromkeys(node.args) if last[a] is node]
+            for row in rows.get(node, ()):
+                self._emit(opcodes.OUTPUT, row, out)
+            if node not in last:
+                free.append(held.pop(node))
+
+    def _emit(self, *fields: int) -> None:
+        self.tape.append((*fields, 0, 0, 0)[:5])
+
+    def _store(self, key: object, values: Floats) -> int:
+        if key not in self._stored:
+            self._stored[key] = self._filled
+            self.pool.append(values)
+            self._filled += values.size
+        return self._stored[key]
+
+    def _table(self, low: Table, high: Table, args: list[int], knots: Sequence[Table]) -> int:
+        at = len(self.meta)
+        self.meta += [len(args), self._store((low, high), tables.tree(low, high))]
+        for length, register in zip(low.values.shape, args, strict=True):
+            self.meta += [length, register]
+        self.meta += [self._store(axis, axis.values) for axis in knots]
+        return at
+
+    def _operands(self, node: Node, args: list[int]) -> list[int]:
+        match node.op:
+            case "input":
+                raise ValueError(f"the input {node.data} was not given")
+            case "const":
+                return [self._store(node.data, np.array([node.data]))]
+            case "locate":
+                return [args[0], self._store(node.data, node.data.values), node.data.values.size]
+            case "lookup":
+                return [self._table(node.data, node.data, args, ())]
+            case "range":
+                return [self._table(node.data[0], node.data[1], args, ())]
+            case "interpolate":
+                return [self._table(node.data[1], node.data[1], args, node.data[0])]
+        return args
+
+
+class Program:
+    """Computes `outputs` from groups of nodes whose values the caller supplies. It is picklable.
+
+    Each group comes as an array with one row for each node. Column k of the result uses column k of
+    each group, or its only column, or the column that the group's entry of `select` names.
+    """
+
+    def __init__(self, outputs: Sequence[Node], *groups: Sequence[Node]) -> None:
+        members = [(node, group) for group, nodes in enumerate(groups) for node in nodes]
+        inputs = {node: (row, group) for row, (node, group) in enumerate(members)}
+        built = _Assembler(outputs, inputs)
+        self._code = (
+            np.array(built.tape, dtype=np.uint64).reshape(-1, 5),
+            built.registers,
+            np.array(built.meta, dtype=np.int64),
+            np.concatenate(built.pool),
+        )
+        self._heights = [len(group) for group in groups]
+        self._outputs = len(outputs)
+
+    def __len__(self) -> int:
+        return len(self._code[0])
+
+    def _layout(self, arrays: Sequence[Floats], select: Selection | None) -> tuple[Ints, Ints]:
+        """Where each input row starts among the joined arrays, and the columns that lanes read."""
+        if [len(array) for array in arrays] != self._heights:
+            raise ValueError(f"expected groups of {self._heights} rows")
+        widths = [array.shape[1] for array in arrays]
+        chosen = [
+            np.arange(width) if columns is None else columns
+            for width, columns in zip(widths, select or [None] * len(arrays), strict=True)
+        ]
+        index = np.empty((len(arrays), *np.broadcast_shapes((1,), *(c.shape for c in chosen))), int)
+        for group, columns in enumerate(chosen):
+            index[group] = columns
+        lengths = np.repeat(np.array(widths, dtype=np.int64), self._heights)
+        return np.cumsum(lengths) - lengths, index
+
+    def values(self, *arrays: Floats, select: Selection | None = None) -> Floats:
+        """The outputs in floating point."""
+        rows, index = self._layout(arrays, select)
+        out = np.empty((self._outputs, index.shape[1]))
+        evaluate(*self._code, _joined(arrays), rows, index, out)
+        return out
+
+    def bounds(self, *boxes: Box, select: Selection | None = None) -> Box:
+        """Intervals that contain the outputs' exact values at every point of the boxes."""
+        lows, highs = [box.low for box in boxes], [box.high for box in boxes]
+        rows, index = self._layout(lows, select)
+        out = Box(*np.empty((2, self._outputs, index.shape[1])))
+        if not enclose(*self._code, _joined(lows), _joined(highs), rows, index, *out):
+            raise FloatingPointError("the processor is not in IEEE 754's default mode")
+        return out
+
+
+def _joined(arrays: Sequence[Floats]) -> Floats:
+    return np.concatenate([np.zeros(0), *(np.ravel(array) for array in arrays)])
