@@ -1,0 +1,104 @@
+"""A definition and its question tables to a `Case`. Both TOML and Python come through here."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from certify.case import formulas, states
+from certify.case.expressions import Names, evaluate
+from certify.case.messages import located
+from certify.case.schema import (
+    QUESTIONS,
+    ConvergenceTable,
+    DensityTable,
+    FunctionTable,
+    PassageTable,
+    PoissonTable,
+    Questions,
+)
+from certify.case.scope import Definition, Scope
+from certify.chain import graph
+from certify.chain.graph import Node
+from certify.chain.model import Case, Chain, Convergence, Density, Passage, Poisson, Question
+from certify.chain.tracing import condition, counting
+from certify.errors import InputError
+
+
+def _convergence(table: ConvergenceTable, scope: Scope, chain: Chain) -> Convergence:
+    orders = tuple(sorted(set(table.orders)))
+    with located("[convergence] start"):
+        if table.start is not None:
+            return Convergence(*states.start(table.start, scope), table.tolerance, orders)
+        if not chain.bounded:
+            raise InputError("this is required on an unbounded domain, where no bound is uniform")
+    return Convergence(tolerance=table.tolerance, orders=orders)
+
+
+def _places(key: str, table: FunctionTable, scope: Scope) -> dict[str, Any]:
+    with located(f"[{key}] region"):
+        region = None if table.region is None else states.region(table.region, scope)
+    at = []
+    for i, entries in enumerate(table.at):
+        with located(f"[{key}] at entry {i + 1}"):
+            at.append(states.point(entries, scope))
+    return {"region": region, "at": tuple(at)}
+
+
+def _formula(place: str, entry: Any, names: Names, noise: tuple[Node, ...] = ()) -> Node:
+    """`noise` holds the inputs that the formula must not depend on."""
+    with located(place):
+        node = formulas.scalar(entry, names)
+        if node.uses & graph.mask(noise):
+            raise InputError("this depends on the noise, but it must be a function of the state")
+    return node
+
+
+def _passage(table: PassageTable, scope: Scope, chain: Chain) -> Passage:
+    until, final, discount = (
+        _formula(f"[passage] {key}", getattr(table, key), scope.names, chain.z)
+        for key in ("until", "final", "discount")
+    )
+    if discount.op == "const" and discount.data < 0:
+        raise InputError(f"[passage] discount: this cannot be negative, but is {discount.data:g}")
+    reward = _formula("[passage] reward", table.reward, scope.names)
+    return Passage(condition(until), reward, final, discount, **_places("passage", table, scope))
+
+
+def _poisson(table: PoissonTable, scope: Scope, chain: Chain) -> Poisson:
+    reward = _formula("[poisson] reward", table.reward, scope.names)
+    return Poisson(reward, **_places("poisson", table, scope))
+
+
+def _density(table: DensityTable, scope: Scope, chain: Chain) -> Density:
+    kernel = None
+    if table.kernel is not None:
+        following = {f"next_{name}": scope.inputs("next", name) for name in scope.shapes}
+        if taken := sorted(following.keys() & scope.names.keys()):
+            raise InputError(
+                f"[density] kernel: {taken[0]!r} names the next state; rename the other"
+            )
+        kernel = _formula("[density] kernel", table.kernel, scope.names | following, chain.z)
+    return Density(kernel, **_places("density", table, scope))
+
+
+_BUILDERS: dict[str, Any] = dict(
+    zip(QUESTIONS, (_convergence, _passage, _poisson, _density), strict=True)
+)
+
+
+def build(definition: Definition, asked: Questions, source: str, inputs: dict[str, str]) -> Case:
+    tables = {key: table for key in QUESTIONS if (table := getattr(asked, key)) is not None}
+    with counting():
+        scope = Scope(definition)
+        scope.define("let", definition.let, lambda _, entry: evaluate(entry, scope.names))
+        step = None if definition.step is None else formulas.step(definition.step, scope)
+        if not tables:
+            listed = ", ".join(f"[{key}]" for key in QUESTIONS)
+            raise InputError(f"the case asks no question; add one of {listed}")
+        if step is None and any(getattr(t, "kernel", None) is None for t in tables.values()):
+            raise InputError("[step] is missing; only a [density] with a kernel can do without it")
+        chain = Chain(tuple(scope.axes), tuple(scope.noise), step)
+        questions: dict[str, Question] = {
+            key: _BUILDERS[key](table, scope, chain) for key, table in tables.items()
+        }
+    return Case(definition.title or "Markov chain", chain, questions, source=source, inputs=inputs)

@@ -1,0 +1,62 @@
+"""Running the user's Python code. Whatever goes wrong in it is reported with its file and line."""
+
+from __future__ import annotations
+
+import inspect
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from certify.case.expressions import Names, Unavailable
+from certify.case.messages import unknown
+from certify.chain.tracing import Constants, Traced
+from certify.errors import InputError
+
+
+@contextmanager
+def reporting(filename: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == filename]
+        # NumPy wraps the refusal to store a traced value in an array of numbers.
+        cause = error.__cause__ if isinstance(error.__cause__, InputError) else error
+        message = (
+            str(cause) if isinstance(cause, InputError) else f"{type(cause).__name__}: {cause}"
+        )
+        if isinstance(error, SyntaxError) and error.filename == filename:
+            lines, message = [error.lineno], f"SyntaxError: {error.msg}"
+        if isinstance(error, IndexError) and "indices" in message and "integer" in message:
+            message += ". To index by the state or the noise, use certify.take(array, index)"
+        place = f"{Path(filename).name}, line {lines[-1]}: " if lines else ""
+        raise InputError(place + message) from error
+
+
+def _argument(value: Any) -> Any:
+    """A value that the function is free to change."""
+    if isinstance(value, np.ndarray):
+        return value.copy().view(Constants)
+    return value.copy() if isinstance(value, Traced) else value
+
+
+def call(function: Callable[..., Any], names: Names) -> Any:
+    """Call a function with the values that its parameters name."""
+    usable = {key: value for key, value in names.items() if not isinstance(value, Unavailable)}
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    with reporting(code.co_filename if code else ""), np.errstate(all="ignore"):
+        wanted: list[str] = []
+        for name, parameter in inspect.signature(function).parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                wanted = list(usable)
+            elif name in usable:
+                wanted.append(name)
+            elif name in names:
+                raise InputError(f"{name!r} cannot be used here: {names[name].reason}")
+            elif parameter.default is parameter.empty:
+                raise unknown("argument", name, usable)
+        return function(**{name: _argument(usable[name]) for name in wanted})

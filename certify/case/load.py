@@ -1,0 +1,99 @@
+"""A case file to a `Case`."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from certify.arrays import Floats
+from certify.case.build import build
+from certify.case.files import Files
+from certify.case.limits import CASE_BYTES, DATA_BYTES
+from certify.case.messages import located, unknown
+from certify.case.schema import DataEntry, Document, validate
+from certify.case.scope import Definition
+from certify.case.script import load_script
+from certify.case.settings import with_settings
+from certify.case.tables import read_columns
+from certify.chain.model import Case
+from certify.errors import InputError
+
+
+def _document(text: str) -> Document:
+    try:
+        entries = tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"this is not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError("its lists or tables are nested too deeply") from None
+    return validate(Document, entries)
+
+
+def _array(name: str, entry: DataEntry, files: Files) -> Floats:
+    single = isinstance(entry.columns, str)
+    columns = [entry.columns] if single else entry.columns
+    with located(f"[data] {name}"):
+        listed = isinstance(columns, list) and columns
+        if not listed or not all(isinstance(column, str) and column.strip() for column in columns):
+            raise InputError(
+                f"columns must be a name or a list of names, not {entry.columns!r:.60}"
+            )
+        with located(entry.file):
+            matrix = read_columns(files.read(entry.file, DATA_BYTES), columns, entry.decimal)
+    return matrix[:, 0] if single else matrix
+
+
+def _overridden(
+    params: Mapping[str, Any], changes: Mapping[str, Any], place: str
+) -> dict[str, Any]:
+    for name in changes:
+        if name not in params:
+            raise InputError(f"{place}: {unknown('param', name, params)}")
+    return {**params, **changes}
+
+
+def _definition(document: Document, files: Files) -> tuple[Definition, str]:
+    """The chain, and what the case's own text leaves out of its source."""
+    data = {name: _array(name, entry, files) for name, entry in document.data.items()}
+    if document.python is None:
+        tables = (document.state, document.noise, document.params, data, document.let)
+        return Definition(document.step, *tables), ""
+    for table in ("state", "noise", "let", "step"):
+        if table in document.model_fields_set:
+            raise InputError(f"[{table}] cannot be used with `python`, which gives the whole chain")
+    with located("python"):
+        chain, text = load_script(document.python, files)
+    params = _overridden(chain.params, document.params, "[params]")
+    quoted = "".join(f"# {line}".rstrip() + "\n" for line in text.splitlines())
+    return replace(
+        chain, params=params, data={**chain.data, **data}
+    ), f"\n# {document.python}\n{quoted}"
+
+
+def load_case(
+    path: str | os.PathLike[str], overrides: Mapping[str, str] = MappingProxyType({})
+) -> Case:
+    """Read, validate and trace a case. Each override replaces a param by an expression."""
+    file = Path(path)
+    files = Files(file.parent)
+    with located(str(file)):
+        text = files.read(file.name, CASE_BYTES)
+        document = _document(text)
+        definition, script = _definition(document, files)
+        definition = replace(
+            definition,
+            params=_overridden(definition.params, overrides, "--set"),
+            title=document.title or definition.title or file.stem,
+        )
+        source = text.replace("\r\n", "\n").rstrip() + "\n" + script
+        if overrides:
+            source += "\n# These replace the params above:\n"
+            source += "".join(f"# {name} = {value!r}\n" for name, value in overrides.items())
+        case = build(definition, document, source, files.hashes)
+    tuning = document.tuning.model_dump() if document.tuning else {}
+    return with_settings(case, seed=document.seed, confidence=document.confidence, **tuning)

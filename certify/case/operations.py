@@ -1,0 +1,160 @@
+"""The operators and functions of expressions, on constants and traced values alike.
+
+A constant is an array of doubles, or of booleans so that a comparison can serve as a mask.
+"""
+
+from __future__ import annotations
+
+import importlib
+import math
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from certify.case.limits import ARRAY_SIZE, at_most
+from certify.chain.tracing import Traced, elementwise, take
+from certify.errors import InputError
+
+
+def number(value: Any) -> Any:
+    return value if isinstance(value, Traced) else np.asarray(value, dtype=np.float64)
+
+
+def fits(size: int) -> None:
+    at_most(ARRAY_SIZE, size, "the size of an array")
+
+
+def defined(value: Any) -> Any:
+    if not isinstance(value, Traced) and np.isnan(value).any():
+        raise InputError("a value here is undefined (NaN)")
+    return value
+
+
+def whole(value: Any, what: str) -> Any:
+    """A constant as integers."""
+    if isinstance(value, Traced):
+        raise InputError(f"{what} cannot depend on the state or the noise")
+    values = number(value)
+    bad = values[(values != np.floor(values)) | (np.abs(values) > 2**53)]
+    if bad.size:
+        raise InputError(f"{what} must be a whole number of moderate size, not {bad[0]:g}")
+    return values.astype(np.int64)
+
+
+def integer(value: Any, what: str) -> int:
+    if np.ndim(value):
+        raise InputError(f"{what} must be one number, not an array of shape {np.shape(value)}")
+    return int(whole(value, what))
+
+
+def broadcast(function: Callable[..., Any], *operands: Any) -> Any:
+    shapes = [np.shape(operand) for operand in operands]
+    try:
+        shape = np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise InputError(f"the shapes {' and '.join(map(str, shapes))} do not match") from None
+    fits(math.prod(shape))
+    return function(*map(number, operands))
+
+
+def decide(function: Callable[..., Any], *operands: Any) -> Any:
+    """A comparison or a logical operation, which would otherwise hide a NaN."""
+    return broadcast(function, *map(defined, operands))
+
+
+def matmul(a: Any, b: Any) -> Any:
+    left, right = np.shape(a), np.shape(b)
+    if not (0 < len(left) < 3 and 0 < len(right) < 3) or left[-1] != right[0]:
+        raise InputError(f"@ cannot multiply the shapes {left} and {right}")
+    fits(math.prod(left[:-1] + right[1:]))
+    return number(a) @ number(b)
+
+
+def stack(entries: list[Any]) -> Any:
+    shapes = {np.shape(entry) for entry in entries}
+    if len(shapes) != 1:
+        raise InputError(
+            f"a list's entries differ in shape: {sorted(shapes)}" if shapes else "a list is empty"
+        )
+    fits(len(entries) * math.prod(shapes.pop()))
+    return np.stack(entries)
+
+
+def subscript(array: Any, parts: list[Any]) -> Any:
+    def position(part: Any) -> Any:
+        if part is None or isinstance(part, slice | Traced):
+            return part
+        return part if np.ndim(part) and part.dtype == np.bool_ else whole(part, "an index")
+
+    shape = np.shape(array)
+    if not shape:
+        raise InputError("a single number cannot be indexed")
+    arrays = [part for part in parts if part is not None and not isinstance(part, slice)]
+    picked = math.prod(np.broadcast_shapes(*map(np.shape, arrays)))
+    axes = zip(shape, [part for part in parts if part is not None], strict=False)
+    indexed = math.prod(length for length, part in axes if not isinstance(part, slice))
+    fits(picked * math.prod(shape) // max(indexed, 1))
+    return take(array, tuple(map(position, parts)))
+
+
+def _axis(axis: Any) -> int | None:
+    return None if axis is None else integer(axis, "axis")
+
+
+def _reduction(function: Callable[..., Any], x: Any, axis: Any = None) -> Any:
+    return function(number(x), axis=_axis(axis))
+
+
+def _extreme(
+    reduction: Callable[..., Any], pair: Callable[..., Any], x: Any, *others: Any, axis: Any = None
+) -> Any:
+    if others and axis is not None:
+        raise InputError("axis= goes with one argument only")
+    if others:
+        return reduce(partial(broadcast, pair), others, x)
+    return _reduction(reduction, x, axis)
+
+
+def _unary(function: Callable[..., Any], x: Any) -> Any:
+    return function(number(x))
+
+
+def _special(name: str, x: Any) -> Any:
+    """SciPy is slow to import, and is needed only for constants."""
+    if isinstance(x, Traced):
+        return elementwise(name, x)
+    return getattr(importlib.import_module("scipy.special"), name)(number(x))
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None) -> Any:
+    if ord is not None and (isinstance(ord, Traced) or np.ndim(ord)):
+        raise InputError("a norm's order must be one constant number")
+    return np.linalg.norm(np.atleast_1d(number(x)), ord if ord is None else float(ord), _axis(axis))
+
+
+def _length(x: Any) -> Any:
+    if not np.ndim(x):
+        raise InputError("len needs a vector or a matrix, not a single number")
+    return number(len(x))
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "min": partial(_extreme, np.min, np.minimum),
+    "max": partial(_extreme, np.max, np.maximum),
+    "clip": lambda x, low, high: broadcast(np.clip, x, low, high),
+    **{
+        name: partial(_unary, getattr(np, name))
+        for name in ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh", "floor")
+    },
+    "sigmoid": partial(_special, "expit"),
+    "softplus": lambda x: np.logaddexp(0.0, number(x)),
+    "normal_cdf": partial(_special, "ndtr"),
+    "sum": partial(_reduction, np.sum),
+    "mean": partial(_reduction, np.mean),
+    "norm": _norm,
+    "sort": lambda x, axis=-1: _reduction(np.sort, x, axis),
+    "len": _length,
+    "where": lambda condition, a, b: broadcast(np.where, defined(condition), a, b),
+}

@@ -1,0 +1,18 @@
+"""Validated changes to a case's settings, from `[tuning]`, the command line or Python keywords."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from certify.case.schema import Changes, validate
+from certify.chain.model import Case
+
+
+def with_settings(case: Case, **changes: Any) -> Case:
+    """The case with these fields of its settings replaced. A value of None changes nothing."""
+    plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in changes.items()}
+    checked = validate(Changes, plain).model_dump(exclude_none=True)
+    return replace(case, settings=replace(case.settings, **checked))
