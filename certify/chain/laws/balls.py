@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,19 +26,6 @@ def precision(bits: int = BITS) -> Iterator[None]:
             yield
         finally:
             ctx.prec = before
-
-
-def round_up(ball: arb) -> float:
-    """A double that no point of the ball exceeds."""
-    if not ball.is_finite():
-        return math.inf
-    top = ball.upper()
-    if top > arb(2) ** 1024:
-        return math.inf
-    value = float(top)
-    while not arb(value) >= top:
-        value = math.nextafter(value, math.inf)
-    return value
 
 
 def series(ratio: Callable[[int], arb], limit: arb | int = 0) -> arb:

@@ -20,8 +20,9 @@ from flint import arb, ctx
 
 from certify.arrays import Floats
 from certify.chain.graph import Node
-from certify.chain.laws.balls import BITS, precision, round_up
+from certify.chain.laws.balls import BITS, precision
 from certify.errors import InputError
+from certify.interval.box import above, below
 
 Moments = tuple[arb, arb, arb]
 
@@ -97,7 +98,7 @@ class Law(ABC):
                 exact = arb(sign * self.centre) + cut
                 if exact > end:
                     continue
-                start = min(-round_up(-exact), sys.float_info.max)
+                start = min(below(exact), sys.float_info.max)
                 if cut == 0 and sign < 0 and self.discrete:  # the centre is already counted
                     start = math.nextafter(start, math.inf)
                 if end == math.inf:
@@ -107,7 +108,7 @@ class Law(ABC):
                     end = 0.0
                 low, high = (start, end) if sign > 0 else (-end, -start)
                 total += self._between(low, high, degree, rate)
-            return round_up(total)
+            return above(total)
 
     def _between(self, low: float, high: float, degree: int, rate: float) -> arb:
         """At least E[w(Z); low <= Z <= high]. Bisects until a lower bound is near."""
