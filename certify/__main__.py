@@ -1,0 +1,5 @@
+"""`python -m certify`."""
+
+from certify.cli import app
+
+app(prog_name="certify")

@@ -1,0 +1,33 @@
+"""The `certify` command. Each command imports what it needs, so that `--help` stays quick."""
+
+from typing import Annotated
+
+import typer
+
+from certify.cli.check import check
+from certify.cli.init import init
+from certify.cli.run import run
+from certify.cli.simulate import simulate
+from certify.cli.sweep import sweep
+from certify.cli.validate import validate
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (run, check, init, validate, simulate, sweep):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"certify {version('markov-certify')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Certified convergence rates, hitting times, averages and densities for Markov chains."""

@@ -1,0 +1,64 @@
+"""The arguments and options that several commands share."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Context, Option
+
+_TUNING, _WORKERS = "Tuning", "Workers"
+
+CaseFile = Annotated[Path, Argument(metavar="CASE", help="The case, a TOML file.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a param. Repeatable.")
+]
+Seed = Annotated[int | None, Option(min=0, metavar="N", help="Override the case's seed.")]
+Estimate = Annotated[bool, Option("--estimate", help="Skip verification: estimates only.")]
+Method = Annotated[
+    Literal["default", "paper"] | None,
+    Option(help="'paper' runs the papers' algorithms as published.", rich_help_panel=_TUNING),
+]
+Learner = Annotated[
+    Literal["auto", "spline", "network"] | None,
+    Option(help="The function family to train.", rich_help_panel=_TUNING),
+]
+Norm = Annotated[
+    Literal["auto", "l1", "l2", "linf", "quadratic"] | None,
+    Option(help="The norm in which to seek contraction.", rich_help_panel=_TUNING),
+]
+Grade = Annotated[
+    Literal["auto", "proved", "statistical"] | None,
+    Option(help="The grade to aim for.", rich_help_panel=_TUNING),
+]
+Width = Annotated[
+    int | None, Option(metavar="N", help="The network's width.", rich_help_panel=_TUNING)
+]
+Depth = Annotated[
+    int | None, Option(metavar="N", help="The network's hidden layers.", rich_help_panel=_TUNING)
+]
+Effort = Annotated[
+    float | None,
+    Option(metavar="FACTOR", help="Scale the budgets; 1 is the default.", rich_help_panel=_TUNING),
+]
+TimeLimit = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="Return the best found by then.", rich_help_panel=_TUNING),
+]
+Threads = Annotated[
+    int | None,
+    Option(
+        min=1, metavar="N", help="Threads to use; default one a core.", rich_help_panel=_WORKERS
+    ),
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler to use.", rich_help_panel=_WORKERS)
+]
+
+
+def settings(context: Context) -> dict[str, Any]:
+    """The command's options that are fields of `Settings`, with None for those not given."""
+    from certify.chain.model import Settings
+
+    given = {f.name: context.params.get(f.name) for f in fields(Settings)}
+    return given | {"estimate": given["estimate"] or None}

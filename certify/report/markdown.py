@@ -1,0 +1,128 @@
+"""The report: each answer's first screen, then everything needed to judge and repeat it."""
+
+from __future__ import annotations
+
+import math
+import platform
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import PurePath
+
+from certify.chain.model import Case
+from certify.report import numbers
+from certify.report.headline import TITLES, headline, polynomial
+from certify.report.text import code_block, escape, image, slug, table
+from certify.results import Answer, ConvergenceAnswer, Plot, Run
+
+_PACKAGES = ("markov-certify", "numpy", "scipy", "numba", "torch", "python-flint")
+_GRADES = {
+    "proved": "`proved` means that the inequalities hold at every state, with no sampling.",
+    "statistical": "`statistical` means that the inequalities hold at every state, unless an event "
+    "of probability at most 1 - confidence occurred in the verifier's own draws.",
+}
+_TRUSTED = (
+    "IEEE 754 double arithmetic with rounding to nearest.",
+    "Arb, for the noise laws' probabilities and tails.",
+    "The C library's exp, log, log1p, pow, sin, cos, tanh and erfc, to within 32 ulp.",
+    "The model as stored, with its constants as doubles.",
+)
+_DRAWS = "NumPy's random draws, treated as ideal (for the grade `statistical` only)."
+
+
+def summary(case: Case, name: str, answer: Answer) -> str:
+    """The first screen of one answer: the claim, its figures, and why if there is no claim."""
+    top = headline(case, name, answer)
+    notes = (f"**{label}:** {escape(text)}" for label, text in top.notes)
+    return "\n\n".join([f"**{escape(top.claim)}**", table(top.header, top.rows), *notes])
+
+
+def figure_name(question: str, plot: Plot) -> str:
+    return f"{question}-{slug(plot.name)}.png"
+
+
+def report(run: Run, certificate: str) -> str:
+    """The whole report. `certificate` is the name of the certificate's file, if there is one."""
+    case = run.case
+    blocks = [f"# {escape(case.title)}"]
+    for name, answer in run.answers.items():
+        blocks += [f"## {TITLES[name]}", summary(case, name, answer)]
+    if run.certificate is not None:
+        blocks.append(
+            f"Certified figures are rounded outwards. To derive them again from "
+            f"[the certificate]({certificate}), run `certify check {certificate}`."
+        )
+    if case.source:
+        blocks += ["## Model", code_block(case.source)]
+    for name, answer in run.answers.items():
+        if details := list(_details(name, answer)):
+            blocks += [f"## {TITLES[name]} in detail", *details]
+    return "\n\n".join([*blocks, *_trusted_base(run), *_provenance(case)]) + "\n"
+
+
+def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    return [f"### {title}", table(header, rows)] if rows else []
+
+
+def _details(name: str, answer: Answer) -> Iterator[str]:
+    estimates = list(answer.estimates)
+    if isinstance(answer, ConvergenceAnswer):
+        yield from _bounds(answer)
+        if answer.certified and answer.estimated_rate is not None:
+            estimates.insert(0, ("rate", numbers.near(answer.estimated_rate)))
+    yield from _section("Premises", ("premise", "how it was established"), answer.premises)
+    yield from _section("Computation", ("item", "value"), answer.facts)
+    yield from _section("Estimates, with no guarantee", ("quantity", "estimate"), estimates)
+    if answer.ledger:
+        charges = [(charge.statement, charge.probability) for charge in answer.ledger]
+        charges.append(("total", math.fsum(probability for _, probability in charges)))
+        rows = [(statement, numbers.near(probability)) for statement, probability in charges]
+        yield from _section("Error ledger", ("statement", "chance of passing if false"), rows)
+    if answer.plots:
+        yield "### Figures"
+        yield from (image(plot.caption, figure_name(name, plot)) for plot in answer.plots)
+
+
+def _bounds(answer: ConvergenceAnswer) -> Iterator[str]:
+    geometric = [
+        (numbers.rate(bound.rate), numbers.gap(bound.rate), numbers.up(bound.premultiplier))
+        for bound in answer.bounds
+    ]
+    yield from _section(
+        "Geometric bounds: W(X_n, X_inf) <= pre-multiplier * rate^n",
+        ("rate", "gap", "pre-multiplier"),
+        geometric,
+    )
+    yield from _section(
+        "Polynomial bounds",
+        ("order", "W(X_n, X_inf) is at most"),
+        [(str(bound.order), polynomial(bound)) for bound in answer.polynomial],
+    )
+
+
+def _trusted_base(run: Run) -> list[str]:
+    grades = {answer.grade for answer in run.answers.values() if answer.certified}
+    if not grades:
+        return []
+    trusted = [*_TRUSTED, _DRAWS] if "statistical" in grades else _TRUSTED
+    return [
+        "## Trusted base",
+        *(_GRADES[grade] for grade in sorted(grades)),
+        "The training is not trusted. The claims rest on the verifier's code and on:",
+        "\n".join(f"- {item}" for item in trusted),
+    ]
+
+
+def _provenance(case: Case) -> list[str]:
+    settings = [(key, str(v)) for key, v in asdict(case.settings).items() if v is not None]
+    versions = [("Python", platform.python_version()), *((p, version(p)) for p in _PACKAGES)]
+    inputs = [
+        (PurePath(file).name if PurePath(file).is_absolute() else file, digest)
+        for file, digest in case.inputs.items()
+    ]
+    return [
+        "## Reproducing this run",
+        *_section("Settings", ("setting", "value"), settings),
+        *_section("Versions", ("package", "version"), versions),
+        *_section("Inputs", ("file", "SHA-256"), inputs),
+    ]

@@ -1,0 +1,69 @@
+"""Numbers as text. A certified number is rounded outwards, so that what is printed stays true."""
+
+from __future__ import annotations
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+
+from certify.results import Bracket
+
+DIGITS = 4
+MISSING = "-"
+
+
+def _rounded(value: float | Decimal, digits: int, rounding: str) -> str:
+    if not math.isfinite(value):
+        return str(value)
+    context = Context(prec=digits, rounding=rounding)
+    number = context.plus(Decimal(value)).normalize(context)
+    return format(number, "f" if -5 < number.adjusted() < 7 else "e") if number else "0"
+
+
+def up(value: float, digits: int = DIGITS) -> str:
+    return _rounded(value, digits, ROUND_CEILING)
+
+
+def down(value: float | Decimal, digits: int = DIGITS) -> str:
+    return _rounded(value, digits, ROUND_FLOOR)
+
+
+def near(value: float | None, digits: int = 6) -> str:
+    """An uncertified number."""
+    return MISSING if value is None else _rounded(value, digits, ROUND_HALF_EVEN)
+
+
+def _digits(size: float, difference: float, shown: int) -> int:
+    """The digits that a number of this size needs to show `shown` digits of the difference."""
+    if not (0 < difference < math.inf and 0 < size < math.inf):
+        return 17 if difference == 0 else DIGITS
+    hidden = Decimal(size).adjusted() - Decimal(difference).adjusted()
+    return min(max(hidden + shown, DIGITS), 17)
+
+
+def _difference(larger: float, smaller: float, rounding: str) -> Decimal:
+    return Context(prec=DIGITS, rounding=rounding).subtract(Decimal(larger), Decimal(smaller))
+
+
+def rate(value: float) -> str:
+    return up(value, _digits(value, 1 - value, DIGITS))
+
+
+def gap(rate: float) -> str:
+    return down(_difference(1, rate, ROUND_FLOOR))
+
+
+def _size(bracket: Bracket) -> float:
+    return max(abs(bracket.lower), abs(bracket.upper))
+
+
+def interval(bracket: Bracket) -> str:
+    digits = _digits(_size(bracket), bracket.upper - bracket.lower, 3)
+    return f"[{down(bracket.lower, digits)}, {up(bracket.upper, digits)}]"
+
+
+def width(bracket: Bracket) -> str:
+    """The width, and its share of the middle value where the bracket excludes 0."""
+    length = bracket.upper - bracket.lower
+    if not 0 < length < math.inf or bracket.lower <= 0 <= bracket.upper:
+        return up(length, 2)
+    return f"{up(length, 2)} ({up(100 * length / abs(bracket.lower + length / 2), 2)}%)"

@@ -1,0 +1,1 @@
+"""Answer one case over a grid of params."""

@@ -1,0 +1,70 @@
+"""A loaded case as bytes, for a worker that has none of its files.
+
+Nodes are interned, so they are not pickled: they travel as a flat list of operations and are built
+again on arrival. Equal cases give equal bytes, which lets a sweep recognise a finished point.
+"""
+
+from __future__ import annotations
+
+import io
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from certify.chain.graph import Node, Table, apply, constant, variable, walk
+from certify.chain.model import Case
+
+
+class _Writer(pickle.Pickler):
+    """Replaces each object of one type by its place in `found`."""
+
+    def __init__(self, stream: io.BytesIO, kind: type) -> None:
+        super().__init__(stream)
+        self.fast = True  # no memo, so the bytes do not depend on which objects are shared
+        self.kind = kind
+        self.found: dict[Any, int] = {}
+
+    def persistent_id(self, obj: Any) -> int | None:
+        return self.found.setdefault(obj, len(self.found)) if isinstance(obj, self.kind) else None
+
+
+class _Reader(pickle.Unpickler):
+    def __init__(self, content: bytes, found: Sequence[Any]) -> None:
+        super().__init__(io.BytesIO(content))
+        self.found = found
+
+    def persistent_load(self, pid: Any) -> Any:
+        return self.found[pid]
+
+
+def _without(kind: type, value: object) -> tuple[bytes, list[Any]]:
+    stream = io.BytesIO()
+    writer = _Writer(stream, kind)
+    writer.dump(value)
+    return stream.getvalue(), list(writer.found)
+
+
+def pack(case: Case) -> bytes:
+    body, roots = _without(Node, case)
+    place = {node: index for index, node in enumerate(walk(roots))}
+    rows = [(node.op, [place[arg] for arg in node.args], node.data) for node in place]
+    graph, tables = _without(Table, rows)
+    arrays = [(table.values.shape, table.values.tobytes()) for table in tables]
+    return _without(Node, (body, [place[root] for root in roots], graph, arrays))[0]
+
+
+def unpack(parcel: bytes) -> Case:
+    body, roots, graph, arrays = pickle.loads(parcel)
+    tables = [Table(np.frombuffer(content).reshape(shape)) for shape, content in arrays]
+    nodes: list[Node] = []
+    for op, args, data in _Reader(graph, tables).load():
+        if op == "const":
+            nodes.append(constant(data))
+        elif op == "input":
+            nodes.append(variable(*data))
+        else:
+            nodes.append(apply(op, *(nodes[arg] for arg in args), data=data))
+    case: Case = _Reader(body, [nodes[root] for root in roots]).load()
+    return case
