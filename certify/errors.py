@@ -1,8 +1,12 @@
-"""The two ways in which a request ends without an answer."""
+"""The ways in which a request ends without an answer."""
 
 
 class InputError(ValueError):
     """Bad input. The message names the cause, and the file and key where there are any."""
+
+
+class Escapes(InputError):
+    """The chain was seen to leave its declared domain."""
 
 
 class NotCertified(Exception):

@@ -28,11 +28,15 @@ def _parts(node: Node) -> list[tuple[Node, Fraction]] | None:
     return None
 
 
+def is_linear(node: Node) -> bool:
+    return _parts(node) is not None
+
+
 def affine_form(root: Node) -> Form:
     """Coefficients by node, none of them 0. The constant term belongs to `ONE`."""
     weights: Form = defaultdict(Fraction, {root: Fraction(1)})
     form: Form = defaultdict(Fraction)
-    for node in reversed(walk([root], lambda node: _parts(node) is None)):
+    for node in reversed(walk([root], lambda node: not is_linear(node))):
         if node.op == "const":
             form[ONE] += weights[node] * Fraction(node.data)
         elif (parts := _parts(node)) is None:

@@ -46,6 +46,11 @@ def _power_slope(y: Node, a: Node, p: Node) -> list[Node]:
     ]
 
 
+def _cosine(side: Node, length: Node) -> Node:
+    ratio = side / length + apply("le", length, 0) * apply("hull", -1, 1)
+    return apply("min", apply("max", ratio, -1), 1)
+
+
 @functools.lru_cache(maxsize=64)
 def _slopes(knots: tuple[Table, ...], values: Table, axis: int) -> tuple[Table, Table]:
     """The range of a partial derivative on each piece, counting the flat pieces past the knots."""
@@ -101,6 +106,8 @@ OPERATORS: dict[str, Operator] = {
     "lookup": Operator(1, domain=lambda y, a: (a, "index")),
     # The derivative of the sigmoid.
     "bell": Operator(1, lambda y, a: [y * (1 - 2 * apply("sigmoid", a))], public=False),
+    # The Euclidean length of a pair, whose slopes stay within [-1, 1] even at the origin.
+    "hypot": Operator(2, lambda y, *pair: [_cosine(a, y) for a in pair], public=False),
     # A multilinear interpolant, constant beyond its knots. Its arity is its table's.
     "interpolate": Operator(0, _interpolant_slopes, public=False),
     # These have enclosures only: some number between the arguments, the piece of a list of knots
@@ -116,6 +123,22 @@ def jumps(node: Node) -> bool:
     """Whether the node's own operator can be discontinuous."""
     rule = OPERATORS.get(node.op)
     return rule is not None and rule.partials is None and rule.kink is None
+
+
+def tested(node: Node) -> Node:
+    """The expression whose value decides which way a node that jumps goes."""
+    return node.args[0] - node.args[1] if node.op in ("lt", "le", "eq") else node.args[0]
+
+
+def conditions(nodes: Sequence[Node]) -> set[Node]:
+    """Those of the nodes, given arguments first, that take only the values 0 and 1."""
+    found = {ZERO, ONE}
+    for node in nodes:
+        negation = node.op == "sub" and node.args[0] is ONE
+        logical = node.op in ("min", "max", "mul", "square", "where") or negation
+        if node.op in ("lt", "le", "eq") or (logical and found.issuperset(node.args)):
+            found.add(node)
+    return found
 
 
 def choose(condition: Node, yes: Node, no: Node) -> Node:

@@ -65,6 +65,13 @@ def sqrt(low: float, high: float) -> Pair:
 
 
 @scalar
+def hypot(al: float, ah: float, bl: float, bh: float) -> Pair:
+    al, ah = square(al, ah)
+    bl, bh = square(bl, bh)
+    return sqrt(add_down(al, bl), add_up(ah, bh))
+
+
+@scalar
 def exp(low: float, high: float) -> Pair:
     return larger(libm_down(math.exp(low), low == 0), 0.0), libm_up(math.exp(high), high == 0)
 

@@ -30,7 +30,7 @@ def enclose(
 ) -> bool:
     """Input a, of group b, is read at rows[a] + index[b, column]. Returns False, having computed
     nothing, if the processor flushes subnormals or does not round to nearest."""
-    one = float(registers > 0)
+    one = pool[0]  # read from memory, so that the test is made now and not when compiling
     if one * 5e-324 * 2.0**1000 == 0 or one + 2.0**-54 != one or one - 2.0**-55 != one:
         return False
     lo, hi = np.empty(registers * code.LANES), np.empty(registers * code.LANES)
@@ -51,7 +51,7 @@ def enclose(
             elif op == code.CONST:
                 value = pool[a]
                 for i in range(n):
-                    lo[o + i], hi[o + i] = value, value
+                    lo[o + i], hi[o + i] = smaller(value, LARGEST), larger(value, -LARGEST)
             elif op == code.ADD:
                 for i in range(n):
                     lo[o + i], hi[o + i] = iv.add(lo[a + i], hi[a + i], lo[b + i], hi[b + i])
@@ -76,6 +76,9 @@ def enclose(
             elif op == code.SQRT:
                 for i in range(n):
                     lo[o + i], hi[o + i] = iv.sqrt(lo[a + i], hi[a + i])
+            elif op == code.HYPOT:
+                for i in range(n):
+                    lo[o + i], hi[o + i] = iv.hypot(lo[a + i], hi[a + i], lo[b + i], hi[b + i])
             elif op == code.MIN:
                 for i in range(n):
                     lo[o + i], hi[o + i] = (

@@ -61,6 +61,9 @@ def evaluate(
             elif op == code.SQUARE:
                 for i in range(n):
                     r[o + i] = r[a + i] * r[a + i]
+            elif op == code.HYPOT:
+                for i in range(n):
+                    r[o + i] = math.sqrt(r[a + i] * r[a + i] + r[b + i] * r[b + i])
             elif op == code.MIN:
                 for i in range(n):
                     r[o + i] = np.minimum(r[a + i], r[b + i])

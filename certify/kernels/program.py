@@ -22,7 +22,7 @@ class _Assembler:
     def __init__(self, outputs: Sequence[Node], inputs: dict[Node, tuple[int, int]]) -> None:
         self.tape: list[tuple[int, ...]] = []
         self.meta: list[int] = []
-        self.pool: list[Floats] = [np.zeros(1)]
+        self.pool: list[Floats] = [np.ones(1)]
         self.registers = 1
         self._filled = 1
         self._stored: dict[object, int] = {}
@@ -137,6 +137,16 @@ class Program:
         if not enclose(*self._code, _joined(lows), _joined(highs), rows, index, *out):
             raise FloatingPointError("the processor is not in IEEE 754's default mode")
         return out
+
+
+def hoist(outputs: Sequence[Node], inputs: int) -> list[Node]:
+    """The largest subexpressions that use only the inputs with these bits: they need computing
+    once, not once for each value of the other inputs."""
+
+    def invariant(node: Node) -> bool:
+        return not node.uses & ~inputs
+
+    return [node for node in walk(outputs, invariant) if invariant(node) and node.op != "const"]
 
 
 def _joined(arrays: Sequence[Floats]) -> Floats:

@@ -11,7 +11,7 @@ from certify.arrays import Floats
 from certify.chain.graph import Node, variables
 from certify.chain.laws import draw
 from certify.chain.model import Case, Chain, Convergence, Question
-from certify.errors import InputError
+from certify.errors import Escapes
 from certify.interval.box import Box
 from certify.kernels.program import Program
 
@@ -36,7 +36,7 @@ class Stepper:
             escaped = np.abs(y - inside) > _ROUNDING * (1 + np.abs(inside))
             if escaped.any():
                 axis, column = np.argwhere(escaped)[0]
-                raise InputError(self.chain.escape(axis, x[:, column], y[axis, column]))
+                raise Escapes(self.chain.escape(axis, x[:, column], y[axis, column]))
             y = inside
         return y, out[len(x) :]
 

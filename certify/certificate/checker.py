@@ -1,0 +1,70 @@
+"""`certify check`: derive every claim of a certificate again, trusting nothing that is stored."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from certify.certificate import convergence, passage, poisson
+from certify.certificate.audit import Audit, Refuted, charges
+from certify.certificate.describe import describe
+from certify.certificate.format import AnySection, Certificate, parse
+from certify.certificate.model import Reader
+from certify.errors import Escapes, NotCertified
+from certify.results import Verdict
+from certify.verify.sampling import Draws
+
+_CHECKS: dict[str, Callable[[Reader, Any, Audit], list[str]]] = {
+    "convergence": convergence.check,
+    "passage": passage.check,
+    "poisson": poisson.check,
+}
+_LEAST_CONFIDENCE = 0.99  # of a fresh check, whatever the file asks for
+_TEST_STREAM = 1  # training and the pilot draws use other branches of the seed
+
+
+def audits(
+    sections: Mapping[str, AnySection], seed: int, confidence: float, issuing: bool
+) -> dict[str, Audit]:
+    """An audit for each section. The risk is shared equally among all the sampled statements."""
+    count = charges(proof for section in sections.values() for proof in section.proofs())
+    risk = (1 - confidence) / max(count, 1) * (1 - 1e-12)
+    return {
+        name: Audit(Draws((seed, _TEST_STREAM, list(_CHECKS).index(name)), risk), issuing)
+        for name in sections
+    }
+
+
+def _findings(certificate: Certificate, model: Reader, tests: dict[str, Audit]) -> list[str]:
+    findings = []
+    for name, section in certificate.sections().items():
+        if section.grade == "proved" and charges(section.proofs()):
+            raise NotCertified(f"{name} is graded proved, but rests on random draws")
+        claims = _CHECKS[name](model, section, tests[name])
+        if not claims:
+            raise NotCertified(f"{name} claims nothing")
+        findings += [f"{name} ({section.grade}): {claim}" for claim in claims]
+    spent = sum(entry.probability for entry in certificate.ledger)
+    entries = sum(len(audit.ledger) for audit in tests.values())
+    if len(certificate.ledger) != entries or spent > 1 - certificate.confidence:
+        raise NotCertified("the ledger does not account for the stated confidence")
+    return findings
+
+
+def check(data: dict[str, Any], replay: bool = False) -> Verdict:
+    """A malformed certificate raises InputError."""
+    certificate = parse(data)
+    model = Reader(certificate.model)
+    text = describe(certificate, model)
+    seed = certificate.seed if replay else secrets.randbits(128)
+    confidence = max(certificate.confidence, 0.0 if replay else _LEAST_CONFIDENCE)
+    tests = audits(certificate.sections(), seed, confidence, issuing=False)
+    try:
+        findings = _findings(certificate, model, tests)
+    except (Refuted, Escapes) as failure:
+        return Verdict("refuted", text, (str(failure),), replay=replay)
+    except NotCertified as failure:
+        return Verdict("inconclusive", text, (str(failure),), replay=replay)
+    sampled = any(audit.ledger for audit in tests.values())
+    return Verdict("confirmed", text, tuple(findings), confidence if sampled else 1.0, replay)

@@ -1,0 +1,189 @@
+"""Brackets on the solution of u = g + Hu. docs/guarantees.md has the proofs.
+
+Hv(x) = discount(x) E[v(X'); X' has not stopped]. Wherever the chain has not stopped:
+
+- w >= 0 with w - Hw >= e > 0 makes u finite, provided that g is bounded or w - Hw >= e + E|g|;
+- g + Hv - v <= b with v bounded below gives u <= v + max(b, 0) w / e, and likewise from below.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from certify.arrays import Floats
+from certify.certificate import residuals
+from certify.certificate.audit import Audit
+from certify.certificate.model import Reader
+from certify.certificate.records import Drift, Index, Interval, Proof, Record, Section
+from certify.certificate.residuals import Residual, Side, SideName
+from certify.chain.graph import ZERO, Node, apply, reduced, substitute
+from certify.chain.model import Chain, Passage, State
+from certify.chain.operators import choose
+from certify.errors import InputError, NotCertified
+from certify.interval.box import Box
+from certify.kernels.program import Program
+from certify.results import Bracket
+from certify.verify import premises
+from certify.verify.confirm import Outcome
+from certify.verify.extremum import extent
+from certify.verify.inequality import Inequality, mean
+from certify.verify.paths import Paths
+from certify.verify.sampling import Draws
+from certify.verify.witness import Witness
+
+
+class Simulation(Record):
+    """The proof bounds u and -u at the state `at[index]`, from `blocks` blocks of paths."""
+
+    index: Index
+    steps: Annotated[int, Field(ge=1, le=10**6)]
+    blocks: Annotated[int, Field(ge=1, le=10**5)]
+    proof: Proof
+
+
+class PassageSection(Section):
+    until: Index
+    reward: Index
+    final: Index
+    discount: Index
+    at: list[list[float]]
+    lyapunov: Drift
+    residuals: list[Residual]
+    simulations: list[Simulation]
+    values: list[Interval] = []
+
+    def proofs(self) -> Iterator[Proof]:
+        yield self.lyapunov.proof
+        yield from (item.proof for item in [*self.residuals, *self.simulations])
+
+    def question(self, model: Reader) -> Passage:
+        chain = model.chain
+        if chain.step is None:
+            raise InputError("a passage problem needs a step")
+        final, discount = (model(k, chain.x) for k in (self.final, self.discount))
+        until, reward = model.condition(self.until, chain.x), model(self.reward, chain.x + chain.z)
+        return Passage(until, reward, final, discount, at=model.states(self.at))
+
+
+def transition(chain: Chain, question: Passage) -> tuple[Node, Node]:
+    """(g, h) for one draw of the noise: u(x) = E[g + h u(f(x))]."""
+    ahead = dict(zip(chain.x, chain.f, strict=True))
+    stops, final = substitute([question.until, question.final], ahead)
+    g = question.reward + reduced("mul", question.discount, choose(stops, final, ZERO))
+    return g, choose(stops, ZERO, question.discount)
+
+
+def residual(chain: Chain, g: Node, h: Node, v: Witness) -> Node:
+    return g + h * v.at(chain.axes, chain.f) - v.at(chain.axes, chain.x)
+
+
+def reward_range(chain: Chain, question: Passage) -> tuple[float, float]:
+    """Bounds on g, with 0 between them."""
+    g = choose(question.until, ZERO, transition(chain, question)[0])
+    low, high = extent(g, premises.support_of(chain))
+    return min(low, 0.0), max(high, 0.0)
+
+
+def demand(chain: Chain, question: Passage) -> Node:
+    """What w - Hw must exceed: |g| if that is unbounded, and otherwise 0."""
+    bounded = all(map(math.isfinite, reward_range(chain, question)))
+    return ZERO if bounded else abs(transition(chain, question)[0])
+
+
+def lyapunov_inequality(chain: Chain, question: Passage, w: Witness) -> Inequality:
+    """Scores -e."""
+    change = residual(chain, demand(chain, question), transition(chain, question)[1], w)
+    names = ("the Lyapunov function's drift",)
+    return Inequality(
+        premises.support_of(chain), (change,), (mean(0),), names, active=1 - question.until
+    )
+
+
+def envelope(
+    chain: Chain, question: Passage, w: Witness, e: float, sides: dict[SideName, Side]
+) -> Node:
+    """A node in the state whose enclosure contains u(x), where the chain has not stopped."""
+    w_here = w.at(chain.axes, chain.x)
+    low, high = reward_range(chain, question)
+    if math.isfinite(low) and math.isfinite(high):
+        lower, upper = (reduced("mul", end, w_here) / e for end in (low, high))
+    else:
+        lower, upper = ZERO if low == 0 else -w_here, ZERO if high == 0 else w_here
+    for name, (v, bound) in sides.items():
+        v_here, excess = v.at(chain.axes, chain.x), reduced("mul", max(bound, 0.0), w_here) / e
+        if name == "upper":
+            upper = apply("min", upper, v_here + excess)
+        else:
+            lower = apply("max", lower, v_here - excess)
+    return apply("hull", lower, upper)
+
+
+def brackets(chain: Chain, question: Passage, closing: Node, states: Floats) -> Box:
+    value = choose(question.until, question.final, closing)
+    return Program([value], chain.x).bounds(Box.point(states)).rows(0)
+
+
+def prove_terms(chain: Chain, question: Passage) -> str:
+    """`until` is defined everywhere, `final` where it holds, and the discount is nonnegative."""
+    support = premises.support_of(chain)
+    premises.defined(chain, support, [choose(question.until, question.final, ZERO)])
+    return premises.nonnegative(question.discount, support, "the discount", 1 - question.until)
+
+
+def _simulate(
+    paths: Paths, chain: Chain, state: State, item: Simulation, audit: Audit
+) -> Sequence[float]:
+    def run(stated: Floats, draws: Draws | None) -> Outcome:
+        assert draws is not None
+        return paths.confirm(state, item.blocks, stated, draws)
+
+    if item.proof.method != "sampling":
+        raise NotCertified("simulated paths are samples, and prove nothing")
+    names = [f"the {side} end at {chain.place(state)}" for side in ("upper", "lower")]
+    return audit.test(chain, names, item.proof, run)
+
+
+def derive(chain: Chain, question: Passage, section: PassageSection, audit: Audit) -> list[Bracket]:
+    active = 1 - question.until
+    chain = audit.domain(chain, section, [question.reward, question.discount], active)
+    audit.premises.append(("The discount is nonnegative", prove_terms(chain, question)))
+    w = audit.witness(section.lyapunov.witness, chain)
+    e = -audit(chain, lyapunov_inequality(chain, question, w), section.lyapunov.proof)[0]
+    if w.exponential or not (w.least >= 0 and e > 0):
+        raise NotCertified("the Lyapunov function is negative somewhere, or has no negative drift")
+    g, h = transition(chain, question)
+    sides = residuals.establish(
+        chain, section.residuals, lambda v: residual(chain, g, h, v), active, audit
+    )
+    closing = envelope(chain, question, w, e, sides)
+    states = np.array(question.at, dtype=np.float64).reshape(-1, len(chain.axes)).T
+    low, high = brackets(chain, question, closing, states)
+    for item in section.simulations:
+        if item.index >= len(question.at):
+            raise NotCertified("a simulation belongs to no state")
+        paths = Paths(chain, question, closing, item.steps)
+        upper, minus_lower = _simulate(paths, chain, question.at[item.index], item, audit)
+        low[item.index], high[item.index] = (
+            max(low[item.index], -minus_lower),
+            min(high[item.index], upper),
+        )
+    if not (np.isfinite(high - low).all() and (low <= high).all()):
+        raise NotCertified("the bracket is infinite or empty")
+    return [
+        Bracket(*ends) for ends in zip((low + 0.0).tolist(), (high + 0.0).tolist(), strict=True)
+    ]
+
+
+def check(model: Reader, section: PassageSection, audit: Audit) -> list[str]:
+    """Derive the section's claims again, and put each into words."""
+    question = section.question(model)
+    if len(section.values) != len(question.at):
+        raise InputError("there must be one bracket for each state")
+    derived = derive(model.chain, question, section, audit)
+    names = [f"u({model.chain.place(state)})" for state in question.at]
+    return ["u is finite at every state", *map(residuals.implied, names, section.values, derived)]

@@ -1,0 +1,103 @@
+"""A bracket on the long-run average reward. docs/guarantees.md has the proofs.
+
+If reward + Pv - v <= b everywhere with v bounded below, the long-run average of the expected reward
+is at most b from every start; likewise from below. It is the mean under every stationary law that
+integrates the reward. One exists if the step is continuous and the domain is compact, or else if
+some z >= 0 has |reward| + Pz - z bounded, and negative outside a bounded box (Foster's criterion).
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from certify.certificate import residuals
+from certify.certificate.audit import Audit
+from certify.certificate.model import Reader
+from certify.certificate.passage import residual
+from certify.certificate.records import Drift, Index, Interval, Proof, Section
+from certify.certificate.residuals import Residual
+from certify.chain.graph import ONE, ZERO, apply
+from certify.chain.model import Chain, Poisson
+from certify.chain.operators import choose
+from certify.errors import InputError, NotCertified
+from certify.results import Bracket
+from certify.verify import premises
+from certify.verify.inequality import Inequality, mean
+from certify.verify.witness import Witness
+
+
+class PoissonSection(Section):
+    reward: Index
+    residuals: list[Residual]
+    foster: Drift | None
+    mean: Interval | None = None
+    stationary: bool = False
+
+    def proofs(self) -> Iterator[Proof]:
+        yield from (item.proof for item in [*self.residuals, self.foster] if item)
+
+    def question(self, model: Reader) -> Poisson:
+        if model.chain.step is None:
+            raise InputError("Poisson's equation needs a step")
+        return Poisson(model(self.reward, model.chain.x + model.chain.z))
+
+
+def foster_inequality(chain: Chain, question: Poisson, z: Witness) -> Inequality:
+    """Scores |reward| + Pz - z beyond the witness's knots, and then everywhere."""
+    past = [
+        apply("max", apply("lt", x, float(k.values[0])), apply("lt", float(k.values[-1]), x))
+        for x, k in zip(chain.x, z.knots, strict=False)
+    ]
+    outside = functools.reduce(lambda a, b: apply("max", a, b), past, ZERO if past else ONE)
+    return Inequality(
+        premises.support_of(chain),
+        (residual(chain, abs(question.reward), ONE, z),),
+        (choose(outside, mean(0), -ONE), mean(0)),
+        ("Foster's drift outside a box", "Foster's drift inside the box"),
+    )
+
+
+class Derived(NamedTuple):
+    mean: Bracket
+    stationary: bool
+
+
+def _feller(chain: Chain) -> str | None:
+    if chain.integer.all():
+        return "the states are integers"
+    try:
+        return premises.continuous(chain)
+    except NotCertified:
+        return None
+
+
+def derive(chain: Chain, question: Poisson, section: PoissonSection, audit: Audit) -> Derived:
+    chain = audit.domain(chain, section, [question.reward])
+    build = functools.partial(residual, chain, question.reward, ONE)
+    sides = residuals.establish(chain, section.residuals, build, ONE, audit)
+    if len(sides) < 2 or -sides["lower"].bound > sides["upper"].bound:
+        raise NotCertified("the bracket lacks a side, or is empty")
+    recurrent = "the domain is compact" if chain.bounded else None
+    if section.foster is not None:
+        z = audit.witness(section.foster.witness, chain)
+        outside, _ = audit(chain, foster_inequality(chain, question, z), section.foster.proof)
+        if z.exponential or not (z.bounded_below and outside < 0):
+            raise NotCertified("Foster's criterion does not hold")
+        recurrent = f"Foster's drift is at most {outside:.3g} outside a bounded box"
+    continuous = _feller(chain)
+    if stationary := bool(recurrent and continuous):
+        audit.premises.append(("A stationary law exists", f"{continuous}, and {recurrent}"))
+    return Derived(Bracket(-sides["lower"].bound + 0.0, sides["upper"].bound), stationary)
+
+
+def check(model: Reader, section: PoissonSection, audit: Audit) -> list[str]:
+    """Derive the section's claims again, and put each into words."""
+    if section.mean is None:
+        raise InputError("the section on Poisson's equation claims nothing")
+    derived = derive(model.chain, section.question(model), section, audit)
+    if section.stationary and not derived.stationary:
+        raise NotCertified("the evidence does not show that a stationary law exists")
+    name = "the stationary mean" if section.stationary else "the long-run average reward"
+    return [residuals.implied(name, section.mean, derived.mean)]

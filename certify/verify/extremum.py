@@ -1,0 +1,100 @@
+"""Upper bounds on an expression over states and noise together, by branch and bound."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from certify.arrays import Floats
+from certify.chain.calculus import jacobian
+from certify.chain.graph import Node, apply, reduced, total, walk
+from certify.chain.operators import jumps, tested
+from certify.interval.box import Box
+from certify.kernels.program import Program
+from certify.verify.support import Support
+
+HUGE = 1e100  # stands for infinity in the heuristics that choose an axis
+
+
+class Extremum(NamedTuple):
+    """For each box searched: `attained` <= the value at `point`, and the supremum <= `upper`."""
+
+    upper: Floats
+    attained: Floats
+    point: Floats
+
+
+def steering(outputs: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
+    """For each input, how fast it moves the jumps that are undecided. It only guides refinement."""
+    steps = [n for n in walk(outputs) if jumps(n) and n.uses and n.op not in ("range", "locate")]
+    slopes = jacobian([tested(node) for node in steps], inputs)
+    undecided = [apply("min", apply("width", node), 1) for node in steps]
+    return [
+        total(reduced("mul", u, abs(row[j])) for u, row in zip(undecided, slopes, strict=True))
+        for j in range(len(inputs))
+    ]
+
+
+class Maximiser:
+    """Bounds one expression from above. It is picklable."""
+
+    def __init__(self, node: Node, support: Support) -> None:
+        inputs = support.inputs
+        undecided = total(apply("width", n) for n in walk([node], jumps) if jumps(n) and n.uses)
+        rows = [node, undecided, *jacobian([node], inputs)[0], *steering([node], inputs)]
+        self._program, self._value = Program(rows, inputs), Program([node], inputs)
+        self._used = np.array([bool(node.uses & v.uses) for v in inputs], dtype=np.bool_)
+        self._support = support
+
+    def _examine(self, boxes: Box) -> tuple[Box, Floats, Floats]:
+        """The boxes, each shrunk to a face where the expression is monotone; their upper bounds;
+        and how much each axis contributes to the excess."""
+        out, n = self._program.bounds(boxes), len(self._used)
+        slope, continuous = out.rows(slice(2, 2 + n)), out.high[1] == 0
+        rising = continuous & (slope.low >= 0) & np.isfinite(boxes.high)
+        falling = continuous & (slope.high <= 0) & np.isfinite(boxes.low) & ~rising
+        boxes = Box(
+            np.where(rising, boxes.high, boxes.low), np.where(falling, boxes.low, boxes.high)
+        )
+        speed = np.minimum(np.maximum(-slope.low, slope.high) + out.high[2 + n :], HUGE) + 1e-30
+        reach = 4 * (1 + np.abs(boxes.anchor))
+        width = np.where(np.isinf(boxes.high - boxes.low), HUGE / reach, boxes.high - boxes.low)
+        return boxes, self._value.bounds(boxes).high[0], speed * width * self._used[:, None]
+
+    def __call__(self, roots: Box, goal: float = -np.inf, work: int = 200_000) -> Extremum:
+        """Stops at `work` boxes, or once every bound is at most `goal` or a value is above it."""
+        settled, attained = np.full((2, roots.size), -np.inf)
+        best = self._support.points(roots)
+        boxes, owner = roots, np.arange(roots.size)
+        for _ in range(400):
+            boxes, upper, blame = self._examine(boxes)
+            points = self._support.points(boxes)
+            value = self._value.bounds(Box.point(points)).low[0]
+            np.maximum.at(attained, owner, value)
+            best[:, owner[value == attained[owner]]] = points[:, value == attained[owner]]
+            work -= boxes.size
+            enough = attained + 0.05 * np.minimum(np.abs(attained), HUGE)
+            threshold = enough[owner] if goal == -np.inf else goal
+            split = (upper > threshold) & (blame.max(axis=0, initial=0) > 0)
+            np.maximum.at(settled, owner[~split], upper[~split])
+            refuted = goal > -np.inf and attained.max() > goal + 1e-9 * (1 + abs(goal))
+            if not split.any() or work < 2 * split.sum() or refuted:
+                break
+            halves = self._support.halve(boxes.columns(split), blame[:, split].argmax(axis=0))
+            boxes, owner = Box.join(list(halves)), np.tile(owner[split], 2)
+            upper = np.tile(upper[split], 2)
+        np.maximum.at(settled, owner, upper)
+        return Extremum(settled, attained, best)
+
+
+def enclosure(nodes: Sequence[Node], support: Support) -> Box:
+    """The plain interval extension over the whole support, as flat arrays."""
+    return Program(nodes, support.inputs).bounds(support.whole).columns(0)
+
+
+def extent(node: Node, support: Support, work: int = 2000) -> tuple[float, float]:
+    """Bounds on an expression over the whole support."""
+    low, high = (Maximiser(n, support)(support.whole, work=work).upper[0] for n in (-node, node))
+    return -float(low), float(high)

@@ -1,0 +1,139 @@
+"""The scores of an inequality, enclosed on any cells, by either grade's method."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Ints
+from certify.chain.graph import mask, variables
+from certify.errors import NotCertified
+from certify.interval.box import Box
+from certify.interval.sums import top_eigenvalue
+from certify.kernels.program import Program
+from certify.verify.batches import extract
+from certify.verify.inequality import Enclosure, Inequality
+from certify.verify.integrand import DOWNWARD, FINITE, FREE, UPWARD, Integrand
+from certify.verify.quadrature import integrate
+from certify.verify.sampling import Draws, sample
+
+
+def _divide(sums: Box, weights: Box) -> Box:
+    """Bounds on sum(e_m t^m) / sum(w_m t^m) for t >= 0, from the ratios of the coefficients."""
+    a, b = variables("term", 2)
+    shape = sums.low.shape
+    flat = [
+        Box(*(np.broadcast_to(end, shape).reshape(1, -1) for end in box)) for box in (sums, weights)
+    ]
+    low, high = (end.reshape(shape) for end in Program([a / b], [a], [b]).bounds(*flat))
+    positive, absent = weights.low > 0, (weights.low == 0) & (weights.high == 0)
+    high = np.where(positive, high, np.where(absent & (sums.high <= 0), -np.inf, np.inf)).max(
+        axis=0
+    )
+    low = np.where(positive, low, np.where(absent & (sums.low >= 0), np.inf, -np.inf)).min(axis=0)
+    known = positive.any(axis=0)
+    return Box(np.where(known, low, -np.inf), np.where(known, high, np.inf))
+
+
+def _enclose_block(integrand: Integrand, block: tuple[Box, Ints, Draws | None]) -> Enclosure:
+    cells, levels, draws = block
+    with np.errstate(invalid="ignore", over="ignore"):
+        found = (
+            sample(integrand, cells, levels, draws)
+            if draws
+            else integrate(integrand, cells, levels)
+        )
+    if integrand.weights is None:
+        return found
+    sums = Box(*(end.reshape(integrand.monomials, -1, cells.size) for end in found.value))
+    weights = integrand.weights.bounds(integrand.inputs(cells)).rows((slice(None), None))
+    return found._replace(value=_divide(sums, weights))
+
+
+class Scores:
+    """`sampled` chooses random maps over a partition of the noise."""
+
+    def __init__(self, inequality: Inequality, sampled: bool) -> None:
+        self.inequality, self.sampled = inequality, sampled
+        support = inequality.support
+        self._outputs, self.batch = list(inequality.integrands), None
+        if not sampled:
+            self._outputs, self.batch = extract(self._outputs, support)
+        state = mask(
+            [*inequality.integrands, inequality.weight, *inequality.scores, inequality.active]
+        )
+        self.matters = np.array([bool(x.uses & state) for x in support.x], dtype=np.bool_)
+        noise = mask(self._outputs)
+        self.noise = [n for n, z in zip(support.noise, support.z, strict=True) if z.uses & noise]
+        means = variables("mean", 2 if inequality.matrix else len(self._outputs))
+        self._scores = Program(inequality.scores, support.x, means)
+        self._active = Program([inequality.active], support.x)
+        self._integrands: dict[tuple[int, ...], Integrand] = {}
+
+    @property
+    def independent(self) -> bool:
+        """Whether the noise that is left can be partitioned coordinate by coordinate."""
+        subsets = [noise.subset for noise in self.noise if noise.subset is not None]
+        return len(subsets) == len(set(subsets))
+
+    @property
+    def affordable(self) -> bool:
+        """Whether a partition is likely to be fine enough: few dimensions, or few values."""
+        sizes = [64 if n.law.atoms is None else min(len(n.law.atoms), 64) for n in self.noise]
+        return self.independent and math.prod(sizes) <= 64**2 * 8
+
+    def _integrand(self, shape: tuple[int, ...]) -> Integrand:
+        if shape not in self._integrands:
+            weight, support = self.inequality.weight, self.inequality.support
+            built = Integrand(self._outputs, weight, support, shape, self.batch, self.sampled)
+            self._integrands[shape] = built
+        return self._integrands[shape]
+
+    def _eigenvalues(self, means: Box) -> Box:
+        d = self.inequality.matrix
+        place = np.zeros((d, d), dtype=np.int64)
+        place[np.triu_indices(d)] = np.arange(1, len(means.low))
+        top = top_eigenvalue(Box(*(end.T[:, np.maximum(place, place.T)] for end in means)))
+        return Box(np.stack([means.low[0], top.low]), np.stack([means.high[0], top.high]))
+
+    def __call__(self, cells: Box, levels: Ints, draws: Draws | None) -> Enclosure:
+        """A cell on which the inequality is nowhere active scores -inf."""
+        if self.sampled != (draws is not None) or not (self.sampled or self.independent):
+            raise NotCertified("this inequality cannot be verified by that method")
+        n = cells.size
+        result = Enclosure(
+            Box(*np.full((2, len(self.inequality.scores), n), -np.inf)),
+            np.zeros(cells.low.shape),
+            *np.zeros((3, n)),
+        )
+        down, up = np.isinf(cells.low), np.isinf(cells.high)
+        free = (down & up) | ~self.matters[:, None]
+        shapes = np.select([free, up, down], [FREE, UPWARD, DOWNWARD], FINITE)
+        live = np.flatnonzero(self._active.bounds(cells).high[0] > 0)
+        keys = np.vstack([shapes, levels * self.sampled])[:, live]
+        for group in _groups(keys):
+            members = live[group]
+            integrand = self._integrand(tuple(shapes[:, members[0]].tolist()))
+            most = max(1, (1 << 16) >> int(levels[members[0]])) if self.sampled else 2048
+            size = min(most, max(64, -(-len(members) // 4)))
+            parts = np.split(members, range(size, len(members), size))
+            blocks = [(cells.columns(part), levels[part], draws) for part in parts]
+            found = runtime.current().blocks(functools.partial(_enclose_block, integrand), blocks)
+            for part, (means, *guides) in zip(parts, found, strict=True):
+                means = self._eigenvalues(means) if self.inequality.matrix else means
+                scores = self._scores.bounds(cells.columns(part), means)
+                for whole, piece in zip(
+                    [*result.value, *result[1:]], [*scores, *guides], strict=True
+                ):
+                    whole[..., part] = piece
+        return result
+
+
+def _groups(keys: Ints) -> list[Ints]:
+    """The indices of equal columns."""
+    order = np.lexsort(keys)
+    changes = np.flatnonzero(np.diff(keys[:, order], axis=1).any(axis=0)) + 1
+    return np.split(order, changes) if len(order) else []

@@ -1,0 +1,171 @@
+"""The adaptive cover: refine the cells whose scores are highest until the goals are met."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats, Ints
+from certify.interval.box import Box
+from certify.verify import cover
+from certify.verify.extremum import HUGE
+from certify.verify.sampling import FEWEST_LEVEL, Draws
+from certify.verify.scores import Scores
+from certify.verify.support import Support
+
+_DEEPEN, _DONE = -1, -2  # what to do with a cell, besides halving it along an axis
+_MOST_CELLS = 3_000_000
+_MOST_SAMPLES_LEVEL = 20
+_ROUND_COST = 2e5
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Refinement stops at `aim`, or within `slack` of what a single state scores. It gives up once
+    a state scores more than `hopeless`."""
+
+    aim: float
+    slack: float
+    hopeless: float = math.inf
+
+
+@dataclass(frozen=True)
+class Found:
+    """`bounds` are rigorous if the noise was partitioned. From pilot draws they are only a guess,
+    to be tested on fresh ones. `worst` is the cell with the highest first score."""
+
+    cover: Ints
+    bounds: Floats
+    cells: Box
+    scores: Floats
+    evaluations: Floats
+    worst: Box
+    at_worst: float
+
+
+class _Search:
+    """Every node of the tree has a column in each array; a leaf has no children."""
+
+    def __init__(
+        self, scores: Scores, goals: Sequence[Goal], draws: Draws | None, error: float
+    ) -> None:
+        self._scores, self._draws = scores, draws
+        self._states = Support(scores.inequality.support.axes)
+        self._aims, self._slack, self._hopeless = np.array(
+            [[g.aim, g.slack, g.hopeless] for g in goals]
+        ).T
+        self._floor = np.full(len(goals), -np.inf)
+        self._first = FEWEST_LEVEL + 1 if draws else int(np.clip(-math.log2(error / 8), -100, 100))
+        self._last = _MOST_SAMPLES_LEVEL if draws else self._first + 24
+        self.spent = 0.0
+        self.cells, self.levels = self._states.domain, np.array([self._first])
+        self.children = np.full((2, 1), -1)
+        self.upper, self.action, self.work, self.evaluations = self._assess(self.cells, self.levels)
+
+    def _assess(self, cells: Box, levels: Ints) -> tuple[Floats, Ints, Floats, Floats]:
+        found = self._scores(cells, levels, self._draws)
+        blame, work = np.nan_to_num(found.state_error, nan=HUGE, posinf=HUGE), found.work
+        noise = np.nan_to_num(found.noise_error, nan=HUGE, posinf=HUGE)
+        infinite = np.isinf(cells.high - cells.low) & self._scores.matters[:, None]
+        far = np.flatnonzero(infinite.any(axis=0) & (self._excess(found.value.high) > 0))
+        if len(far):  # what a cell scores above its finite face is due to its being unbounded
+            ends = (np.where(infinite, cells.anchor, end)[:, far] for end in cells)
+            face = self._scores(Box(*ends), levels[far], self._draws)
+            extra = np.minimum(found.value.high[0, far], HUGE) - face.value.high[0].clip(
+                -HUGE, HUGE / 2
+            )
+            extra = np.maximum(
+                extra, (self._excess(face.value.high) <= 0) * blame[:, far].max(axis=0)
+            )
+            nearest = np.where(infinite, np.abs(cells.anchor), np.inf)[:, far].argmin(axis=0)
+            blame[nearest, far] = np.maximum(extra - noise[far], 1e-200)
+            work[far] += face.work
+        width = np.minimum(cells.high - cells.low, HUGE) * self._scores.matters[:, None]
+        blame = (blame + 1e-250 * width) * (width > 1e-13 * np.abs(cells.anchor) + 1e-100)
+        total = blame.sum(axis=0)
+        action = np.where(total > 0, blame.argmax(axis=0), _DONE)
+        deepen = (noise > (1.5 if self._draws else 1.0) * total) & (levels < self._last)
+        self.spent += work.sum() + _ROUND_COST
+        return found.value.high, np.where(deepen, _DEEPEN, action), work, found.evaluations
+
+    def _excess(self, upper: Floats) -> Floats:
+        targets = np.maximum(self._aims, self._floor + self._slack)
+        return np.asarray(((upper.clip(-HUGE, HUGE).T - targets) / self._slack).max(axis=1))
+
+    def _probe(self, nodes: Ints) -> None:
+        """No cover can score less than a single state does."""
+        points = Box.point(self._states.points(self.cells.columns(nodes)))
+        levels = np.minimum(self.levels[nodes] + (0 if self._draws else 1), self._last)
+        found = self._scores(points, levels, self._draws)
+        self.spent += found.work.sum()
+        with np.errstate(invalid="ignore"):
+            width = found.value.high - found.value.low
+            limited = (found.noise_error > 0) & (levels < self._last)
+            reached = np.where(limited, found.value.low, found.value.high)
+            if not self._draws:
+                share = np.minimum(2 * found.noise_error / (width[0] + 1e-300), 1)
+                reached = np.where(limited, found.value.high - share * width, reached)
+        self._floor = np.fmax(self._floor, np.fmax.reduce(reached, axis=1))
+
+    def _refine(self, nodes: Ints) -> None:
+        deeper, halved = nodes[self.action[nodes] == _DEEPEN], nodes[self.action[nodes] >= 0]
+        self.levels[deeper] += 1 if self._draws else 2
+        halves = self._states.halve(self.cells.columns(halved), self.action[halved])
+        fresh = self.cells.size + np.arange(2 * len(halved))
+        self.children[:, halved] = fresh.reshape(2, -1)
+        self.cells = Box.join([self.cells, *halves])
+        self.levels = np.concatenate([self.levels, np.tile(self.levels[halved], 2)])
+        self.children = np.hstack([self.children, np.full((2, len(fresh)), -1)])
+        changed = np.concatenate([deeper, fresh])
+        assessed = self._assess(self.cells.columns(changed), self.levels[changed])
+        arrays = []
+        for old, new in zip(
+            (self.upper, self.action, self.work, self.evaluations), assessed, strict=True
+        ):
+            old[..., deeper] = new[..., : len(deeper)]
+            arrays.append(np.concatenate([old, new[..., len(deeper) :]], axis=-1))
+        self.upper, self.action, self.work, self.evaluations = arrays
+
+    def run(self, budget: float) -> None:
+        for turn in range(cover.DEEPEST):
+            leaves = np.flatnonzero((self.children[0] < 0) & (self.action != _DONE))
+            excess = self._excess(self.upper[:, leaves])
+            failing = leaves[excess > 0][np.argsort(-excess[excess > 0], kind="stable")]
+            exhausted = (
+                self.spent > budget or len(leaves) > _MOST_CELLS or runtime.current().expired
+            )
+            if not len(failing) or exhausted or (self._floor > self._hopeless).any():
+                return
+            if turn % 2:
+                self._probe(failing[np.unique(np.geomspace(1, len(failing), 12).astype(int)) - 1])
+            allowed = max((budget - self.spent) / 12, budget / 100)
+            count = max(1, int(np.searchsorted(np.cumsum(self.work[failing]), allowed)))
+            self._refine(failing[: min(count, max(128, 2 * len(failing) // 3))])
+
+    def result(self) -> Found:
+        leaves = np.flatnonzero(self.children[0] < 0)
+        upper = self.upper[:, leaves]
+        codes = cover.encode(self.action, self.children, self.levels)
+        worst = self.cells.columns(leaves[[upper[0].argmax()]])
+        cells, evaluations = self.cells.columns(leaves), self.evaluations[leaves]
+        return Found(
+            codes, upper.max(axis=1), cells, upper, evaluations, worst, float(self._floor[0])
+        )
+
+
+def search(
+    scores: Scores,
+    goals: Sequence[Goal],
+    budget: float,
+    draws: Draws | None,
+    error: float | None = None,
+) -> Found:
+    """`budget` counts instructions, not seconds, so that a seed reproduces its run. `error` is the
+    accuracy wanted of the expectations, by default the first goal's slack."""
+    state = _Search(scores, goals, draws, error or goals[0].slack)
+    state.run(budget)
+    return state.result()
