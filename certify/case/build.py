@@ -86,7 +86,7 @@ _BUILDERS: dict[str, Any] = dict(
 )
 
 
-def build(definition: Definition, asked: Questions, source: str, inputs: dict[str, str]) -> Case:
+def build(definition: Definition, asked: Questions) -> Case:
     tables = {key: table for key in QUESTIONS if (table := getattr(asked, key)) is not None}
     with counting():
         scope = Scope(definition)
@@ -101,4 +101,4 @@ def build(definition: Definition, asked: Questions, source: str, inputs: dict[st
         questions: dict[str, Question] = {
             key: _BUILDERS[key](table, scope, chain) for key, table in tables.items()
         }
-    return Case(definition.title or "Markov chain", chain, questions, source=source, inputs=inputs)
+    return Case(definition.title or "Markov chain", chain, questions)

@@ -94,6 +94,6 @@ def load_case(
         if overrides:
             source += "\n# These replace the params above:\n"
             source += "".join(f"# {name} = {value!r}\n" for name, value in overrides.items())
-        case = build(definition, document, source, files.hashes)
+        case = replace(build(definition, document), source=source, inputs=files.hashes)
     tuning = document.tuning.model_dump() if document.tuning else {}
     return with_settings(case, seed=document.seed, confidence=document.confidence, **tuning)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import keyword
 import math
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,7 +25,7 @@ from certify.chain.tracing import Traced
 from certify.errors import InputError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Definition:
     """A chain as the user gave it. `step` is a function, or an expression for each state name."""
 
@@ -54,6 +54,16 @@ def interval(entry: Any, names: Names) -> tuple[Any, Any]:
         if not a < b:
             raise InputError(f"the low end {a:g} must be below the high end {b:g}")
     return low, high
+
+
+def require(entries: Names, variables: Collection[str]) -> None:
+    """There must be one entry for each state variable, and no other."""
+    for name in entries:
+        if name not in variables:
+            raise unknown("state variable", str(name), variables)
+    for name in variables:
+        if name not in entries:
+            raise InputError(f"the state variable {name!r} is missing")
 
 
 def _check_name(name: Any) -> None:
@@ -115,13 +125,8 @@ class Scope:
         }
 
     def per_variable(self, entries: Names) -> list[tuple[str, Any, Shape]]:
-        """The name, entry and shape of each state variable, in order. Each must have an entry."""
-        for name in entries:
-            if name not in self.shapes:
-                raise unknown("state variable", str(name), self.shapes)
-        for name in self.shapes:
-            if name not in entries:
-                raise InputError(f"the state variable {name!r} is missing")
+        """The name, entry and shape of each state variable, in order."""
+        require(entries, self.shapes)
         return [(name, entries[name], shape) for name, shape in self.shapes.items()]
 
     def inputs(self, kind: str, name: str) -> Traced:

@@ -24,7 +24,7 @@ def _inside(axis: Axis, low: float, high: float, what: str) -> None:
         raise InputError(f"{what} is not within the range [{axis.low:g}, {axis.high:g}]")
 
 
-def _check_value(axis: Axis, value: float) -> None:
+def check_value(axis: Axis, value: float) -> None:
     if not math.isfinite(value):
         raise InputError(f"{axis.name} must be finite, not {value}")
     _inside(axis, value, value, f"{axis.name} = {value:.15g}")
@@ -38,7 +38,7 @@ def point(entries: Names, scope: Scope) -> State:
         with located(name):
             values += fitted(evaluate(entry, scope.constants), shape).ravel().tolist()
     for axis, value in zip(scope.axes, values, strict=True):
-        _check_value(axis, value)
+        check_value(axis, value)
     return tuple(values)
 
 
@@ -81,7 +81,8 @@ def _check_law(axis: Axis, node: Node, laws: list[Noise]) -> None:
     ends: dict[Node, Any] = {}
     for part in parts:
         if part.args:
-            ends[part] = (np.add if part.op == "add" else np.multiply)(*map(ends.get, part.args))
+            a, b = (ends[arg] for arg in part.args)
+            ends[part] = a + b if part.op == "add" else a * b
         else:
             ends[part] = part.data if part.op == "const" else np.array([law.low, law.high])
     low, high = ends[node]
@@ -100,7 +101,7 @@ def start(entries: Names, scope: Scope) -> tuple[tuple[Node, ...], tuple[Noise, 
             state += _coordinates(name, entry, shape, scope, laws)
     for axis, node in zip(scope.axes, state, strict=True):
         if node.op == "const":
-            _check_value(axis, node.data)
+            check_value(axis, node.data)
         else:
             _check_law(axis, node, laws)
     return tuple(state), tuple(laws[len(scope.noise) :])

@@ -23,6 +23,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+_SUMMARIES = frozenset({"total", "totals", "grand total", "subtotal", "sum"})
 
 Row = tuple[int, list[str]]
 
@@ -118,6 +119,8 @@ def read_columns(text: str, columns: Sequence[str], decimal: str | None = None) 
         if line > start:
             if any(cells[len(header) :]):
                 raise InputError(f"row {line} has {len(cells)} cells, the header {len(header)}")
+            if _key(next(filter(None, cells))).rstrip(":") in _SUMMARIES:
+                raise InputError(f"row {line} is labelled as a total, which is not data; remove it")
             rows.append((line, [cells[i] if i < len(cells) else "" for i in positions]))
     if not rows:
         raise InputError(f"there are no rows below the header in row {start}")

@@ -18,7 +18,7 @@ from certify.chain.tracing.budget import charge
 from certify.chain.tracing.scalars import RULES, Rule
 from certify.errors import InputError
 
-Nodes = NDArray[np.object_]
+Nodes = NDArray[Any]  # of dtype object, holding nodes
 
 
 def mapped(rule: Rule, *arrays: Any) -> Nodes:
@@ -122,6 +122,10 @@ def sort(a: Nodes, axis: int | None = -1) -> Nodes:
     return np.moveaxis(rows, -1, axis or 0)
 
 
+def _logical(name: str, first: Node, a: Nodes, axis: int | None = None) -> Nodes:
+    return fold(name, None if a.size else first, mapped(scalars.condition, a), axis)
+
+
 def _diff(a: Nodes) -> Nodes:
     return mapped(RULES["subtract"], a[..., 1:], a[..., :-1])
 
@@ -144,8 +148,8 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "amax": (largest, 1),
     "min": (partial(fold, "minimum", None), 1),
     "amin": (partial(fold, "minimum", None), 1),
-    "any": (partial(fold, "logical_or", ZERO), 1),
-    "all": (partial(fold, "logical_and", ONE), 1),
+    "any": (partial(_logical, "maximum", ZERO), 1),
+    "all": (partial(_logical, "minimum", ONE), 1),
     "mean": (mean, 1),
     "cumsum": (cumsum, 1),
     "diff": (_diff, 1),

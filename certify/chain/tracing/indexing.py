@@ -22,7 +22,7 @@ from certify.errors import InputError
 
 
 def is_mask(index: Nodes) -> bool:
-    return index.ndim > 0 and all(n.op != "const" and is_condition(n) for n in index.flat)
+    return bool(index.ndim and graph.mask(index.flat)) and all(map(is_condition, index.flat))
 
 
 def _lookup(index: Node, table: Table) -> Node:
