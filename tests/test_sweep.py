@@ -1,4 +1,5 @@
 import csv
+import importlib
 import json
 import os
 import socket
@@ -7,6 +8,7 @@ import sys
 from functools import partial
 
 import dask
+import numpy as np
 import pytest
 from distributed import LocalCluster
 from typer.testing import CliRunner
@@ -14,6 +16,7 @@ from typer.testing import CliRunner
 from certify import cluster, runtime
 from certify.case import load_case, with_settings
 from certify.chain.graph import ONE, ZERO, substitute
+from certify.chain.laws import draw
 from certify.cli import app
 from certify.errors import InputError
 from certify.results import Bracket, ConvergenceAnswer, FunctionAnswer, GeometricBound, Run, Value
@@ -80,7 +83,10 @@ def test_bad_grids_are_refused(options):
 def test_a_case_survives_packing(cases):
     for path in cases.glob("*.toml"):
         case = load_case(path, {})
-        assert parcel.unpack(parcel.pack(case)) == case
+        packed = parcel.pack(case)
+        assert parcel.unpack(packed) == case
+        draw(case.chain.noise, np.random.default_rng(0), 2)
+        assert parcel.pack(load_case(path, {})) == packed
 
 
 def test_a_parcel_is_the_same_in_another_process(cases):
@@ -110,6 +116,15 @@ def test_failing_points_do_not_stop_the_rest(autoregression, tmp_path):
 def test_a_case_that_never_loads_is_bad_input(autoregression, tmp_path):
     with pytest.raises(InputError, match="oops"):
         run_sweep(autoregression, "oops,oops2", tmp_path / "out")
+
+
+def test_the_table_names_no_folder_of_the_machine(autoregression, tmp_path, monkeypatch):
+    monkeypatch.setattr(importlib.import_module("certify.cli.sweep"), "_answer", slope)
+    arguments = ["sweep", str(autoregression), "--set", "a=0.5,oops", "--out", str(tmp_path)]
+    assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 1
+    table = (tmp_path / "sweep.csv").read_text()
+    assert "oops" in table
+    assert str(tmp_path) not in table
 
 
 def test_only_unchanged_finished_points_are_reused(autoregression, tmp_path, monkeypatch):

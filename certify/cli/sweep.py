@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from certify.cli import options, shell
+from certify.errors import InputError
 
 if TYPE_CHECKING:
     from certify.chain.model import Case
@@ -49,7 +50,7 @@ def sweep(
     directory = shell.directory(out, file, "-sweep")
     with shell.working(as_json):
         points = grid.points(shell.assignments(values))
-        load = partial(shell.load, file, **options.settings(context))
+        load = partial(_load, file, options.settings(context))
         outcomes = runner.sweep(load, _answer, points, directory, threads, scheduler)
     page, csv = directory / tables.PAGE, directory / tables.CSV
     if as_json:
@@ -59,6 +60,14 @@ def sweep(
         terminal.table(*tables.overview(outcomes))
         terminal.say(f"\nReport: {page}\nCSV: {csv}")
     raise typer.Exit(0 if all(outcome.succeeded for outcome in outcomes) else 1)
+
+
+def _load(file: Path, settings: dict[str, Any], point: dict[str, str]) -> Case:
+    """A point's error goes into the table, so it names the case without its folder."""
+    try:
+        return shell.load(file, point, **settings)
+    except InputError as error:
+        raise InputError(str(error).replace(str(file), file.name)) from error
 
 
 def _answer(case: Case) -> Run:

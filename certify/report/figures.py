@@ -82,6 +82,7 @@ def _curve(axes: Axes, curve: Curve, colour: str, logarithmic: bool) -> Artist:
         return axes.plot(x, y, _FORMATS[curve.style], color=colour)[0]
     upper = y if curve.upper is None else _drawable(curve.upper, logarithmic)
     if len(x) <= 12:  # too few to read as a band, and nothing is claimed between them
+        axes.plot(x, y, "_", x, upper, "_", color=colour, markersize=12)
         return axes.vlines(x, y, upper, color=colour, alpha=0.5, linewidth=6)
     return axes.fill_between(x, y, upper, color=colour, alpha=0.3)
 

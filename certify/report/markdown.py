@@ -77,7 +77,7 @@ def _details(name: str, answer: Answer) -> Iterator[str]:
         charges = [(charge.statement, charge.probability) for charge in answer.ledger]
         charges.append(("total", math.fsum(probability for _, probability in charges)))
         rows = [(statement, numbers.near(probability)) for statement, probability in charges]
-        yield from _section("Error ledger", ("statement", "chance of passing if false"), rows)
+        yield from _section("Error ledger", ("statement", "probability of error"), rows)
     if answer.plots:
         yield "### Figures"
         yield from (image(plot.caption, figure_name(name, plot)) for plot in answer.plots)
