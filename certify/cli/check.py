@@ -27,9 +27,9 @@ def check(
     with shell.working(as_json):
         certificate = read(file)
         with shell.workers(threads, scheduler):
-            from certify.certificate import checker
+            from certify.certificate.checker import check as derive
 
-            verdict = checker.check(certificate, replay)
+            verdict = derive(certificate, replay)
     if as_json:
         shell.print_json(data.verdict(verdict))
     else:
