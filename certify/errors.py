@@ -11,3 +11,7 @@ class Escapes(InputError):
 
 class NotCertified(Exception):
     """A premise or an inequality could not be established. The message says which, and where."""
+
+    def __init__(self, reason: str, advice: str | None = None) -> None:
+        super().__init__(reason)
+        self.advice = advice

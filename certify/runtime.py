@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -56,3 +56,9 @@ def using(**changes: Any) -> Iterator[None]:
         yield
     finally:
         _current.reset(token)
+
+
+def share_of_time(share: float) -> AbstractContextManager[None]:
+    """Inside the block, the deadline comes after this share of the time that is left."""
+    now, deadline = time.monotonic(), current().deadline
+    return using(deadline=None if deadline is None else now + share * (deadline - now))

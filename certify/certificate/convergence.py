@@ -13,6 +13,7 @@ import bisect
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Annotated
 
 from flint import arb
@@ -24,10 +25,10 @@ from certify.certificate.norms import Norm, gram
 from certify.certificate.records import Drift, Index, Proof, Record, Section
 from certify.chain.calculus import by_cases, jacobian
 from certify.chain.graph import ONE, Node, apply, substitute, variable
-from certify.chain.laws import Noise, make_law
+from certify.chain.laws import Noise, make_law, precision
 from certify.chain.model import Chain, Convergence
 from certify.errors import InputError, NotCertified
-from certify.interval.box import above
+from certify.interval.box import above, below
 from certify.results import GeometricBound, PolynomialBound
 from certify.verify import premises
 from certify.verify.extremum import enclosure
@@ -72,8 +73,8 @@ class ConvergenceSection(Section):
     geometric: list[Geometric]
     link_norm: Norm | None
     links: list[Link]
-    bounds: list[StatedRate] = []
-    polynomial: list[StatedOrder] = []
+    bounds: list[StatedRate] = Field(default_factory=list)
+    polynomial: list[StatedOrder] = Field(default_factory=list)
     steps: int | None = None
 
     def proofs(self) -> Iterator[Proof]:
@@ -149,11 +150,15 @@ def length_inequality(chain: Chain, question: Convergence, norm: Norm, V: Witnes
     return Inequality(support, (integrand,), (mean(0),), ("the first step's length L",))
 
 
-def _constant(norm: Norm, d: int, length: float, floors: Sequence[arb]) -> float:
+def _constant(norm: Norm, d: int, length: float, floors: Sequence[float]) -> float:
+    """L over the product of the floors, as a Euclidean distance."""
     factor = float(enclosure([norm.to_euclidean(d)], Support(())).high[0])
-    return above(arb(factor) * max(length, 0.0) / math.prod(floors, start=arb(1)))
+    if not (math.isfinite(factor) and min(floors) > 0):
+        return math.inf
+    return above(Fraction(factor) * Fraction(max(length, 0.0)) / math.prod(map(Fraction, floors)))
 
 
+@precision()
 def steps_to(bound: GeometricBound | PolynomialBound, tolerance: float) -> int | None:
     """The least n at which the bound is proved to be at most the tolerance."""
 
@@ -209,9 +214,9 @@ def derive(
         L = length(item.norm, V, item.length)
         if not (0 <= r < 1 and minus_u < 0):
             raise NotCertified(f"the drift inequality gives r = {r:.6g}, which is no contraction")
-        bounds.append(GeometricBound(r, _constant(item.norm, d, L, [arb(-minus_u)])))
+        bounds.append(GeometricBound(r, _constant(item.norm, d, L, [-minus_u])))
         for m in constants:  # V_k = V / (u (1 - r)^(k - 1)) is a sequence of drift functions
-            floors = [arb(-minus_u), (1 - arb(r)) ** (m - 1)]
+            floors = [-minus_u] + [below(1 - Fraction(r))] * (m - 1)
             constants[m] = min(constants[m], _constant(item.norm, d, L, floors))
     previous, floors = Witness.flat(), []
     for m, link in enumerate(section.links, 1):
@@ -219,7 +224,7 @@ def derive(
         (minus_u,) = audit(chain, link_inequality(chain, norm, V, previous, m), link.drift.proof)
         if not minus_u < 0:
             raise NotCertified(f"link {m} of the sequence has no negative drift")
-        previous, floors = V, [*floors, arb(-minus_u)]
+        previous, floors = V, [*floors, -minus_u]
         if link.length is not None and m in constants:
             constants[m] = min(
                 constants[m], _constant(norm, d, length(norm, V, link.length), floors)

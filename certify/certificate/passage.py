@@ -55,7 +55,7 @@ class PassageSection(Section):
     lyapunov: Drift
     residuals: list[Residual]
     simulations: list[Simulation]
-    values: list[Interval] = []
+    values: list[Interval] = Field(default_factory=list)
 
     def proofs(self) -> Iterator[Proof]:
         yield self.lyapunov.proof

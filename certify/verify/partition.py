@@ -9,7 +9,7 @@ import threading
 import numpy as np
 
 from certify.arrays import Floats, Ints
-from certify.chain.laws import Law
+from certify.chain.laws import Law, precision
 from certify.interval.box import above, below
 
 # Rows of `Partition.table`. SPREAD bounds E|Z - mean| given the interval, and is 0 on an atom.
@@ -26,6 +26,7 @@ class Partition:
         self._size = 1
         self.table: Floats = np.array([self._describe(low, high)]).T
 
+    @precision()
     def _describe(self, low: float, high: float) -> list[float]:
         mass, first, second = self._law.moments(low, high)
         mean = first / mass

@@ -1,0 +1,103 @@
+"""Fits u = g + E[h u(X')], as an equation on a box or as an inequality on the whole domain."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from certify.arrays import Floats
+from certify.learn.family import Family, Model
+from certify.learn.trainer import Residuals, minimise, solve
+from certify.learn.transitions import Transitions
+
+_HIGHEST_DEGREE = 6
+_NETWORK_STEPS = 60
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`residual` is g - mean + E[h u(X')] - u at the training states."""
+
+    model: Model
+    mean: float
+    residual: Floats
+
+
+class Equation:
+    """`h` has a value for each transition. With `centred`, g is less an unknown mean."""
+
+    def __init__(self, data: Transitions, h: Floats, centred: bool = False) -> None:
+        self.data, self._centred = data, centred
+        live = np.flatnonzero(h)
+        self._y = data.y[:, live]
+        self._row = torch.from_numpy(data.row[live])
+        self._weight = torch.from_numpy((data.weight * h)[live])
+
+    def _fit(self, model: Model, mean: float, g: Floats, excess: Floats, slack: Floats) -> Solution:
+        n, extra = len(g), int(self._centred)
+        linear = not model.family.hidden
+        here, there = model.sites(self.data.x), model.sites(self._y)
+        size = float(np.sqrt(np.mean(g**2 * excess))) or 1.0
+        b, weights = torch.from_numpy(g / size), (torch.from_numpy(excess), torch.from_numpy(slack))
+        cached: dict[tuple[bool, ...], Tensor] = {}
+
+        def jacobian(theta: Tensor) -> Tensor:
+            key = tuple((theta[len(theta) - model.degree :] < 0).tolist())
+            if key not in cached or not linear:
+                A = there.gather(theta, self._row, self._weight, n)
+                A -= here.gather(theta, torch.arange(n), torch.ones_like(b), n)
+                cached[key] = torch.nn.functional.pad(A, (0, extra), value=-1.0)
+            return cached[key]
+
+        def residuals(whole: Tensor) -> Residuals:
+            theta = whole[: len(whole) - extra]
+            if linear:
+                return Residuals(b + jacobian(theta) @ whole, lambda: jacobian(theta), *weights)
+            ahead = b.index_add(0, self._row, self._weight * there.values(theta))
+            values = ahead - here.values(theta) - extra * whole[-1]
+            return Residuals(values, lambda: jacobian(theta), *weights)
+
+        whole = torch.cat([model.scaled(1 / size).theta, b.new_full((extra,), mean / size)])
+        roughness = torch.nn.functional.pad(model.roughness, (0, extra))
+        if linear and not model.degree and (excess == slack).all():
+            whole = solve(jacobian(model.theta), -b[:, None], roughness * 1e-9)[:, 0]
+        else:
+            whole = minimise(residuals, whole, roughness * 1e-5, _NETWORK_STEPS, linear)
+        fitted = replace(model, theta=whole[: len(whole) - extra]).scaled(size)
+        return Solution(
+            fitted, extra * size * float(whole[-1]), size * residuals(whole).values.numpy()
+        )
+
+    def solve(self, family: Family, g: Floats) -> Solution:
+        """The least-squares solution, taken to be constant beyond the box."""
+        ones = np.ones(len(g))
+        return self._fit(Model.zero(family), 0.0, g, ones, ones)
+
+    def dominate(self, family: Family, g: Floats, tight: Floats, tolerance: float) -> Solution:
+        """A function with a residual of at most about `tolerance`, also far outside the box.
+
+        Negative residuals count `tight` times, and not at all beyond the box. The tail has the
+        lowest degree that works, and is given a margin so that it still works at infinity.
+        """
+        frame = family.frame
+        past = frame.distances(self.data.x).sum(axis=0) / Model.zero(family).reach
+        outside = past > 0
+        scale = np.maximum(1, np.abs(g) / (np.abs(g[~outside]).max() + 1e-300))
+        aim = g + 0.2 * np.abs(g) * np.minimum(4 * past, 1)
+        first = self._fit(Model.zero(family), 0.0, g, 1e-12 + ~outside, 1e-12 + ~outside)
+        best, least = first, np.inf
+        for degree in range(_HIGHEST_DEGREE + 1 if frame.open_sides else 1):
+            excess = 1 / (scale * (1 + past) ** max(degree - 2, 0)) ** 2
+            slack = excess * np.where(outside, 1e-9 / (1 + past) ** 2, tight)
+            size = float(np.abs(first.model(self.data.x)).max()) / 100
+            found = self._fit(first.model.with_tail(degree, size), first.mean, aim, excess, slack)
+            worst = float(((found.residual - (aim - g)) / scale).max())
+            worst += max(found.mean - first.mean, 0.0)
+            if worst < 0.7 * least:
+                best, least = found, worst
+            if least <= tolerance:
+                break
+        return best

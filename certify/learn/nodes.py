@@ -1,0 +1,179 @@
+"""Quadrature over the noise, for training. It is accurate but not rigorous.
+
+Few noise coordinates get product rules, split along the last where the model has a kink or a jump.
+More get quasi-random points, shifted anew for each state so that their errors average out.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from certify.arrays import Floats, Ints
+from certify.chain.calculus import Switches
+from certify.chain.graph import Node, mask, total, walk
+from certify.chain.laws import Law, Noise
+from certify.chain.model import Chain
+from certify.chain.operators import jumps
+from certify.kernels.program import Program
+
+_BISECTIONS = 30
+_MOST_BALANCED_NODES = 1024
+
+
+class Nodes(NamedTuple):
+    """Node k stands for the noise z[:, k] at the state of column row[k]. Rows are in order."""
+
+    row: Ints
+    weight: Floats
+    z: Floats
+
+
+def _edges(law: Law, count: int) -> tuple[Floats, int]:
+    """Panels of probability for about `count` nodes, graded into the tails; and the Gauss order."""
+    order = 6 if count >= 96 else 3 if count >= 12 else 2
+    graded = [math.isinf(law.low), math.isinf(law.high)]
+    panels = max(1, count // order)
+    tail = min(panels // (1 + sum(graded)), 18)
+    even = np.linspace(0, 1, max(panels - tail * sum(graded), 2 if any(graded) else 1) + 1)
+    steps = even[1] * (4.0 if tail > 8 else 8.0) ** -np.arange(1.0, tail + 1)
+    return np.unique(
+        [*even, *(steps if graded[0] else ()), *(1 - steps if graded[1] else ())]
+    ), order
+
+
+def _quantile(law: Law, u: Floats) -> Floats:
+    return law.quantile(np.clip(u, 1e-15, 1 - 1e-15))
+
+
+def _gauss(law: Law, low: Floats, high: Floats, order: int) -> tuple[Floats, Floats]:
+    t, w = np.polynomial.legendre.leggauss(order)
+    half = (high - low)[:, None] / 2
+    return _quantile(law, (low[:, None] + half * (1 + t)).ravel()), (half * w).ravel()
+
+
+def _rule(law: Law, count: int) -> tuple[Floats, Floats]:
+    if law.discrete:
+        ends = _quantile(law, np.array([0.0, 1.0]))
+        values = np.arange(ends[0], ends[1] + 1) if law.atoms is None else law.atoms
+        return values, np.array([float(law.moments(v, v)[0]) for v in values.tolist()])
+    edges, order = _edges(law, count)
+    return _gauss(law, edges[:-1], edges[1:], order)
+
+
+def _size(law: Law) -> float:
+    """How many nodes a discrete law needs."""
+    return 1 + 30 * law.scale if law.atoms is None else len(law.atoms)
+
+
+def _tensor(nodes: Nodes, j: int, rule: tuple[Floats, Floats]) -> Nodes:
+    n = len(rule[0])
+    z = np.repeat(nodes.z, n, axis=1)
+    z[j] = np.tile(rule[0], len(nodes.row))
+    return Nodes(np.repeat(nodes.row, n), np.outer(nodes.weight, rule[1]).ravel(), z)
+
+
+def _signature(roots: Sequence[Node], z: Node) -> Node:
+    """A number that changes wherever a kink or a jump that depends on z switches."""
+    switches, found = Switches(), {}
+    for node in walk(roots):
+        if node.args and node.uses & z.uses:
+            branches = switches.branches(node)
+            if branches or jumps(node):
+                found[branches[0] if branches else node] = True
+    return total(math.sqrt(k + 2.5) * node for k, node in enumerate(found))
+
+
+def _split(
+    chain: Chain, roots: Sequence[Node], x: Floats, outer: Nodes, j: int, count: int
+) -> Nodes:
+    law = chain.noise[j].law
+    edges, order = _edges(law, count)
+    program = Program([_signature(roots, chain.z[j])], chain.x, chain.z)
+
+    def signature(owner: Ints, u: Floats) -> Floats:
+        z = outer.z[:, owner]
+        z[j] = _quantile(law, u)
+        return np.nan_to_num(program.values(x, z, select=[outer.row[owner], None])[0])
+
+    owner = np.repeat(np.arange(len(outer.row)), len(edges) - 1)
+    low, high = np.tile(edges[:-1], len(outer.row)), np.tile(edges[1:], len(outer.row))
+    done = []
+    for _ in range(3):
+        first = signature(owner, low)
+        broken = first != signature(owner, high)
+        done.append((owner[~broken], low[~broken], high[~broken]))
+        owner, low, high, first = owner[broken], low[broken], high[broken], first[broken]
+        a, b = low, high
+        for _ in range(_BISECTIONS if order > 3 else _BISECTIONS // 2):
+            middle = (a + b) / 2
+            same = signature(owner, middle) == first
+            a, b = np.where(same, middle, a), np.where(same, b, middle)
+        done.append((owner, low, b))
+        low = b
+    owner, low, high = map(np.concatenate, zip(*done, (owner, low, high), strict=True))
+    keep = np.argsort(owner, kind="stable")
+    values, weights = _gauss(law, low[keep], high[keep], order)
+    owner = np.repeat(owner[keep], order)
+    z = outer.z[:, owner]
+    z[j] = values
+    return Nodes(outer.row[owner], outer.weight[owner] * weights, z)
+
+
+def _scattered(noise: Sequence[Noise], states: int, count: int, rng: np.random.Generator) -> Nodes:
+    """Subsets are cut from permutations, and shared by all states, so that each row of the data
+    counts equally and the mean of a sum over the batch is exact."""
+    subsets = {n.subset: [j for j, m in enumerate(noise) if m.subset == n.subset] for n in noise}
+    subsets.pop(None, None)
+    for members in subsets.values():
+        epoch = math.ceil((noise[members[0]].law.high + 1) / len(members))
+        wanted = count if len(members) < len(noise) else min(count, 32)
+        count = min(epoch * math.ceil(wanted / epoch), _MOST_BALANCED_NODES)
+    z = np.empty((len(noise), states, count))
+    for members in subsets.values():
+        n = int(noise[members[0]].law.high) + 1
+        epochs = [rng.permutation(n) for _ in range(count * len(members) // n + 1)]
+        z[members] = np.concatenate(epochs)[: count * len(members)].reshape(count, -1).T[:, None]
+    free = [j for j, n in enumerate(noise) if n.subset is None]
+    if free:
+        engine = torch.quasirandom.SobolEngine(len(free), scramble=False)  # type: ignore[no-untyped-call]
+        table = _quantile_tables([noise[j].law for j in free])
+        digits = (engine.draw(count, dtype=torch.float64).numpy().T * table.shape[1]).astype(
+            np.int64
+        )
+        shifts = rng.integers(table.shape[1], size=(len(free), states, 1))
+        for k, j in enumerate(free):
+            z[j] = table[k, digits[k] ^ shifts[k]]
+    row = np.repeat(np.arange(states), count)
+    return Nodes(row, np.full(len(row), 1 / count), z.reshape(len(noise), -1))
+
+
+def _quantile_tables(laws: Sequence[Law]) -> Floats:
+    u = (np.arange(1 << 14) + 0.5) / (1 << 14)
+    tables = {law: law.quantile(u) for law in set(laws)}
+    return np.array([tables[law] for law in laws])
+
+
+def nodes(
+    chain: Chain, roots: Sequence[Node], x: Floats, count: int, rng: np.random.Generator
+) -> Nodes:
+    """Roughly `count` nodes for each state, for integrating functions of the roots."""
+    used = [j for j, z in enumerate(chain.z) if z.uses & mask(roots)]
+    smooth = [j for j in used if not chain.noise[j].law.discrete]
+    atoms = math.prod(_size(chain.noise[j].law) for j in used if j not in smooth)
+    dependent = sum(chain.noise[j].subset is not None for j in used) > 1
+    if dependent or len(smooth) > 2 or atoms * 8 ** len(smooth) > 4 * count:
+        return _scattered(chain.noise, x.shape[1], 1 << max(4, round(math.log2(count))), rng)
+    centres = np.array([noise.law.centre for noise in chain.noise], dtype=np.float64)
+    found = Nodes(
+        np.arange(x.shape[1]), np.ones(x.shape[1]), np.repeat(centres[:, None], x.shape[1], 1)
+    )
+    each = min(max(6, round((count / atoms) ** (1 / max(len(smooth), 1)))), 384)
+    for j in used:
+        if j not in smooth[-1:]:
+            found = _tensor(found, j, _rule(chain.noise[j].law, each))
+    return _split(chain, roots, x, found, smooth[-1], each) if smooth else found

@@ -1,0 +1,80 @@
+"""Tensor-product cubic splines. A short integer axis gets one coefficient for each value."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from certify.arrays import Floats
+from certify.learn.frame import Frame
+
+_CUBIC = torch.tensor([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]).double() / 6
+MOST_TABULATED = 1700  # states of an integer box
+
+
+class _Sites:
+    def __init__(self, first: Tensor, offsets: Tensor, basis: Tensor, size: int) -> None:
+        self._first, self._offsets, self._basis, self._size = first, offsets, basis, size
+
+    def values(self, theta: Tensor) -> Tensor:
+        windows = theta[
+            (torch.arange(self._size)[:, None] + self._offsets).clamp(max=self._size - 1)
+        ]
+        return windows.index_select(0, self._first).mul_(self._basis).sum(dim=1)
+
+    def gather(self, theta: Tensor, row: Tensor, weight: Tensor, rows: int) -> Tensor:
+        places = ((row * self._size + self._first)[:, None] + self._offsets).ravel()
+        sums = theta.new_zeros(rows * self._size)
+        return sums.scatter_add_(0, places, (weight[:, None] * self._basis).ravel()).view(rows, -1)
+
+
+class Spline:
+    """About `size` coefficients, on knots that are even in the frame's unit cube."""
+
+    hidden = 0
+
+    def __init__(self, frame: Frame, size: int) -> None:
+        self.frame = frame
+        self.most_integers = int(MOST_TABULATED ** (1 / frame.d))
+        counts = [frame.values_on(i) or math.inf for i in range(frame.d)]
+        self._tabulated = [count <= self.most_integers for count in counts]
+        each = max(5, round(size ** (1 / frame.d)))
+        self._shape = [int(c) if t else each for c, t in zip(counts, self._tabulated, strict=True)]
+        eyes = [torch.eye(n, dtype=torch.float64) for n in self._shape]
+        bends = [
+            functools.reduce(torch.kron, [*eyes[:i], eye.diff(n=2, dim=0), *eyes[i + 1 :]])
+            for i, eye in enumerate(eyes)
+            if not self._tabulated[i]
+        ]
+        self.roughness = torch.cat([*bends, self.start()[None]])
+
+    def start(self) -> Tensor:
+        return torch.zeros(math.prod(self._shape), dtype=torch.float64)
+
+    def sites(self, x: Floats) -> _Sites:
+        unit = torch.from_numpy(np.nan_to_num(self.frame.unit(x)))
+        first, offsets = (
+            torch.zeros(x.shape[1], dtype=torch.int64),
+            torch.zeros(1, dtype=torch.int64),
+        )
+        basis = torch.ones(x.shape[1], 1, dtype=torch.float64)
+        for i, n in enumerate(self._shape):
+            if self._tabulated[i]:
+                piece = (
+                    torch.from_numpy(np.nan_to_num(x[i] - self.frame.low[i]))
+                    .round()
+                    .clamp(0, n - 1)
+                )
+                offsets = offsets * n
+            else:
+                piece = (unit[i] * (n - 3)).floor().clamp(max=n - 4)
+                t = unit[i] * (n - 3) - piece
+                cubic = torch.stack([torch.ones_like(t), t, t * t, t * t * t], dim=1) @ _CUBIC
+                basis = (basis[:, :, None] * cubic[:, None]).flatten(1)
+                offsets = (offsets[:, None] * n + torch.arange(4)).ravel()
+            first = first * n + piece.long()
+        return _Sites(first, offsets, basis, math.prod(self._shape))

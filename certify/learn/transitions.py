@@ -1,0 +1,53 @@
+"""Training data: states, and weighted next states from each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from certify.arrays import Floats, Ints
+from certify.chain.graph import Node
+from certify.chain.model import Chain
+from certify.errors import NotCertified
+from certify.kernels.simulate import Stepper
+from certify.learn.family import Family
+from certify.learn.nodes import nodes
+from certify.learn.spline import Spline
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """From x[:, row[k]] the chain moves to y[:, k] with probability weight[k]; `terms` has the
+    values of some expressions of that step."""
+
+    x: Floats
+    row: Ints
+    weight: Floats
+    y: Floats
+    terms: Floats
+
+    @staticmethod
+    def sample(
+        chain: Chain, terms: Sequence[Node], x: Floats, count: int, rng: np.random.Generator
+    ) -> Transitions:
+        """About `count` next states from each state."""
+        row, weight, z = nodes(chain, [*chain.f, *terms], x, count, rng)
+        y, values = Stepper(chain, terms)(x[:, row], z)
+        if not (finite := np.isfinite(y).all(axis=0) & np.isfinite(values).all(axis=0)).all():
+            place = chain.place(x[:, row[np.argmin(finite)]])
+            raise NotCertified(f"the step or its derivative is undefined or overflows at {place}")
+        return Transitions(x, row, weight, y, values)
+
+    def mean(self, values: Floats) -> Floats:
+        return np.bincount(self.row, self.weight * values, self.x.shape[1]).astype(np.float64)
+
+
+def training_states(family: Family, rng: np.random.Generator, beyond: bool = False) -> Floats:
+    """A few states for each parameter; with `beyond`, also some past the open sides of the box."""
+    count = (4 if family.frame.d < 3 else 3) * max(len(family.start()), 64)
+    x = family.frame.points(count, rng, family.most_integers if isinstance(family, Spline) else 0)
+    if beyond and family.frame.open_sides:
+        return np.hstack([x, family.frame.beyond(max(x.shape[1] // 2, 128), rng)])
+    return x

@@ -1,0 +1,5 @@
+"""The question `[convergence]`."""
+
+from certify.questions.convergence.draft import draft
+
+__all__ = ["draft"]

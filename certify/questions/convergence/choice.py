@@ -1,0 +1,74 @@
+"""Chooses the norm, from what simulation promises for each."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from certify.certificate.norms import Norm
+from certify.chain.calculus import jacobian
+from certify.chain.graph import mask
+from certify.chain.model import Chain
+from certify.learn.drift import contraction_terms
+from certify.learn.metric import Metric
+from certify.learn.pilot import Cloud, scalar_decay
+from certify.learn.transitions import Transitions
+from certify.questions.work import Work
+
+_LARGEST_MATRIX = 40  # dimension up to which the directional drift is tried
+_SHARES = (0.985, 0.93, 0.7, 0.3)
+
+
+class Candidate(NamedTuple):
+    """`promise` estimates the best -log r in this norm."""
+
+    norm: Norm
+    promise: float
+
+
+def uniform_jacobian(chain: Chain) -> bool:
+    """Whether the Jacobian is the same at every state, so that a constant V is the best."""
+    return not mask(entry for row in jacobian(chain.f, chain.x) for entry in row) & mask(chain.x)
+
+
+def _directional_promise(chain: Chain, norm: Norm, cloud: Cloud, work: Work) -> float:
+    d = len(chain.axes)
+    data = Transitions.sample(
+        chain, contraction_terms(chain, norm), cloud.pick(24, work.rng), 64, work.rng
+    )
+    matrices = np.array([data.mean(term) for term in data.terms]).T.reshape(-1, d, d)
+    return -float(np.log(np.linalg.eigvalsh(matrices)[:, -1].mean() + 1e-5)) / 2
+
+
+def _fitted(chain: Chain, cloud: Cloud, work: Work) -> list[Norm]:
+    d = len(chain.axes)
+    entries = [entry for row in jacobian(chain.f, chain.x) for entry in row]
+    data = Transitions.sample(chain, entries, cloud.pick(8, work.rng), 64, work.rng)
+    kept = work.rng.choice(
+        len(data.weight), 2048 if d < 8 else 256, p=data.weight / data.weight.sum()
+    )
+    metric = Metric(data.terms[:, kept].T.reshape(-1, d, d))
+    shares = _SHARES if uniform_jacobian(chain) else (0.9, 0.5)
+    return [norm for share in shares if metric.decay > 0 and (norm := metric.norm(share))]
+
+
+def candidates(chain: Chain, cloud: Cloud, work: Work) -> list[Candidate]:
+    """The most promising first. A fitted norm must beat the plain ones by a little."""
+    d, asked = len(chain.axes), work.settings.norm
+    norms = [Norm(kind=kind) for kind in ("l1", "linf", "l2") if asked in ("auto", kind)]
+    if d == 1:
+        norms = [Norm(kind="l2")]
+    elif d <= _LARGEST_MATRIX or asked == "quadratic":
+        norms = [norm for norm in norms if norm.kind != "l2" or d == 2 or asked == "l2"]
+        norms += [Norm(kind="directional")] * (asked in ("auto", "l2", "quadratic"))
+        norms += _fitted(chain, cloud, work) if asked in ("auto", "quadratic") else []
+    found = [
+        Candidate(norm, _directional_promise(chain, norm, cloud, work))
+        if norm.kind == "directional"
+        else Candidate(
+            norm, scalar_decay(chain, contraction_terms(chain, norm)[0], cloud, work.rng)
+        )
+        for norm in norms
+    ]
+    return sorted(found, key=lambda c: -c.promise * (0.95 if c.norm.basis else 1))

@@ -1,0 +1,202 @@
+"""Geometric bounds: witnesses along the frontier of rate against pre-multiplier, and their proofs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats
+from certify.certificate.convergence import Geometric, drift_inequality, length_inequality
+from certify.certificate.norms import Norm
+from certify.certificate.records import Drift, StoredWitness
+from certify.chain.laws import draw
+from certify.chain.model import Chain, Convergence
+from certify.errors import NotCertified
+from certify.interval.box import Box
+from certify.kernels.program import Program
+from certify.kernels.simulate import first_states
+from certify.learn.drift import Fit, contraction_terms, frontier
+from certify.learn.frame import Frame
+from certify.learn.pilot import Cloud
+from certify.learn.trainer import family_for
+from certify.learn.transitions import Transitions, training_states
+from certify.questions.convergence.choice import Candidate
+from certify.questions.work import Attempt, Work
+from certify.verify.search import Goal
+from certify.verify.witness import Witness
+
+_SLACK = {1: 0.004, 2: 0.03, 3: 0.12}  # the share of the gap that a cover may cost, by dimension
+_NODES = {1: 384, 2: 48}
+_SHORT_STEP = 0.004
+
+
+@dataclass(frozen=True)
+class Option:
+    """A witness, with the -log r and the inf (V - KV) that a spot check suggests."""
+
+    norm: Norm
+    witness: Witness
+    decay: float
+    floor: float
+
+
+@dataclass(frozen=True)
+class Verified:
+    option: Option
+    record: Geometric
+    attempt: Attempt
+    length: float
+
+    @property
+    def decay(self) -> float:
+        return -math.log(max(self.attempt.bounds[0], 1e-300))
+
+
+@dataclass
+class Search:
+    """Keeps the bounds verified so far, and the last attempt that failed."""
+
+    chain: Chain
+    question: Convergence
+    cloud: Cloud
+    work: Work
+    verified: list[Verified] = field(default_factory=list)
+    failed: tuple[Option, Attempt] | None = None
+
+    @cached_property
+    def starts(self) -> Floats:
+        return first_states(self.chain, self.question, 64, self.work.rng)
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self.cloud.frame(self.chain, self.starts)
+
+    @cached_property
+    def short(self) -> bool:
+        """Whether steps are so small that an affordable cell is larger."""
+        data = Transitions.sample(
+            self.chain, (), self.cloud.pick(32, self.work.rng), 16, self.work.rng
+        )
+        moves = np.abs(data.y - data.x[:, data.row]).mean(axis=1) / (
+            self.frame.high - self.frame.low
+        )
+        return self.frame.d > 1 and bool(moves.max() < _SHORT_STEP)
+
+    def _margin(self, x: Floats) -> Floats:
+        """Short steps need a margin far out, where cells are many. Past the start it costs nothing."""
+        frame = self.frame
+
+        def remoteness(states: Floats) -> Floats:
+            stretched = np.arcsinh((states - frame.centre[:, None]) / frame.scale[:, None])
+            return np.asarray(np.linalg.norm(stretched, axis=0))
+
+        t, free = remoteness(x), remoteness(self.starts).max() if self.question.start else np.inf
+        return self.short * (0.15 * np.minimum(t, 1) ** 2 + 0.4 * np.maximum(t - free, 0) ** 2)
+
+    def train(self, candidate: Candidate, finer: int = 1, extra: Floats | None = None) -> list[Fit]:
+        rng, d = self.work.rng, self.frame.d
+        family = family_for(self.frame, self.work.settings, rng, finer)
+        x = training_states(family, rng, beyond=True)
+        x = x if extra is None else np.hstack([x, extra])
+        spots = self.frame.states(np.clip(rng.uniform(-0.02, 1.02, (d, x.shape[1] // 2)), 0, 1))
+        spots = np.hstack([spots, x[:, ::3], self.cloud.pick(64, rng)])
+        terms, count = contraction_terms(self.chain, candidate.norm), _NODES.get(d, 16)
+        data, check = (Transitions.sample(self.chain, terms, s, count, rng) for s in (x, spots))
+        return frontier(
+            family, data, check, candidate.promise, self._margin(x), {1: 6, 2: 3}.get(d, 2)
+        )
+
+    def estimated_length(self, norm: Norm, V: Witness) -> float:
+        inequality = length_inequality(self.chain, self.question, norm, V)
+        support, rng = inequality.support, self.work.rng
+        x = self.frame.states(rng.integers(3, size=(self.frame.d, 32)) / 2)
+        z = Box.point(np.tile(draw(support.noise, rng, 128), 32))
+        values = Program(inequality.integrands, support.x, support.z).bounds(
+            Box.point(x.repeat(128, 1)), z
+        )
+        return float(values.anchor.reshape(32, -1).mean(axis=1).max())
+
+    def length(self, norm: Norm, V: Witness, sampled: bool) -> Attempt:
+        slack = 0.01 * self.estimated_length(norm, V) + 1e-12
+        inequality = length_inequality(self.chain, self.question, norm, V)
+        return self.work.attempt(inequality, [Goal(-math.inf, slack)], 0.05, sampled)
+
+    def _steps(self, length: float, floor: float, decay: float) -> float:
+        return math.log(max(length / floor / self.question.tolerance, 1.0)) / decay
+
+    def soonest(self, options: list[Option]) -> Option:
+        def steps(option: Option) -> float:
+            length = self.estimated_length(option.norm, option.witness)
+            factor = float(np.linalg.norm(option.norm.inverse, 2)) if option.norm.inverse else 1.0
+            return self._steps(length * factor, option.floor, option.decay)
+
+        return min(options, key=steps)
+
+    def _drift(self, option: Option, effort: float, sampled: bool | None) -> Attempt:
+        share, gap = _SLACK.get(self.frame.d, 0.3), -math.expm1(-option.decay)
+        if not option.witness.knots:
+            share = min(share, 0.01)
+        rate = Goal(1 - gap * (1 - share / 2), share * min(gap, 1.01 - gap), hopeless=1.0)
+        floor = Goal(-option.floor * (1 - 2 * share), 2 * share * option.floor)
+        inequality = drift_inequality(self.chain, option.norm, option.witness, self.short)
+        return self.work.attempt(inequality, [rate, floor], effort, sampled)
+
+    def verify(self, option: Option, effort: float = 1.0) -> Verified | None:
+        """The best rate that can be verified for a witness, whatever it was trained for."""
+        with runtime.share_of_time(0.7):
+            attempt = self._drift(option, effort, None)
+        gap = -math.expm1(-option.decay)
+        coarse = 1 - attempt.bounds[0] < 0.5 * gap < 1 - attempt.found.at_worst
+        if coarse and not attempt.sampled and len(self.chain.noise) > 2 and self.frame.d < 3:
+            attempt = min(attempt, self._drift(option, effort, True), key=lambda a: a.bounds[0])
+        if not (attempt.bounds[0] < 1 and attempt.bounds[1] < 0):
+            self.failed = option, attempt
+            return None
+        length = self.length(option.norm, option.witness, attempt.sampled)
+        if not math.isfinite(length.bounds[0]):
+            raise NotCertified("the first step's length, weighted by V, has no finite enclosure")
+        drift = Drift(
+            witness=StoredWitness.of(option.witness), proof=attempt.proof(), short=self.short
+        )
+        record = Geometric(norm=option.norm, drift=drift, length=length.proof())
+        self.verified.append(Verified(option, record, attempt, length.bounds[0]))
+        return self.verified[-1]
+
+    @property
+    def decay(self) -> float:
+        return max((item.decay for item in self.verified), default=0.0)
+
+    def verify_frontier(self, options: list[Option]) -> None:
+        """The fastest rate that passes, and the witness that reaches the tolerance soonest."""
+        ranked = sorted((o for o in options if o.decay > 0), key=lambda option: -option.decay)
+        tried: list[Option] = []
+        for option in ranked:
+            gain = option.decay > 1.25 * self.decay or (
+                not tried and option.decay > 1.01 * self.decay
+            )
+            distinct = not tried or option.decay < 0.9 * tried[-1].decay
+            if gain and distinct and len(tried) < 3:
+                tried.append(option)
+                self.verify(option)
+        if ranked and self.verified and (best := self.soonest(ranked)) not in tried:
+            self.verify(best, 0.5)
+
+
+def flat_option(chain: Chain, norm: Norm, states: Floats, work: Work) -> Option:
+    """V = 1, with the worst contraction seen at some states."""
+    data = Transitions.sample(
+        chain, contraction_terms(chain, norm), states, 128 if len(states) < 8 else 16, work.rng
+    )
+    means = np.array([data.mean(term) for term in data.terms])
+    if len(means) > 1:
+        means = np.sqrt(np.linalg.eigvalsh(means.T.reshape(-1, len(states), len(states))).clip(0))
+    rate = max(float(means.max()), 1e-3)
+    return Option(norm, Witness.flat(), -math.log(rate), 1 - rate)
+
+
+def frozen(norm: Norm, fit: Fit) -> Option:
+    return Option(norm, fit.model.freeze(exponential=True), fit.decay, fit.floor)

@@ -1,0 +1,48 @@
+"""Polynomial bounds: a sequence of drift equations, each solved and then verified."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from certify.certificate.convergence import Link, link_inequality
+from certify.certificate.norms import Norm
+from certify.certificate.records import Drift, StoredWitness
+from certify.errors import NotCertified
+from certify.learn.linear import Equation
+from certify.learn.trainer import family_for
+from certify.learn.transitions import Transitions, training_states
+from certify.chain.calculus import jacobian
+from certify.questions.convergence.geometric import Search
+from certify.verify.search import Goal
+from certify.verify.witness import Witness
+
+
+def links(search: Search, norm: Norm) -> tuple[list[Link], list[tuple[str, str]]]:
+    """As many links as can be verified, up to the highest order, and facts about each."""
+    chain, work, frame = search.chain, search.work, search.frame
+    family = family_for(frame, work.settings, work.rng)
+    x = training_states(family, work.rng, beyond=True)
+    Df = norm.lipschitz(jacobian(chain.f, chain.x))
+    data = Transitions.sample(chain, [Df], x, 384 if frame.d == 1 else 48, work.rng)
+    equation, slack = Equation(data, data.terms[0]), 0.004 if frame.d == 1 else 0.08
+    found, facts = [], []
+    previous, demand = Witness.flat(), np.ones(x.shape[1])
+    for order in range(1, max(search.question.orders) + 1):
+        model = equation.dominate(family, demand, np.ones(len(demand)), 0.02).model
+        V = model.freeze(least=demand.min() / 2)
+        inequality = link_inequality(chain, norm, V, previous, order)
+        attempt = work.attempt(inequality, [Goal(slack - 1, slack, hopeless=0.0)], 0.15)
+        if not (attempt.bounds[0] < 0 and V.least > 0):
+            break
+        try:
+            wanted = order in search.question.orders
+            length = search.length(norm, V, attempt.sampled).proof() if wanted else None
+        except NotCertified:
+            break
+        drift = Drift(witness=StoredWitness.of(V), proof=attempt.proof())
+        found.append(Link(drift=drift, length=length))
+        facts.append((f"Link {order} of the sequence", f"{V.describe()}; {attempt.describe()}"))
+        previous, demand = V, np.maximum(model(x), V.least)
+    while found and found[-1].length is None:
+        found.pop()
+    return found, facts[: len(found)]

@@ -1,0 +1,62 @@
+"""The premises that can be settled before any training, and what they leave possible."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from certify.certificate.convergence import prove_start
+from certify.certificate.passage import prove_terms
+from certify.chain.graph import ONE, Node
+from certify.chain.model import Case, Chain, Convergence, Passage, Poisson, Question
+from certify.errors import NotCertified
+from certify.learn.frame import LARGEST_WITNESS
+from certify.verify import premises
+from certify.verify.inequality import Inequality
+from certify.verify.scores import Scores
+
+NO_COVER = (
+    "no cover of {d} dimensions is affordable: a function is tabulated for the verifier in at most "
+    f"{LARGEST_WITNESS}"
+)
+
+
+def _closed(chain: Chain, roots: Sequence[Node], active: Node = ONE) -> Chain:
+    premises.defined(chain, premises.support_of(chain), [*chain.f, *roots], active)
+    return premises.closed_domain(chain, active)
+
+
+def admit(chain: Chain, question: Convergence | Passage | Poisson) -> Chain:
+    """The chain on an invariant domain, if the question's premises hold."""
+    if isinstance(question, Convergence):
+        prove_start(chain, question)
+        premises.continuous(chain)
+        return _closed(chain, ())
+    if isinstance(question, Passage):
+        prove_terms(chain, question)
+        return _closed(chain, [question.reward, question.discount], 1 - question.until)
+    return _closed(chain, [question.reward])
+
+
+def _prospect(chain: Chain, question: Question) -> str:
+    if not isinstance(question, Convergence | Passage | Poisson):
+        return "An estimate" + (
+            ", and brackets if the kernel has a positive Doeblin constant."
+            if chain.bounded
+            else " only, as the domain is unbounded."
+        )
+    try:
+        chain = admit(chain, question)
+    except NotCertified as failure:
+        return f"No certificate: {failure}."
+    if len(chain.axes) > LARGEST_WITNESS:
+        unless = ", unless the step contracts at every state" * isinstance(question, Convergence)
+        return f"An estimate only{unless}: {NO_COVER.format(d=len(chain.axes))}."
+    roots = chain.f if isinstance(question, Convergence) else (*chain.f, question.reward)
+    scores = Scores(Inequality(premises.support_of(chain), roots, (), ()), sampled=False)
+    grade = "proved" if scores.affordable else "statistical"
+    return f"The premises hold. If a drift inequality is found, the grade can be `{grade}`."
+
+
+def outlook(case: Case) -> dict[str, str]:
+    """For each question, a sentence on what can be certified."""
+    return {name: _prospect(case.chain, question) for name, question in case.questions.items()}

@@ -1,0 +1,44 @@
+"""Functions of the state as plots: a curve in one dimension, and a slice in more."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from certify.arrays import Floats
+from certify.learn.frame import Frame, grid
+from certify.results import Curve, Plot, Surface
+
+Function = Callable[[Floats], Floats]
+
+
+def slice_states(frame: Frame, count: int | None = None) -> tuple[list[Floats], Floats]:
+    """Lines along the first two axes, and the states of their grid through the frame's centre."""
+    lines = frame.lines(count or (201 if frame.d == 1 else 41))[:2]
+    rest = frame.snap(frame.centre[:, None])[2:]
+    return lines, grid([*lines, *rest])
+
+
+def picture(
+    name: str,
+    caption: str,
+    label: str,
+    frame: Frame,
+    functions: Mapping[str, Function],
+    extra: tuple[Curve, ...] = (),
+    count: int | None = None,
+) -> Plot:
+    """`extra` curves are drawn in one dimension only."""
+    lines, x = slice_states(frame, count)
+    names = [axis.name for axis in frame.axes]
+    if frame.d == 1:
+        curves = tuple(Curve(key, lines[0], f(x)) for key, f in functions.items())
+        return Plot(name, caption, names[0], label, (*extra, *curves))
+    if frame.d > 2:
+        caption += " The other coordinates are held at typical values."
+    shape = [len(line) for line in lines]
+    surfaces = tuple(
+        Surface(key, lines[0], lines[1], np.reshape(f(x), shape)) for key, f in functions.items()
+    )
+    return Plot(name, caption, names[0], names[1], surfaces=surfaces)

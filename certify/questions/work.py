@@ -1,0 +1,127 @@
+"""What every question's work shares: random streams, the search for proofs, and drafts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats
+from certify.certificate.audit import Audit
+from certify.certificate.format import AnySection
+from certify.certificate.model import Writer, stored_ends
+from certify.certificate.records import Proof
+from certify.chain.model import Chain, Settings
+from certify.errors import NotCertified
+from certify.results import Answer
+from certify.verify.inequality import Inequality
+from certify.verify.sampling import Draws
+from certify.verify.scores import Scores
+from certify.verify.search import Found, Goal, search
+
+SKIPPED = "verification was skipped (--estimate)"
+_PILOT_STREAM = 2
+_BUDGET = 2e9  # interval instructions for one search, at effort 1
+A = TypeVar("A", bound=Answer)
+
+
+class Attempt(NamedTuple):
+    """A search's result. `bounds` may be infinite, or too weak to be of use."""
+
+    found: Found
+    bounds: list[float]
+    sampled: bool
+
+    def proof(self) -> Proof:
+        if not np.isfinite(self.bounds).all():
+            raise NotCertified("an expectation has no finite enclosure")
+        method = "sampling" if self.sampled else "partition"
+        return Proof(method=method, cover=self.found.cover.tolist(), bounds=list(self.bounds))
+
+    def describe(self) -> str:
+        counts = self.found.evaluations[self.found.evaluations > 0]
+        low, high = (int(end(counts)) if len(counts) else 0 for end in (np.min, np.max))
+        each = f"{low:,} to {high:,}" if low < high else f"{high:,}"
+        what = (
+            f"N = {each} random maps" if self.sampled else f"{each} noise boxes (N = 0 random maps)"
+        )
+        return f"M = {len(counts):,} cells, each with {what}"
+
+
+@dataclass
+class Work:
+    """The work on one question. `stream` keeps its draws apart from other questions'."""
+
+    settings: Settings
+    stream: int
+    write: Writer
+    rng: np.random.Generator = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rng = Draws((self.settings.seed, 0, self.stream), 0).generator()
+
+    @property
+    def pilot(self) -> Draws:
+        """Draws that shape a cover and suggest its bounds. Nothing is certified on them."""
+        return Draws(
+            (self.settings.seed, _PILOT_STREAM, self.stream), (1 - self.settings.confidence) / 32
+        )
+
+    def attempt(
+        self,
+        inequality: Inequality,
+        goals: Sequence[Goal],
+        effort: float = 1.0,
+        sampled: bool | None = None,
+        error: float | None = None,
+    ) -> Attempt:
+        """By default the noise is partitioned if that is affordable, and sampled if not."""
+        runtime.current().progress(f"verifying {inequality.names[0]}")
+        scores = Scores(inequality, sampled=False)
+        if self.settings.grade != "auto":
+            sampled = self.settings.grade == "statistical"
+        elif sampled is None or not scores.independent:
+            sampled = not scores.affordable
+        if sampled := bool(sampled and (scores.noise or scores.batch)):
+            scores = Scores(inequality, sampled=True)
+        budget = _BUDGET * effort * self.settings.effort
+        found = search(scores, goals, budget, self.pilot if sampled else None, error)
+        margins = [0.1 * goal.slack * sampled for goal in goals]  # for a check on fresh draws
+        return Attempt(found, np.maximum(found.bounds + margins, -1e300).tolist(), sampled)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An answer with no certified part, and the evidence, if any, from which `conclude` derives one."""
+
+    answer: Answer
+    section: AnySection | None = None
+    conclude: Callable[[Audit], tuple[Answer, AnySection]] | None = None
+
+
+def domain_of(chain: Chain) -> list[list[float | None]]:
+    return [stored_ends(axis) for axis in chain.axes]
+
+
+def columns(chain: Chain, states: Sequence[Sequence[float]]) -> Floats:
+    return np.array(states, dtype=np.float64).reshape(-1, len(chain.axes)).T
+
+
+def certified(answer: A, audit: Audit, settings: Settings) -> A:
+    """The answer with the grade, premises and ledger of a finished audit."""
+    return replace(
+        answer,
+        grade=audit.grade,
+        confidence=settings.confidence if audit.ledger else 1.0,
+        reason=None,
+        advice=None,
+        premises=(*audit.premises, *answer.premises),
+        ledger=tuple(audit.ledger),
+    )
+
+
+def uncertified(answer: A, failure: NotCertified) -> A:
+    return replace(answer, reason=str(failure), advice=failure.advice or answer.advice)
