@@ -8,6 +8,7 @@ from certify.interval.rounding import add_up, larger, mul_up, scalar, smaller
 from certify.kernels.cache import kernel
 
 _HUGE = 1e100
+_INCURABLE = 0.02  # the weight of a jump that the noise does not move: the expectation jumps too
 
 
 @scalar
@@ -48,12 +49,13 @@ def accumulate(
     radius, blame, share = np.empty(d + m), np.empty(d + m), np.empty(d + m)
     slack, centred = np.empty(outputs), np.empty(outputs, np.bool_)
     for i in range(len(cells)):
-        cell, steered = cells[i], 1e-300
+        cell, steered, curable = cells[i], 1e-300, _INCURABLE
         for v in range(d + m):
             radius[v] = cell_radius[v, cell] if v < d else box_radius[v - d, i]
             blame[v] = 0.0
             share[v] = smaller(high[outputs * stride + v, i], _HUGE) * radius[v]
             steered += share[v]
+            curable = 1.0 if v >= d and share[v] > 1e-200 else curable
         for k in range(outputs):
             row = k * stride
             plain = smaller((high[row, i] - low[row, i]) / 2, _HUGE)
@@ -73,7 +75,7 @@ def accumulate(
                 a, b = low[row + 2 + v, i], high[row + 2 + v, i]
                 speed = smaller((b - a) / 2 if centred[k] else larger(-a, b), _HUGE)
                 size = spread[v - d, i] if centred[k] and v >= d else radius[v]
-                blame[v] += scale * (speed * size + jump * (share[v] / steered))
+                blame[v] += scale * (speed * size + curable * jump * (share[v] / steered))
         state_error, noise_error, worst = 0.0, 0.0, d
         for v in range(d):
             state_error += blame[v]

@@ -22,7 +22,8 @@ from certify.learn.transitions import Transitions
 
 @dataclass(frozen=True)
 class Fit:
-    """`decay` is -log r at the worst state of a spot check, and `floor` the least V - KV there."""
+    """`decay` is -log r at the worst state of a spot check, and `floor` the least V - KV there,
+    with V scaled to have the minimum 1."""
 
     model: Model
     decay: float
@@ -74,14 +75,14 @@ class Ratio:
 
 def spot_check(model: Model, data: Transitions, ratio: Ratio | None = None) -> Fit:
     psi, log_ratio, _ = (ratio or Ratio(data, model))(model.theta)
-    floor = float((psi.clamp(max=600).exp() * -log_ratio.clamp(max=50).expm1()).min())
+    floor = float(((psi - psi.min()).clamp(max=600).exp() * -log_ratio.clamp(max=50).expm1()).min())
     return Fit(model, -float(log_ratio.max()), floor, data.x[:, int(log_ratio.argmax())])
 
 
 def _train(model: Model, ratio: Ratio, decay: float, margin: Floats, outside: Floats) -> Model:
     """Solve V = 1 + KV / r(x), with -log r(x) = decay * (1 + margin(x)); outside the box, V >= that."""
     wanted = torch.from_numpy(decay * (1 + margin))
-    slack = torch.from_numpy(np.where(outside > 0, 1e-6 / (1 + outside) ** 2, 0.2))
+    slack = torch.from_numpy(np.where(outside > 0, 1e-6 / (1 + outside) ** 2, 0.05))
     rows, room = torch.arange(ratio.n), min(decay, 1.0) * 0.05 + wanted - decay
 
     def residuals(theta: Tensor) -> Residuals:
@@ -94,7 +95,8 @@ def _train(model: Model, ratio: Ratio, decay: float, margin: Floats, outside: Fl
             return A.sub_(ratio.here.gather(theta, rows, torch.ones_like(psi), ratio.n))
 
         weight = (room.min() / (room + (-psi).exp().clamp(max=decay) / 4)).square()
-        return Residuals(values, derivative, weight, weight * slack)
+        # Where V would have to dip sharply to meet the equation, the inequality is left slack.
+        return Residuals(values, derivative, weight, weight * slack / (1 + (values / room).square()))
 
     linear = not model.family.hidden
     roughness = model.roughness * 0.003 * min(decay, 1.0)
@@ -111,23 +113,24 @@ def frontier(
     margin: Floats,
     rounds: int,
 ) -> list[Fit]:
-    """Fits for rising decays. `promise` estimates the best decay; a miss lowers that estimate."""
+    """Fits for rising decays. `promise` estimates the best decay; an aim that brings no gain lowers it."""
     model = Model.zero(family)
     outside = family.frame.distances(data.x).sum(axis=0) / model.reach
     if outside.any() and float(Ratio(data, model)(model.theta)[1][outside > 0].max()) > -promise:
         model = model.with_tail(1, 0.1)
     ratio, checked = Ratio(data, model), Ratio(check, model)
     fits: list[Fit] = []
-    reached, ceiling = 0.0, 1.02 * promise
-    for _ in range(rounds + 6):
-        aim = reached + 0.62 * (ceiling - reached)
+    reached, helped, ceiling = 0.0, 0.0, 1.02 * promise
+    while len(fits) < (rounds + 3 if reached else 4):
+        aim = helped + (0.2 if fits and not reached else 0.62) * (ceiling - helped)
         runtime.current().progress(f"training for the rate {math.exp(-aim):.6g}")
         fit = spot_check(_train(model, ratio, aim, margin, outside), check, checked)
         fits.append(fit)
-        if fit.decay < reached + 0.6 * (aim - reached):
+        if fit.decay > reached + 0.1 * (aim - helped):
+            model, helped = fit.model, max(aim, min(fit.decay, 0.999 * ceiling))
+        else:
             ceiling = aim
-        if fit.decay > reached:
-            model, reached = fit.model, min(fit.decay, 0.999 * ceiling)
-        if ceiling - reached < 1.1 * 0.38**rounds * ceiling or runtime.current().expired:
+        reached = max(reached, fit.decay)
+        if ceiling - helped < 1.1 * 0.38**rounds * ceiling or runtime.current().expired:
             break
     return fits

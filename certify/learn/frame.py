@@ -104,6 +104,14 @@ class Frame:
             return self.states(rng.random((self.d, count)))
         return grid(self.lines(max(3, round(count ** (1 / self.d))), most_integers))
 
+    def near_faces(self, count: int, rng: np.random.Generator) -> Floats:
+        """States close to faces and corners, where clipping makes thin layers that a grid misses."""
+        u = rng.random((self.d, count))
+        close = (rng.random(u.shape) < 0.25) | (rng.integers(self.d, size=count) == np.arange(self.d)[:, None])
+        depth = 10 ** rng.uniform(-3, -1.3, u.shape)
+        u = np.where(close, np.where(u < 0.5, depth, 1 - depth), u)
+        return self.states(np.where(close & (rng.random(u.shape) < 0.1), np.round(u), u))
+
     def beyond(self, count: int, rng: np.random.Generator) -> Floats:
         """States past the open sides, from just outside the box to far away."""
         sides = self.open_sides

@@ -76,7 +76,7 @@ class Equation:
         ones = np.ones(len(g))
         return self._fit(Model.zero(family), 0.0, g, ones, ones)
 
-    def dominate(self, family: Family, g: Floats, tight: Floats, tolerance: float) -> Solution:
+    def dominate(self, family: Family, g: Floats, tight: float, tolerance: float) -> Solution:
         """A function with a residual of at most about `tolerance`, also far outside the box.
 
         Negative residuals count `tight` times, and not at all beyond the box. The tail has the

@@ -20,6 +20,7 @@ from certify.chain.laws import Law, Noise
 from certify.chain.model import Chain
 from certify.chain.operators import jumps
 from certify.kernels.program import Program
+from certify.verify.thresholds import comparison
 
 _BISECTIONS = 30
 _MOST_BALANCED_NODES = 1024
@@ -173,7 +174,11 @@ def nodes(
         np.arange(x.shape[1]), np.ones(x.shape[1]), np.repeat(centres[:, None], x.shape[1], 1)
     )
     each = min(max(6, round((count / atoms) ** (1 / max(len(smooth), 1)))), 384)
+    coins = [j for j in smooth if comparison(roots, chain.z[j], chain.noise[j].law)]
+    inner = each
+    if coins and len(smooth) == 2:  # between its jumps, the integrand is constant in a coin
+        smooth, each, inner = sorted(smooth, key=coins[:1].count), max(6, int(count / atoms / 3)), 2
     for j in used:
         if j not in smooth[-1:]:
             found = _tensor(found, j, _rule(chain.noise[j].law, each))
-    return _split(chain, roots, x, found, smooth[-1], each) if smooth else found
+    return _split(chain, roots, x, found, smooth[-1], inner) if smooth else found

@@ -17,6 +17,7 @@ from certify.verify.inequality import Enclosure
 from certify.verify.integrand import Integrand
 
 _MOST_BOXES = 1 << 17  # for one cell
+_MOST_FAR_BOXES = 1 << 10  # on an unbounded cell, where a jump may stay undecided at any fineness
 _NUMBERS_AT_ONCE = 1 << 17
 
 
@@ -48,10 +49,11 @@ def _sum_over_boxes(
     errors, boxes = np.zeros((d + 1, count)), np.zeros(count)
     cells, nodes = np.arange(count), np.zeros((m, count), dtype=np.int64)
     step = max(128, _NUMBERS_AT_ONCE // (integrand.outputs * (2 + d + m)))
+    most = _MOST_FAR_BOXES if integrand.far else _MOST_BOXES
     for depth in range(1000):
         boxes += np.bincount(cells, minlength=count)
         tolerance = np.where(
-            (boxes > _MOST_BOXES) | (depth > 200), np.inf, 2.0 ** -levels.astype(float)
+            (boxes > most) | (depth > 200), np.inf, 2.0 ** -levels.astype(float)
         )
         split = np.empty(len(cells), dtype=np.int64)
         for start in range(0, len(cells), step):
@@ -75,6 +77,7 @@ def _sum_over_boxes(
             chosen = 2 * np.flatnonzero(split[again] == j)
             nodes[j, chosen] = tree.children(nodes[j, chosen])
             nodes[j, chosen + 1] = nodes[j, chosen] + 1
+    errors[d, boxes > most] = 0  # a higher level would not help
     return sums, errors, boxes
 
 

@@ -19,6 +19,7 @@ from certify.verify.inequality import Enclosure, Inequality
 from certify.verify.integrand import DOWNWARD, FINITE, FREE, UPWARD, Integrand
 from certify.verify.quadrature import integrate
 from certify.verify.sampling import Draws, sample
+from certify.verify.thresholds import integrate_out
 
 
 def _divide(sums: Box, weights: Box) -> Box:
@@ -59,7 +60,7 @@ class Scores:
     def __init__(self, inequality: Inequality, sampled: bool) -> None:
         self.inequality, self.sampled = inequality, sampled
         support = inequality.support
-        self._outputs, self.batch = list(inequality.integrands), None
+        self._outputs, self.batch = integrate_out(inequality.integrands, support), None
         if not sampled:
             self._outputs, self.batch = extract(self._outputs, support)
         state = mask(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from certify.chain.graph import mask
 from certify.chain.model import Chain
 from certify.learn.drift import contraction_terms
 from certify.learn.metric import Metric
-from certify.learn.pilot import Cloud, scalar_decay
+from certify.learn.pilot import Cloud, scalar_decay, tangent_decay
 from certify.learn.transitions import Transitions
 from certify.questions.work import Work
 
@@ -63,8 +64,11 @@ def candidates(chain: Chain, cloud: Cloud, work: Work) -> list[Candidate]:
         norms = [norm for norm in norms if norm.kind != "l2" or d == 2 or asked == "l2"]
         norms += [Norm(kind="directional")] * (asked in ("auto", "l2", "quadratic"))
         norms += _fitted(chain, cloud, work) if asked in ("auto", "quadratic") else []
+    limit = math.inf  # the directional drift bounds a second moment
+    if d > 1 and not uniform_jacobian(chain):
+        limit = tangent_decay(chain, cloud, work.rng, moment=2)
     found = [
-        Candidate(norm, _directional_promise(chain, norm, cloud, work))
+        Candidate(norm, min(limit, _directional_promise(chain, norm, cloud, work)))
         if norm.kind == "directional"
         else Candidate(
             norm, scalar_decay(chain, contraction_terms(chain, norm)[0], cloud, work.rng)

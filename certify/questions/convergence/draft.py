@@ -74,6 +74,8 @@ def _learned_witness(search: Search, candidate: Candidate) -> Fit:
             or runtime.current().expired
         ):
             break
+        if search.frame.d > 1 and best.decay < -candidate.promise / 4:
+            break
         if attempts:
             found = attempts[0].found
             worst = found.cells.columns(np.argsort(-found.scores[0])[:128])

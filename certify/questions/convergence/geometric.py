@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from certify.arrays import Floats
 from certify.certificate.convergence import Geometric, drift_inequality, length_inequality
 from certify.certificate.norms import Norm
 from certify.certificate.records import Drift, StoredWitness
+from certify.chain.graph import Table
 from certify.chain.laws import draw
 from certify.chain.model import Chain, Convergence
 from certify.errors import NotCertified
@@ -78,12 +79,7 @@ class Search:
     @cached_property
     def short(self) -> bool:
         """Whether steps are so small that an affordable cell is larger."""
-        data = Transitions.sample(
-            self.chain, (), self.cloud.pick(32, self.work.rng), 16, self.work.rng
-        )
-        moves = np.abs(data.y - data.x[:, data.row]).mean(axis=1) / (
-            self.frame.high - self.frame.low
-        )
+        moves = self.cloud.stride / (self.frame.high - self.frame.low)
         return self.frame.d > 1 and bool(moves.max() < _SHORT_STEP)
 
     def _margin(self, x: Floats) -> Floats:
@@ -101,9 +97,9 @@ class Search:
         rng, d = self.work.rng, self.frame.d
         family = family_for(self.frame, self.work.settings, rng, finer)
         x = training_states(family, rng, beyond=True)
-        x = x if extra is None else np.hstack([x, extra])
+        x = np.hstack([x, self.frame.near_faces(x.shape[1] // 4, rng), *([] if extra is None else [extra])])
         spots = self.frame.states(np.clip(rng.uniform(-0.02, 1.02, (d, x.shape[1] // 2)), 0, 1))
-        spots = np.hstack([spots, x[:, ::3], self.cloud.pick(64, rng)])
+        spots = np.hstack([spots, x[:, ::3], self.frame.near_faces(x.shape[1] // 8, rng), self.cloud.pick(64, rng)])
         terms, count = contraction_terms(self.chain, candidate.norm), _NODES.get(d, 16)
         data, check = (Transitions.sample(self.chain, terms, s, count, rng) for s in (x, spots))
         return frontier(
@@ -199,4 +195,6 @@ def flat_option(chain: Chain, norm: Norm, states: Floats, work: Work) -> Option:
 
 
 def frozen(norm: Norm, fit: Fit) -> Option:
-    return Option(norm, fit.model.freeze(exponential=True), fit.decay, fit.floor)
+    V = fit.model.freeze(exponential=True)
+    scaled = Table(np.round(V.values.values - V.least, 9))
+    return Option(norm, replace(V, values=scaled), fit.decay, fit.floor)

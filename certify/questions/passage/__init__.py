@@ -1,0 +1,5 @@
+"""The question `[passage]`."""
+
+from certify.questions.passage.draft import draft
+
+__all__ = ["draft"]

@@ -1,0 +1,160 @@
+"""A passage problem made ready for training: the box to learn on, and data from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Bools, Floats
+from certify.certificate.passage import transition
+from certify.chain.graph import ZERO, Node
+from certify.chain.model import Chain, Passage
+from certify.chain.operators import choose
+from certify.errors import NotCertified
+from certify.interval.box import Box
+from certify.kernels.program import Program
+from certify.kernels.simulate import first_states
+from certify.learn import excursions
+from certify.learn.excursions import Excursions
+from certify.learn.family import Family
+from certify.learn.frame import LARGEST_WITNESS, Frame
+from certify.learn.linear import Equation, Solution
+from certify.learn.trainer import family_for
+from certify.learn.transitions import Transitions, training_states
+from certify.questions.pictures import Function
+from certify.questions.sides import node_count, typical_size
+from certify.questions.work import Work, columns
+from certify.verify.support import Support
+
+_RETURN_WORK = 3e7
+_STEPS_IN_HIGH_DIMENSION = 16
+
+
+def _running_box(chain: Chain, until: Node) -> Box:
+    """A box around the states that have not stopped, found by cutting stopped slabs off each side."""
+    box, program = Support(chain.axes).domain, Program([until], chain.x)
+    for i, side in np.ndindex(len(chain.axes), 2):
+        for depth in range(4):
+            if depth == 0:
+                ladder = 2.0 ** np.arange(-20, 60)
+                cuts = np.concatenate([-ladder[::-1], [0], ladder]).clip(box.low[i], box.high[i])
+            slabs = box.columns(np.zeros(len(cuts), dtype=np.int64))
+            slabs[1 - side][i] = cuts
+            stopped = np.flatnonzero(program.bounds(slabs).low[0] > 0)
+            if not len(stopped):
+                break
+            k = stopped[0] if side else stopped[-1]
+            edge, cuts = cuts[k], np.linspace(cuts[max(k - 1, 0)], cuts[min(k + 1, len(cuts) - 1)], 129)
+            found = box.rows(slice(None)).columns([0])
+            found[side][i] = edge
+            box = found
+    return box
+
+
+@dataclass
+class Problem:
+    chain: Chain
+    question: Passage
+    work: Work
+
+    @cached_property
+    def _terms(self) -> Program:
+        final = choose(self.question.until, self.question.final, ZERO)
+        return Program([self.question.until, final], self.chain.x)
+
+    def running(self, x: Floats) -> Bools:
+        return np.asarray(self._terms.values(x)[0] == 0)
+
+    def solution(self, v: Function) -> Function:
+        """u on the whole domain: `final` where the chain has stopped, and v elsewhere."""
+        return lambda x: np.where(self.running(x), v(x), self._terms.values(x)[1])
+
+    def follow(self, x: Floats, work: float, frame: Frame | None = None, least: int = 0) -> Excursions:
+        return excursions.follow(self.chain, self.question, x, self.work.rng, work, frame, least)
+
+    @cached_property
+    def running_box(self) -> Box:
+        return _running_box(self.chain, self.question.until).columns(0)
+
+    @cached_property
+    def enclosed(self) -> bool:
+        """Whether the chain stops as soon as it leaves a bounded box."""
+        return bool(np.isfinite(self.running_box).all())
+
+    @cached_property
+    def frame(self) -> Frame:
+        """The states that have not stopped; on an unbounded side, `region` or where paths go."""
+        box, chain = self.running_box, self.chain
+        axes = tuple(
+            replace(axis, low=max(axis.low, low), high=min(axis.high, high))
+            for axis, low, high in zip(chain.axes, *box, strict=True)
+        )
+        if self.enclosed:
+            return Frame.of(axes, *box)
+        seen = np.hstack([first_states(chain, self.question, 1, self.work.rng), columns(chain, self.question.at)])
+        if self.question.region is None:
+            x = np.repeat(seen[:, self.running(seen)], 64, axis=1)
+            ends = [self.follow(x, (x.shape[1] + 300) * 2**k).end for k in range(9)]
+            seen = np.hstack([seen, *np.quantile(np.hstack([seen, *ends]), [0.002, 0.998], axis=1)[..., None]])
+        else:
+            seen = np.hstack([seen, np.array(self.question.region)])
+        seen = seen.clip(-1e50, 1e50)
+        pad = 0.3 * np.ptp(seen, axis=1) + (np.ptp(seen, axis=1) == 0)
+        low = np.where(np.isfinite(box.low), box.low, seen.min(axis=1) - pad)
+        return Frame.of(axes, low, np.where(np.isfinite(box.high), box.high, seen.max(axis=1) + pad))
+
+    def transitions(self, x: Floats, extra: tuple[Node, ...] = ()) -> Transitions:
+        """The terms are g, h and the extra ones. The equation is also fitted a little way into the
+        stopped set, if the step is defined there, which continues u smoothly across its edge."""
+        terms = [*transition(self.chain, self.question), *extra]
+        count, rng = node_count(self.frame.d), self.work.rng
+        free = replace(self.chain, axes=tuple(replace(a, low=-np.inf, high=np.inf) for a in self.chain.axes))
+        try:
+            return Transitions.sample(free, terms, x, count, rng)
+        except NotCertified:
+            return Transitions.sample(free, terms, x[:, self.running(x)], count, rng)
+
+    def states(self, family: Family, beyond: bool = False) -> Floats:
+        x = training_states(family, self.work.rng, beyond)
+        if self.frame.d > LARGEST_WITNESS:
+            start = first_states(self.chain, self.question, x.shape[1], self.work.rng)
+            parts = np.array_split(start[:, self.running(start)], 6, axis=1)
+            visited = [self.follow(p, 1e7, self.frame, 3**k).end for k, p in enumerate(parts)]
+            x = np.hstack([x, *visited])
+        return x[:, self.running(x) | ((self.frame.d < 3) & excursions.inside(self.frame, x) & ~self.chain.integer.all())]
+
+    def _returned(self, data: Transitions, least: int) -> tuple[Transitions, Floats, Floats]:
+        """Continue each transition until it is in the box: the paper's (2.7) and Algorithm 4."""
+        g, h, y = data.terms[0].copy(), data.terms[1].copy(), data.y.copy()
+        away = np.flatnonzero((h > 0) & ((least > 0) | ~excursions.inside(self.frame, y)))
+        rest = self.follow(y[:, away], _RETURN_WORK * self.work.settings.effort, self.frame, least)
+        if rest.unfinished.any():
+            raise NotCertified(
+                f"{rest.unfinished.sum():,} of {len(away):,} paths that left the region had neither "
+                f"returned nor stopped after {rest.steps.max():,.0f} steps, so u may be infinite",
+                "Check that the chain is stable at these parameters, or widen `region`.",
+            )
+        g[away] += h[away] * rest.reward
+        h[away] *= rest.discount
+        y[:, away] = rest.end
+        return replace(data, y=y), g, h
+
+    def learn(self) -> tuple[Solution, float, str]:
+        """The solution, the size of its residual relative to g, and how it was trained."""
+        least = _STEPS_IN_HIGH_DIMENSION - 1 if self.frame.d > LARGEST_WITNESS else 0
+        how = f"{least + 1} steps at a time" if least else "one step at a time"
+        how += "" if self.enclosed else ", continuing each path that leaves the box until it returns"
+        for finer in (1, 6):
+            runtime.current().progress("training")
+            family = family_for(self.frame, self.work.settings, self.work.rng, finer)
+            data, g, h = self._returned(self.transitions(self.states(family)), least)
+            live = self.running(data.x)
+            found = Equation(data, h).solve(family, data.mean(g))
+            size = typical_size(data.mean(g)[live]) + 1e-300 if live.any() else 1.0
+            error = typical_size(found.residual * live) / size
+            if error < 1e-7 or self.frame.d > 1 or family.hidden or not self.enclosed:
+                break
+        return found, error, how

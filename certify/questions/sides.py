@@ -1,0 +1,74 @@
+"""Witnesses and proofs for the two sides of a linear equation's residual."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats
+from certify.certificate.records import StoredWitness
+from certify.certificate.residuals import Residual, SideName, residual_inequality
+from certify.chain.graph import Node
+from certify.chain.model import Chain
+from certify.learn.family import Family
+from certify.learn.linear import Equation
+from certify.questions.work import Attempt, Work
+from certify.verify.search import Goal
+from certify.verify.witness import Witness
+
+Plan = tuple[Witness, tuple[SideName, ...]]
+_SIGNS: dict[SideName, int] = {"upper": 1, "lower": -1}
+
+
+class Proven(NamedTuple):
+    record: Residual
+    attempt: Attempt
+
+    def fact(self) -> tuple[str, str]:
+        witness = self.record.witness.load().describe()
+        return f"Witness for the {' and '.join(self.record.sides)} side", f"{witness}; {self.attempt.describe()}"
+
+
+def one_sided(equation: Equation, family: Family, g: Floats, tolerance: float) -> list[Plan]:
+    """On an unbounded domain each side needs a witness whose tail points its own way."""
+    plans: list[Plan] = []
+    for side, sign in _SIGNS.items():
+        runtime.current().progress(f"training the {side} witness")
+        found = equation.dominate(family, sign * g, 0.1, tolerance)
+        plans.append((found.model.freeze(sign), (side,)))
+    return plans
+
+
+def prove(
+    chain: Chain,
+    plans: Sequence[Plan],
+    residual: Callable[[Witness], Node],
+    active: Node,
+    centre: float,
+    slack: float,
+    work: Work,
+    effort: float,
+) -> list[Proven]:
+    """Bound each residual to within `slack` of `centre`, or as well as the budget allows."""
+    proven = []
+    for k, (v, sides) in enumerate(plans):
+        goals = [Goal(_SIGNS[side] * centre + slack, slack) for side in sides]
+        with runtime.share_of_time(1 / (len(plans) - k)):
+            attempt = work.attempt(residual_inequality(chain, residual(v), active, sides), goals, effort)
+        if all(map(math.isfinite, attempt.bounds)):
+            record = Residual(witness=StoredWitness.of(v), proof=attempt.proof(), sides=list(sides))
+            proven.append(Proven(record, attempt))
+    return proven
+
+
+def node_count(d: int) -> int:
+    """How many next states to take from each training state."""
+    return {1: 1024, 2: 192}.get(d, 64)
+
+
+def typical_size(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))

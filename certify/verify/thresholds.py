@@ -1,0 +1,41 @@
+"""Uniform noise that is only compared with a threshold, as in accept/reject steps, integrated out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from certify.chain.graph import ONE, ZERO, Node, apply, constant, mask, reduced, substitute, walk
+from certify.chain.laws import Law
+from certify.verify.support import Support
+
+_MOST_INTEGRATED = 3  # each one doubles the graph
+
+
+def comparison(outputs: Sequence[Node], z: Node, law: Law) -> tuple[Node, Node] | None:
+    """The one comparison through which z enters, and the probability over z that it holds."""
+    if law.name != "uniform":
+        return None
+    tests = [n for n in walk(outputs) if n.op in ("lt", "le") and n.uses & z.uses]
+    if not tests or mask(substitute(outputs, {tests[0]: ZERO})) & z.uses:
+        return None
+    for side, (drawn, other) in enumerate((tests[0].args, tests[0].args[::-1])):
+        logarithm = drawn is apply("log", z) and law.low >= 0
+        if (drawn is z or logarithm) and not other.uses & z.uses:
+            ceiling = apply("log", law.high)
+            threshold = apply("exp", apply("min", other, ceiling)) if logarithm else other
+            share = (threshold - law.low) / (constant(law.high) - law.low)
+            below = apply("min", apply("max", share, 0), 1)
+            return tests[0], 1 - below if side else below
+    return None
+
+
+def integrate_out(outputs: Sequence[Node], support: Support) -> list[Node]:
+    """Expressions with the same expectations, in which those coordinates no longer appear."""
+    outputs, count = list(outputs), 0
+    for z, noise in zip(support.z, support.noise, strict=True):
+        if count < _MOST_INTEGRATED and (found := comparison(outputs, z, noise.law)):
+            test, p = found
+            yes, no = (substitute(outputs, {test: value}, reduced) for value in (ONE, ZERO))
+            outputs = [a if a is b else p * a + (1 - p) * b for a, b in zip(yes, no, strict=True)]
+            count += 1
+    return outputs
