@@ -50,7 +50,7 @@ def affine_form(root: Node) -> Form:
 def rational(value: Fraction) -> Node:
     """A constant that no double need hold."""
     low, high = below(value), above(value)
-    return constant(low) if low == high else apply("hull", low, high)
+    return constant(low) if low == high else apply("hull", low, high, data=value)
 
 
 def combination(form: Form) -> Node:

@@ -40,6 +40,7 @@ class Node:
     """One operation. Build nodes with the functions below and Python's arithmetic operators.
 
     `data` is the number of a "const", the (kind, index) of an "input", or the table of a "lookup".
+    On a "hull" it tells apart different numbers that lie between the same arguments.
     `uses` has one bit for each input that the node depends on.
     """
 
@@ -165,7 +166,7 @@ def _identity(op: str, args: tuple[Node, ...]) -> Node | None:
             return -b
         case "mul" if a is ONE:
             return b
-        case "mul" | "div" if b is ONE:
+        case "mul" | "div" | "pow" if b is ONE:
             return a
         case "mul" if a is b:
             return apply("square", a)

@@ -19,7 +19,7 @@ class Operator:
     """An operator is smooth (`partials`), a kink (`kink`), or else it can jump.
 
     `partials(y, *args)` gives the derivative of the result y in each argument.
-    `kink(*args)` gives (a, b, p, q): the result is p where a < b and q elsewhere, and p = q at a = b.
+    `kink(*args)` gives (a, b, p, q): the result is p if a < b and q if not, and p = q at a = b.
     `domain(y, *args)` names the argument that is restricted, and how.
     `integer` says whether the result is an integer always, or when its arguments are.
     `public` operators may appear in a model; the others only in graphs that the verifier builds.
@@ -55,10 +55,11 @@ def _cosine(side: Node, length: Node) -> Node:
 def _slopes(knots: tuple[Table, ...], values: Table, axis: int) -> tuple[Table, Table]:
     """The range of a partial derivative on each piece, counting the flat pieces past the knots."""
     shape = [-1 if k == axis else 1 for k in range(len(knots))]
-    rise = np.diff(values.values, axis=axis)
-    slope = rise / np.diff(knots[axis].values).reshape(shape)
-    error = np.where(rise == 0, 0.0, 2.0**-50 * np.abs(slope) + 2.0**-1000)
-    ends = np.stack([slope - error, -(slope + error)])
+    with np.errstate(over="ignore", invalid="ignore"):
+        rise = np.diff(values.values, axis=axis)
+        slope = rise / np.diff(knots[axis].values).reshape(shape)
+        error = np.where(rise == 0, 0.0, 2.0**-50 * np.abs(slope) + 2.0**-1000)
+        ends = np.fmax(np.stack([slope - error, -(slope + error)]), -np.inf)  # overflow: unbounded
     for k in range(len(knots)):
         padding = [(1, 1) if j == k + 1 else (0, 0) for j in range(ends.ndim)]
         if k == axis:

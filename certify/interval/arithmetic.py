@@ -8,6 +8,7 @@ Whether it is defined there is a premise that `verify.premises` proves separatel
 import math
 
 from certify.interval.rounding import (
+    LARGEST,
     add_down,
     add_up,
     div_up,
@@ -25,6 +26,12 @@ from certify.interval.rounding import (
 Pair = tuple[float, float]
 INF = math.inf
 _ROOT_HALF = (0.7071067811865475, 0.7071067811865476)
+
+
+@scalar
+def admit(low: float, high: float) -> Pair:
+    """An interval from any two doubles: an end that is NaN is unbounded."""
+    return smaller(larger(low, -INF), LARGEST), larger(smaller(high, INF), -LARGEST)
 
 
 @scalar

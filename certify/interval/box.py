@@ -49,7 +49,7 @@ class Box(NamedTuple):
         low = np.where(np.isfinite(self.low), self.low, self.high)
         high = np.where(np.isfinite(self.high), self.high, self.low)
         low, high = (np.where(np.isfinite(end), end, 0.0) for end in (low, high))
-        return np.clip(low / 2 + high / 2, self.low, self.high)
+        return np.clip(low / 2 + high / 2, low, high)
 
 
 def above(value: arb | Fraction) -> float:

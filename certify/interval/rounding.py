@@ -17,26 +17,26 @@ LARGEST = sys.float_info.max
 TINY = 2.0**-1000
 _STEP = 2.0**-53 * (1 + 2.0**-52)
 _UNDERFLOW = 2.0**-900
-LIBM_ERROR = (
-    2.0**-45
-)  # relative: covers a few libm calls of 32 ulp each, and the operations between
+LIBM_ERROR = 2.0**-45  # relative: a few libm calls of 32 ulp each, and the operations between
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def scalar(function: Function) -> Function:
     """Compile a helper for use inside kernels, with IEEE semantics and no fast-math."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     compiler = njit(error_model="numpy", fastmath=False, forceinline=True, **options)
     return cast(Function, compiler(function))
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
+def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.fma(*args)
 
     return types.float64(types.float64, types.float64, types.float64), generate
+
+
+_fma = cast(Callable[[float, float, float], float], intrinsic(_fused))
 
 
 @scalar
@@ -51,7 +51,7 @@ def smaller(a: float, b: float) -> float:
 
 @scalar
 def up(x: float) -> float:
-    """A double above every real that rounds to x."""
+    """A double above every real that rounds to x, which must not be NaN."""
     x = larger(x, -LARGEST)
     return x + (_STEP * abs(x) + TINY)
 

@@ -14,8 +14,9 @@ _TINY = 2.0**-1000
 def average(values: Box, weights: Floats) -> Box:
     """The weighted sum along the last axis, for true weights >= 0 within 4 ulp of those given."""
     with np.errstate(invalid="ignore", over="ignore"):
-        size = (np.maximum(-values.low, values.high) * weights).sum(axis=-1)
-        error = (len(weights) + 8) * EPSILON * size + _TINY * (size > 0)
+        sizes = np.maximum(-values.low, values.high)
+        underflow = _TINY * sizes.any(axis=-1)
+        error = (len(weights) + 8) * EPSILON * (sizes * weights).sum(axis=-1) + underflow
         low = (values.low * weights).sum(axis=-1) - error
         high = (values.high * weights).sum(axis=-1) + error
     return Box(np.where(np.isfinite(low), low, -np.inf), np.where(np.isfinite(high), high, np.inf))
@@ -29,7 +30,7 @@ def top_eigenvalue(matrices: Box) -> Box:
     factor within the largest row sum of |V'V - I| of 1.
     """
     d = matrices.low.shape[-1]
-    usable = (np.maximum(-matrices.low, matrices.high) < 1e100).all(axis=(-2, -1))
+    usable = np.maximum(-matrices.low, matrices.high).max(axis=(-2, -1)) < 1e100
     low, high = (np.where(usable[:, None, None], end, 0.0) for end in matrices)
     w, V = np.linalg.eigh(low / 2 + high / 2)
     rebuilt = np.einsum("nik,njk->nij", V * w[:, None, :], V)

@@ -37,23 +37,27 @@ def _fingerprint(directory: Path) -> bytes:
 
 
 def _compile(function: Callable[..., Any], signature: str, cache: bool) -> Callable[..., Any]:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
-    return numba.njit(signature, cache=cache, **options)(function)  # type: ignore[no-any-return]
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+    compiled: Callable[..., Any] = numba.njit(signature, cache=cache, nogil=True, **options)(
+        function
+    )
+    return compiled
 
 
 def _load(function: Callable[..., Any], signature: str) -> Callable[..., Any]:
     """Damaged machine code could compute anything, so files are used only if they match a seal."""
     directory = folder() / function.__name__
     seal = directory / "seal"
+    config: Any = numba.config
     directory.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(directory.with_suffix(".lock")):
         if not (seal.is_file() and seal.read_bytes() == _fingerprint(directory)):
             shutil.rmtree(directory, ignore_errors=True)
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(directory)
+        previous, config.CACHE_DIR = config.CACHE_DIR, str(directory)
         try:
             compiled = _compile(function, signature, cache=True)
         finally:
-            numba.config.CACHE_DIR = previous
+            config.CACHE_DIR = previous
         seal.write_bytes(_fingerprint(directory))
     return compiled
 

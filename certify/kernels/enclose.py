@@ -3,18 +3,24 @@
 An instruction is (code, out, a, b, c). Registers are given as offsets into `lo` and `hi`.
 """
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 
 from certify.arrays import Floats, Ints
 from certify.interval import arithmetic as iv
-from certify.interval.rounding import LARGEST, add_up, larger, smaller
+from certify.interval.rounding import add_up, larger, smaller
 from certify.kernels import opcodes as code
 from certify.kernels import tables
 from certify.kernels.cache import kernel
 
+_signed = cast(Callable[[Any], int], np.int64)
+
 
 @kernel(
-    "b1(u8[:,::1], i8, i8[::1], f8[::1], f8[::1], f8[::1], i8[::1], i8[:,::1], f8[:,::1], f8[:,::1])"
+    "b1(u8[:,::1], i8, i8[::1], f8[::1], f8[::1], f8[::1], i8[::1], i8[:,::1],"
+    " f8[:,::1], f8[:,::1])"
 )
 def enclose(
     tape: Ints,
@@ -43,15 +49,14 @@ def enclose(
             if op == code.INPUT:
                 for i in range(n):
                     source = np.uint64(rows[a] + index[b, start + i])
-                    lo[o + i] = smaller(larger(in_low[source], -iv.INF), LARGEST)
-                    hi[o + i] = larger(smaller(in_high[source], iv.INF), -LARGEST)
+                    lo[o + i], hi[o + i] = iv.admit(in_low[source], in_high[source])
             elif op == code.OUTPUT:
                 for i in range(n):
                     out_low[o, start + i], out_high[o, start + i] = lo[a + i], hi[a + i]
             elif op == code.CONST:
                 value = pool[a]
                 for i in range(n):
-                    lo[o + i], hi[o + i] = smaller(value, LARGEST), larger(value, -LARGEST)
+                    lo[o + i], hi[o + i] = iv.admit(value, value)
             elif op == code.ADD:
                 for i in range(n):
                     lo[o + i], hi[o + i] = iv.add(lo[a + i], hi[a + i], lo[b + i], hi[b + i])
@@ -151,21 +156,21 @@ def enclose(
                     hi[o + i] = larger(bh if yes else ch, ch if no else bh)
             elif op == code.LOCATE:
                 for i in range(n):
-                    left = tables.count_below(pool, np.int64(b), np.int64(c), lo[a + i], False)
-                    right = tables.count_below(pool, np.int64(b), np.int64(c), hi[a + i], True)
+                    left = tables.count_below(pool, _signed(b), _signed(c), lo[a + i], False)
+                    right = tables.count_below(pool, _signed(b), _signed(c), hi[a + i], True)
                     lo[o + i], hi[o + i] = min(left, right), max(left, right)
             elif op == code.INTERPOLATE:
                 for i in range(n):
                     lo[o + i], hi[o + i] = tables.interpolate(
-                        pool, meta, np.int64(a), lo, hi, np.int64(i), work, weights
+                        pool, meta, _signed(a), lo, hi, _signed(i), work, weights
                     )
             else:  # LOOKUP and RANGE
-                at = np.int64(a)
+                at = _signed(a)
                 for i in range(n):
                     for axis in range(meta[at]):
                         last, source = (
                             meta[at + 2 + 2 * axis] - 1.0,
-                            meta[at + 3 + 2 * axis] + np.int64(i),
+                            meta[at + 3 + 2 * axis] + _signed(i),
                         )
                         left = int(smaller(larger(np.ceil(lo[source]), 0.0), last))
                         right = int(smaller(larger(hi[source], float(left)), last))

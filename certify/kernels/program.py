@@ -60,9 +60,14 @@ class _Assembler:
         return self._stored[key]
 
     def _table(self, low: Table, high: Table, args: list[int], knots: Sequence[Table]) -> int:
+        shape = low.values.shape
+        if len(shape) > tables.MOST_AXES or min(shape) < (2 if knots else 1):
+            raise ValueError(f"the interpreter cannot hold a table of shape {shape}")
+        if knots and shape != tuple(axis.values.size for axis in knots):
+            raise ValueError(f"a table of shape {shape} does not match its knots")
         at = len(self.meta)
         self.meta += [len(args), self._store((low, high), tables.tree(low, high))]
-        for length, register in zip(low.values.shape, args, strict=True):
+        for length, register in zip(shape, args, strict=True):
             self.meta += [length, register]
         self.meta += [self._store(axis, axis.values) for axis in knots]
         return at

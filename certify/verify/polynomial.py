@@ -87,7 +87,7 @@ def _cancelled(node: Node) -> Node:
 def collect(
     outputs: Sequence[Node], x: Sequence[Node], faces: Sequence[Node], signs: Mapping[int, int]
 ) -> list[Polynomial]:
-    """The outputs as polynomials in t_i = signs[i] * (x_i - faces[i]), which are >= 0 on the cell."""
+    """The outputs as polynomials in t_i = signs[i] * (x_i - faces[i]), each >= 0 on the cell."""
     seeds = {x[i]: {(): faces[i], (i,): ZERO + sign} for i, sign in signs.items()}
     distances = {i: sign * (x[i] - faces[i]) for i, sign in signs.items()}
     return list(map(_Collector(seeds, distances), outputs))

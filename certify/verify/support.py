@@ -13,6 +13,8 @@ from certify.chain.laws import Noise
 from certify.chain.model import Axis
 from certify.interval.box import Box
 
+_EVERY_INTEGER = 2.0**53  # from here on, there are integers between neighbouring doubles
+
 
 @dataclass(frozen=True)
 class Support:
@@ -73,7 +75,8 @@ class Support:
         outward = np.isinf(side.high).astype(float) - np.isinf(side.low)
         cut = side.anchor + outward * np.clip(np.abs(side.anchor), 1, 1e300)
         gaps = np.array([False] * len(self.axes) + [n.law.discrete for n in self.noise], np.bool_)
-        after = np.where((gaps | self._integer)[axis], np.nextafter(cut, np.inf), cut)
+        skip = (gaps | self._integer)[axis] & (np.abs(cut) < _EVERY_INTEGER)
+        after = np.where(skip, np.nextafter(cut, np.inf), cut)
         high, low = boxes.high.copy(), boxes.low.copy()
         high[axis, columns], low[axis, columns] = cut, np.minimum(after, side.high)
         return self.tighten(Box(boxes.low, high)), self.tighten(Box(low, boxes.high))

@@ -1,6 +1,9 @@
 """What an integrand can contribute from beyond a far cut of the noise.
 
-The graph gives an envelope |phi(x, z)| <= A(x, z) * product over j of (1 + |z_j|)^k_j exp(t_j |z_j|),
+The graph gives an envelope
+
+    |phi(x, z)| <= A(x, z) * product over j of (1 + |z_j|)^k_j exp(t_j |z_j|),
+
 in which A stays bounded as z ranges over its whole support. The laws integrate the product.
 """
 
@@ -20,6 +23,7 @@ from certify.kernels.program import Program
 from certify.verify.support import Support
 
 _UP = 1 + 2.0**-48  # covers the rounding of one operation on the nonnegative exponents
+_HIGHEST_DEGREE = 1000
 
 
 class Envelope(NamedTuple):
@@ -56,7 +60,7 @@ class _Growth:
             self.envelopes[node] = self._envelope(node)
 
     def _unit(self, node: Node) -> Floats:
-        return (np.arange(len(self._none)) == node.data[1]).astype(np.float64)
+        return np.asarray(np.arange(len(self._none)) == node.data[1], dtype=np.float64)
 
     def _line(self, node: Node, sign: int) -> _Line | None:
         """An upper bound on sign * node."""
@@ -115,7 +119,7 @@ class _Growth:
                 return p._replace(size=p.size + apply("max", -node, 0))
             case "sqrt" | "pow" if (k := 0.5 if node.op == "sqrt" else node.args[1].data) > 0:
                 degree = np.ceil(p.degree * k * (1 if (4 * k).is_integer() else _UP))
-                return Envelope(apply("pow", p.size, k), degree, p.rate * k * _UP)
+                return Envelope(apply("pow", p.size, k), degree, _times(p.rate, k))
         return None
 
 
@@ -128,11 +132,21 @@ def _scaled(line: _Line | None, factor: Node, size: float) -> _Line | None:
     """The line times a factor in [0, size]."""
     if line is None or not math.isfinite(size):
         return None
-    return _Line(factor * line.offset, line.slope * size * _UP)
+    return _Line(factor * line.offset, _times(line.slope, size))
+
+
+def _times(rates: Floats, factor: float) -> Floats:
+    """At least the product. A positive rate never underflows to 0, which any tail could bear."""
+    if not factor:
+        return np.zeros(len(rates))
+    with np.errstate(over="ignore"):
+        return np.where(rates > 0, rates * factor * _UP + 1e-300, 0.0)
 
 
 def _beyond(laws: Sequence[Law], cuts: Floats, degree: Floats, rate: Floats) -> Floats:
     """For each coordinate, the product's integral over the event that it is past its cut."""
+    if not (np.isfinite(rate).all() and (degree <= _HIGHEST_DEGREE).all()):
+        return np.full(len(laws), np.inf)
     shapes = list(zip(laws, cuts.tolist(), degree.astype(int).tolist(), rate.tolist(), strict=True))
     whole = [law.tail(0, k, t) if k or t else 1.0 for law, _, k, t in shapes]
     if not all(map(math.isfinite, whole)):
