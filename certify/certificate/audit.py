@@ -39,8 +39,8 @@ def charges(proofs: Iterable[Proof]) -> int:
 class Audit:
     """The audit of one section. `draws.risk` is the charge for each sampled statement.
 
-    With `issuing`, proofs by partition were computed a moment ago and are not repeated, and a sampled
-    bound that fails its test is raised, in place, to what the test did establish.
+    With `issuing`, proofs by partition were computed a moment ago and are not repeated, and a
+    sampled bound that fails its test is raised, in place, to what the test did establish.
     """
 
     draws: Draws

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import secrets
+import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from certify.certificate import convergence, passage, poisson
+import numpy as np
+
+from certify import runtime
+from certify.certificate import convergence, density, passage, poisson
 from certify.certificate.audit import Audit, Refuted, charges
 from certify.certificate.describe import describe
 from certify.certificate.format import AnySection, Certificate, parse
@@ -19,8 +25,10 @@ _CHECKS: dict[str, Callable[[Reader, Any, Audit], list[str]]] = {
     "convergence": convergence.check,
     "passage": passage.check,
     "poisson": poisson.check,
+    "density": density.check,
 }
 _LEAST_CONFIDENCE = 0.99  # of a fresh check, whatever the file asks for
+TIME_LIMIT = 3600.0  # seconds
 _TEST_STREAM = 1  # training and the pilot draws use other branches of the seed
 
 
@@ -52,19 +60,39 @@ def _findings(certificate: Certificate, model: Reader, tests: dict[str, Audit]) 
     return findings
 
 
-def check(data: dict[str, Any], replay: bool = False) -> Verdict:
-    """A malformed certificate raises InputError."""
+def _in_time(deadline: float, function: Callable[[Any], Any], block: Any) -> Any:
+    """The deadline is by the wall clock, which workers on other machines share."""
+    if time.time() >= deadline:
+        raise NotCertified("the check reached its time limit")
+    return function(block)
+
+
+def _limited(blocks: runtime.Mapper, seconds: float) -> runtime.Mapper:
+    deadline = time.time() + seconds
+    return lambda function, items: blocks(functools.partial(_in_time, deadline, function), items)
+
+
+def check(data: dict[str, Any], replay: bool = False, time_limit: float = TIME_LIMIT) -> Verdict:
+    """A malformed certificate raises InputError. No test takes more risk than the ledger states."""
     certificate = parse(data)
     model = Reader(certificate.model)
     text = describe(certificate, model)
     seed = certificate.seed if replay else secrets.randbits(128)
     confidence = max(certificate.confidence, 0.0 if replay else _LEAST_CONFIDENCE)
     tests = audits(certificate.sections(), seed, confidence, issuing=False)
+    stated = min((entry.probability for entry in certificate.ledger), default=1.0)
+    for audit in tests.values():
+        audit.draws = replace(audit.draws, risk=min(audit.draws.risk, stated))
+    blocks = _limited(runtime.current().blocks, time_limit)
     try:
-        findings = _findings(certificate, model, tests)
+        with runtime.using(blocks=blocks), np.errstate(all="ignore"):
+            findings = _findings(certificate, model, tests)
     except (Refuted, Escapes) as failure:
         return Verdict("refuted", text, (str(failure),), replay=replay)
     except NotCertified as failure:
         return Verdict("inconclusive", text, (str(failure),), replay=replay)
+    except (ArithmeticError, MemoryError, RecursionError) as failure:
+        reason = f"the check ran out of range or of memory: {failure!r:.200}"
+        return Verdict("inconclusive", text, (reason,), replay=replay)
     sampled = any(audit.ledger for audit in tests.values())
     return Verdict("confirmed", text, tuple(findings), confidence if sampled else 1.0, replay)

@@ -78,7 +78,8 @@ class ConvergenceSection(Section):
     steps: int | None = None
 
     def proofs(self) -> Iterator[Proof]:
-        for item in [*self.geometric, *self.links]:
+        items: list[Geometric | Link] = [*self.geometric, *self.links]
+        for item in items:
             yield from (proof for proof in (item.drift.proof, item.length) if proof)
 
     def question(self, model: Reader) -> Convergence:
@@ -101,8 +102,8 @@ def lipschitz(chain: Chain, norm: Norm) -> Node:
 def drift_inequality(chain: Chain, norm: Norm, V: Witness, short: bool) -> Inequality:
     """Scores KV / V and KV - V.
 
-    Directionally, with p = V(f(x)) / V(x) and A the Jacobian in the norm's basis, Cauchy-Schwarz gives
-    E[p |Au|] <= sqrt(E[p] * largest eigenvalue of E[p A'A]) |u| for every vector u.
+    Directionally, with p = V(f(x)) / V(x) and A the Jacobian in the norm's basis, Cauchy-Schwarz
+    gives E[p |Au|] <= sqrt(E[p] * largest eigenvalue of E[p A'A]) |u| for every vector u.
     """
     axes, d = chain.axes, len(chain.axes)
     here = V.at(axes, chain.x)
@@ -253,7 +254,7 @@ def check(model: Reader, section: ConvergenceSection, audit: Audit) -> list[str]
             raise NotCertified(f"the evidence does not give {findings[-1]}")
     if section.steps is not None:
         findings.append(f"W(X_n, X_inf) <= {section.tolerance!r} from n = {section.steps} on")
-        known = [*derived.bounds, *derived.polynomial]
+        known: list[GeometricBound | PolynomialBound] = [*derived.bounds, *derived.polynomial]
         counts = [n for bound in known if (n := steps_to(bound, section.tolerance)) is not None]
         if not any(n <= section.steps for n in counts):
             raise NotCertified(f"the evidence does not give {findings[-1]}")

@@ -7,9 +7,8 @@ from collections import Counter
 
 from certify.certificate.convergence import ConvergenceSection
 from certify.certificate.format import Certificate
-from certify.certificate.model import Reader
-from certify.chain.graph import Node, walk
-from certify.chain.laws import Noise
+from certify.certificate.model import Reader, safe_names, stored_ends
+from certify.chain.graph import Node, Table, walk
 
 _INFIX = {
     "add": "+",
@@ -24,22 +23,10 @@ _INFIX = {
 _LONGEST_INLINE = 100
 
 
-def _plain(name: str) -> str:
-    """A name from the file can be neither long nor pass for more of the model."""
-    return name if name.replace("[", "").replace("]", "").isidentifier() else ascii(name[:40])
-
-
-def _expressions(
-    model: Reader, noise: tuple[Noise, ...], roots: list[tuple[str, Node]]
-) -> list[str]:
+def _expressions(names: dict[str, list[str]], roots: list[tuple[str, Node]]) -> list[str]:
     nodes = walk(node for _, node in roots)
     reads = Counter(arg for node in nodes for arg in node.args)
-    axes = [_plain(axis.name) for axis in model.chain.axes]
-    names = {
-        "state": axes,
-        "next": [f"next_{a}" for a in axes],
-        "noise": [_plain(n.name) for n in noise],
-    }
+    tables: dict[Table, str] = {}
     text: dict[Node, str] = {}
     lines: list[str] = []
     for node in nodes:
@@ -50,8 +37,7 @@ def _expressions(
             )
             continue
         if node.op == "lookup":
-            digest = hashlib.sha256(node.data.values.tobytes()).hexdigest()[:8]
-            text[node] = f"table_{digest}[{args[0]}]"
+            text[node] = tables.setdefault(node.data, f"table#{len(tables)}") + f"[{args[0]}]"
         elif node.op in _INFIX:
             text[node] = f"({args[0]} {_INFIX[node.op]} {args[1]})"
         else:
@@ -59,30 +45,39 @@ def _expressions(
         if len(text[node]) > (_LONGEST_INLINE if reads[node] < 2 else 30):
             lines.append(f"%{len(lines)} = {text[node]}")
             text[node] = f"%{len(lines) - 1}"
-    return lines + [f"{label} = {text[node]}" for label, node in roots]
+    data = [
+        f"{name}: {table.values.size} numbers, SHA-256 "
+        + hashlib.sha256(table.values.tobytes()).hexdigest()
+        for table, name in tables.items()
+    ]
+    return data + lines + [f"{label} = {text[node]}" for label, node in roots]
 
 
 def describe(certificate: Certificate, model: Reader) -> str:
     chain, noise = model.chain, model.chain.noise
-    roots = [(f"{_plain(a.name)}'", f) for a, f in zip(chain.axes, chain.step or (), strict=False)]
+    roots = [(f"{a.name}'", f) for a, f in zip(chain.axes, chain.step or (), strict=False)]
     notes = []
     for name, section in certificate.sections().items():
+        if section.domain != list(map(stored_ends, chain.axes)):
+            box = " x ".join(map(str, section.domain)).replace("None", "unbounded")
+            notes.append(f"{name}: on the larger domain {box}")
         if isinstance(section, ConvergenceSection):
             question = section.question(model)
             noise += question.start_noise
             starts = zip(chain.axes, question.start or (), strict=False)
-            roots += [(f"convergence: start {_plain(a.name)}", node) for a, node in starts]
+            roots += [(f"convergence: start {a.name}", node) for a, node in starts]
             notes += ["convergence: from every start"] * (question.start is None)
         else:
             terms = vars(section.question(model)).items()
             roots += [(f"{name}: {key}", node) for key, node in terms if isinstance(node, Node)]
     states = [
-        f"{_plain(a.name)} in [{a.low!r}, {a.high!r}]" + ", an integer" * a.integer
-        for a in chain.axes
+        f"{a.name} in [{a.low!r}, {a.high!r}]" + ", an integer" * a.integer for a in chain.axes
     ]
+    names = {"state": [a.name for a in chain.axes]}
+    names["next"] = safe_names((f"next_{a.name}" for a in chain.axes), "next", names["state"])
+    names["noise"] = safe_names((n.name for n in noise), "noise", names["state"] + names["next"])
     laws = [
-        f"{_plain(n.name)} ~ {n.law}"
-        + f", without replacement (subset {n.subset})" * (n.subset is not None)
-        for n in noise
+        f"{name} ~ {n.law}" + f", without replacement (subset {n.subset})" * (n.subset is not None)
+        for name, n in zip(names["noise"], noise, strict=True)
     ]
-    return "\n".join([*states, *laws, *_expressions(model, noise, roots), *notes])
+    return "\n".join([*states, *laws, *_expressions(names, roots), *notes])

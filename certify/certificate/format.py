@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError
 
 from certify.certificate.convergence import ConvergenceSection
+from certify.certificate.density import DensitySection
 from certify.certificate.model import StoredModel
 from certify.certificate.passage import PassageSection
 from certify.certificate.poisson import PoissonSection
@@ -17,7 +18,7 @@ from certify.errors import InputError
 
 VERSION = 1
 MOST_BYTES = 256 << 20
-AnySection = ConvergenceSection | PassageSection | PoissonSection
+AnySection = ConvergenceSection | PassageSection | PoissonSection | DensitySection
 
 
 class Certificate(Record):
@@ -33,6 +34,7 @@ class Certificate(Record):
     convergence: ConvergenceSection | None = None
     passage: PassageSection | None = None
     poisson: PoissonSection | None = None
+    density: DensitySection | None = None
 
     def sections(self) -> dict[str, AnySection]:
         return {name: value for name, value in self if isinstance(value, AnySection)}
@@ -68,9 +70,11 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def read(path: str | Path) -> dict[str, Any]:
     """The plain data of a well-formed certificate."""
     try:
-        if Path(path).stat().st_size > MOST_BYTES:
+        with Path(path).open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+        if len(content) > MOST_BYTES:
             raise InputError(f"the file is larger than {MOST_BYTES >> 20} MB")
-        data: dict[str, Any] = json.loads(Path(path).read_bytes(), object_pairs_hook=_unique)
+        data: dict[str, Any] = json.loads(content, object_pairs_hook=_unique)
         parse(data)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

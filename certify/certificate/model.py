@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from pydantic import Field
 
+from certify.case.limits import NOISE_SIZE, STATE_SIZE
 from certify.certificate.records import Ends, Index, Record
 from certify.chain.graph import Node, Table, apply, constant, mask, variable, walk
 from certify.chain.laws import Noise, make_law
 from certify.chain.model import Axis, Chain, State
 from certify.chain.operators import OPERATORS, conditions
 from certify.errors import InputError
+
+_NAME = re.compile(r"[^\W\d]\w*( \w+)*(\[\d+(, \d+)*\])?")
+_LONGEST_NAME = 60
+_LARGEST_LAW = 1e150  # so that the cut of a far tail is still a double
+_MOST_INPUTS = 2 * NOISE_SIZE  # the step's noise and the start's
 
 
 class StoredAxis(Record):
@@ -41,11 +48,21 @@ class StoredNoise(Record):
 class StoredModel(Record):
     """A node is [operator, operands...]; operands are earlier nodes, by position."""
 
-    axes: Annotated[list[StoredAxis], Field(min_length=1)]
+    axes: Annotated[list[StoredAxis], Field(min_length=1, max_length=STATE_SIZE)]
     noise: list[StoredNoise]
     tables: list[Annotated[list[float], Field(min_length=1)]]
     nodes: list[Annotated[list[str | Index | float], Field(min_length=2)]]
     step: list[Index] | None
+
+
+def safe_names(names: Iterable[str], kind: str, taken: Iterable[str] = ()) -> list[str]:
+    """Names fit to print. One that could pass for another, or for a formula, becomes a number."""
+    seen, safe = set(taken), []
+    for k, name in enumerate(names):
+        plain = len(name) <= _LONGEST_NAME and _NAME.fullmatch(name) and name not in seen
+        safe.append(name if plain else f"{kind}#{k}")
+        seen.add(name)
+    return safe
 
 
 def stored_ends(axis: Axis) -> list[float | None]:
@@ -63,6 +80,9 @@ def loaded_axis(name: str, ends: Sequence[float | None], integer: bool) -> Axis:
 
 def loaded_noise(stored: Sequence[StoredNoise]) -> tuple[Noise, ...]:
     noise = tuple(Noise(n.name, make_law(n.law, n.parameters), n.subset) for n in stored)
+    for n in noise:
+        if max(abs(n.law.centre), n.law.scale) > _LARGEST_LAW:
+            raise InputError(f"the values of {n.law!r:.80} are too large to be checked")
     for subset in {n.subset for n in noise} - {None}:
         laws = [n.law for n in noise if n.subset == subset]
         if len(set(laws)) > 1 or laws[0].name != "integers" or len(laws) > laws[0].high + 1:
@@ -116,7 +136,8 @@ class Reader:
         self._conditions = conditions(everything)
         if any(n.op == "where" and n.args[0] not in self._conditions for n in everything):
             raise InputError("the first operand of `where` must be a condition")
-        axes = tuple(loaded_axis(a.name, a.range, a.integer) for a in stored.axes)
+        named = zip(safe_names((a.name for a in stored.axes), "state"), stored.axes, strict=True)
+        axes = tuple(loaded_axis(name, a.range, a.integer) for name, a in named)
         blank = Chain(axes, loaded_noise(stored.noise), None)
         step = stored.step and tuple(self(k, blank.x + blank.z) for k in stored.step)
         if step is not None and len(step) != len(axes):
@@ -129,7 +150,7 @@ class Reader:
         if op == "const" and len(rest) == 1 and not isinstance(rest[0], str):
             return constant(rest[0])
         if isinstance(op, str) and len(places) == len(rest):
-            if op in ("state", "noise", "next") and len(places) == 1 and places[0] < 100_000:
+            if op in ("state", "noise", "next") and len(places) == 1 and places[0] < _MOST_INPUTS:
                 return variable(op, places[0])
             rule, table = OPERATORS.get(op), places.pop() if op == "lookup" else None
             known = max(places, default=0) < len(self.nodes) and (table or 0) < len(
@@ -151,6 +172,10 @@ class Reader:
         if (node := self(place, inputs)) not in self._conditions:
             raise InputError(f"node {place} must be a condition")
         return node
+
+    def exactly(self, state: State) -> str:
+        """A state in words, unrounded: a claim can fail at a state that only looks the same."""
+        return ", ".join(f"{a.name} = {x!r}" for a, x in zip(self.chain.axes, state, strict=True))
 
     def states(self, rows: Sequence[Sequence[float]]) -> tuple[State, ...]:
         for row in rows:

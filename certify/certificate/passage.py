@@ -59,7 +59,8 @@ class PassageSection(Section):
 
     def proofs(self) -> Iterator[Proof]:
         yield self.lyapunov.proof
-        yield from (item.proof for item in [*self.residuals, *self.simulations])
+        yield from (item.proof for item in self.residuals)
+        yield from (item.proof for item in self.simulations)
 
     def question(self, model: Reader) -> Passage:
         chain = model.chain
@@ -131,7 +132,7 @@ def brackets(chain: Chain, question: Passage, closing: Node, states: Floats) -> 
 def prove_terms(chain: Chain, question: Passage) -> str:
     """`until` is defined everywhere, `final` where it holds, and the discount is nonnegative."""
     support = premises.support_of(chain)
-    premises.defined(chain, support, [choose(question.until, question.final, ZERO)])
+    premises.defined(chain, support, [question.until, choose(question.until, question.final, ZERO)])
     return premises.nonnegative(question.discount, support, "the discount", 1 - question.until)
 
 
@@ -185,5 +186,5 @@ def check(model: Reader, section: PassageSection, audit: Audit) -> list[str]:
     if len(section.values) != len(question.at):
         raise InputError("there must be one bracket for each state")
     derived = derive(model.chain, question, section, audit)
-    names = [f"u({model.chain.place(state)})" for state in question.at]
+    names = [f"u({model.exactly(state)})" for state in question.at]
     return ["u is finite at every state", *map(residuals.implied, names, section.values, derived)]

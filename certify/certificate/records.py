@@ -82,4 +82,4 @@ class Section(Record):
 
 class Entry(Record):
     statement: str
-    probability: Annotated[float, Field(gt=0, lt=1)]
+    probability: Annotated[float, Field(ge=1e-100, lt=1)]

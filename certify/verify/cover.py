@@ -29,7 +29,8 @@ def encode(axis: Ints, children: Ints, levels: Ints) -> Ints:
 def decode(codes: Ints, states: Support) -> tuple[Box, Ints]:
     """The cells and their levels."""
     layer, read = states.domain, 0
-    cells, levels = [], []
+    cells: list[Box] = []
+    levels: list[Ints] = []
     while layer.size:
         here = codes[read : read + layer.size]
         read += layer.size

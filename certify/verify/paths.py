@@ -17,6 +17,7 @@ from certify.kernels.program import Program
 from certify.verify.confidence import Tally
 from certify.verify.confirm import LOOKS, Outcome
 from certify.verify.premises import support_of
+from certify.verify.resolution import around
 from certify.verify.sampling import Draws
 
 BLOCK = 1 << 15
@@ -51,7 +52,7 @@ class Paths:
         for _ in range(self._steps):
             z = self._support.draws
             if rng is not None:
-                z = Box.point(draw(self._support.noise, rng, paths.size))
+                z = around(self._support.noise, draw(self._support.noise, rng, paths.size), z)
             paths = self._step.bounds(paths, z)
             ended = (paths.high[-2] == 0) & (paths.low[-2] == 0)
             if 8 * ended.sum() > len(ended):

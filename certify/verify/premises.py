@@ -25,7 +25,7 @@ def support_of(chain: Chain) -> Support:
 
 
 def _counterexample(node: Node, support: Support, most: float) -> tuple[Floats, float] | None:
-    """None if node <= most is proved; otherwise the worst point found, and a value reached there."""
+    """None if node <= most is proved; otherwise the worst point found, and a value there."""
     found = Maximiser(node, support)(support.whole, goal=most)
     return None if found.upper[0] <= most else (found.point[:, 0], float(found.attained[0]))
 
@@ -131,7 +131,7 @@ def _size(chain: Chain) -> Floats:
 
 
 def closed_domain(chain: Chain, active: Node = ONE) -> Chain:
-    """The chain on its own domain if that is invariant, or else on one larger by a rounding error."""
+    """The chain on its own domain if that is invariant, or on one larger by a rounding error."""
     try:
         invariant(chain, active)
     except NotCertified as failure:

@@ -1,0 +1,41 @@
+"""A claim that is just false passes the statistical test no more often than its budget allows."""
+
+import numpy as np
+
+from certify import runtime
+from certify.chain.graph import variable, variables
+from certify.chain.laws import Noise, make_law
+from certify.chain.model import Axis
+from certify.verify.confirm import confirm
+from certify.verify.inequality import Inequality, mean
+from certify.verify.sampling import Draws
+from certify.verify.scores import Scores
+from certify.verify.support import Support
+
+SEEDS, RISK = 500, 0.2
+COVER = np.array([-208])  # one cell, with 256 maps at the first look
+x, (coin, rare) = variable("state", 0), variables("noise", 2)
+NOISE = (
+    Noise("coin", make_law("bernoulli", (0.5,))),
+    Noise("rare", make_law("bernoulli", (2**-12,))),
+)
+# 94 first looks in 100 see no rare value, and so a mean and a variance of 0.
+INTEGRANDS, SUPREMA = (x * coin, 4096 * rare), np.array([0.5, 1.0])
+
+
+def outcomes(stated, seeds):
+    support = Support((Axis("x", 0.0, 1.0),), NOISE)
+    inequality = Inequality(support, INTEGRANDS, (mean(0), mean(1)), ("even", "skewed"))
+    scores = Scores(inequality, sampled=True)
+    with runtime.using(blocks=runtime.threads(1)):
+        return [confirm(scores, COVER, stated, Draws((k,), RISK)) for k in range(seeds)]
+
+
+def test_false_claims_pass_within_their_budget():
+    """A run may read its bounds off a failed test, so each bound counts, whatever the verdict."""
+    found = outcomes(np.nextafter(SUPREMA, 0), SEEDS)
+    assert sum((outcome.bounds < SUPREMA).any() for outcome in found) <= RISK * SEEDS
+
+
+def test_true_claims_with_a_margin_pass():
+    assert all(outcome.state is None for outcome in outcomes(np.array([0.53, 12.0]), 10))
