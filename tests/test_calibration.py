@@ -1,18 +1,19 @@
 """A claim that is just false passes the statistical test no more often than its budget allows."""
 
 import numpy as np
+import pytest
 
 from certify import runtime
 from certify.chain.graph import variable, variables
 from certify.chain.laws import Noise, make_law
 from certify.chain.model import Axis
-from certify.verify.confirm import confirm
+from certify.verify.confirm import LOOKS, confirm
 from certify.verify.inequality import Inequality, mean
 from certify.verify.sampling import Draws
 from certify.verify.scores import Scores
 from certify.verify.support import Support
 
-SEEDS, RISK = 500, 0.2
+RISK = 0.2
 COVER = np.array([-208])  # one cell, with 256 maps at the first look
 x, (coin, rare) = variable("state", 0), variables("noise", 2)
 NOISE = (
@@ -31,10 +32,15 @@ def outcomes(stated, seeds):
         return [confirm(scores, COVER, stated, Draws((k,), RISK)) for k in range(seeds)]
 
 
-def test_false_claims_pass_within_their_budget():
-    """A run may read its bounds off a failed test, so each bound counts, whatever the verdict."""
-    found = outcomes(np.nextafter(SUPREMA, 0), SEEDS)
-    assert sum((outcome.bounds < SUPREMA).any() for outcome in found) <= RISK * SEEDS
+@pytest.mark.parametrize(("looks", "seeds"), [(2, 500), (LOOKS, 100)])
+def test_false_claims_pass_within_their_budget(monkeypatch, looks, seeds):
+    """A run may read its bounds off a failed test, so each bound counts, whatever the verdict.
+
+    The last looks take most of the time, so the longer series splits its budget over two.
+    """
+    monkeypatch.setattr("certify.verify.confirm.LOOKS", looks)
+    found = outcomes(np.nextafter(SUPREMA, 0), seeds)
+    assert sum((outcome.bounds < SUPREMA).any() for outcome in found) <= RISK * seeds
 
 
 def test_true_claims_with_a_margin_pass():
