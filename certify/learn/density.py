@@ -23,7 +23,7 @@ from certify.learn.transitions import training_states
 
 _PAIRS_AT_ONCE = 1 << 17
 _INSET = 1e-4  # keeps training off the faces, where a kernel may be undefined
-_ROUNDS, _STEPS, _CLOSE_ENOUGH = 6, 15, 2e-4  # for a network
+_ROUNDS, _STEPS, _CLOSE_ENOUGH = 6, 15, 1e-4  # for a network
 
 
 class Rule(NamedTuple):

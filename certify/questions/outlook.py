@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from certify.certificate.convergence import prove_start
+from certify.certificate.density import Kernel
 from certify.certificate.passage import prove_terms
 from certify.chain.graph import ONE, Node
-from certify.chain.model import Case, Chain, Convergence, Passage, Poisson, Question
+from certify.chain.model import Case, Chain, Convergence, Density, Passage, Poisson, Question
+from certify.chain.opaque import TRACE_IT, UNTRACED
 from certify.errors import NotCertified
 from certify.learn.frame import LARGEST_WITNESS
+from certify.questions.kernel import admit_kernel
 from certify.verify import premises
 from certify.verify.inequality import Inequality
 from certify.verify.scores import Scores
@@ -27,6 +30,8 @@ def _closed(chain: Chain, roots: Sequence[Node], active: Node = ONE) -> Chain:
 
 def admit(chain: Chain, question: Convergence | Passage | Poisson) -> Chain:
     """The chain on an invariant domain, if the question's premises hold."""
+    if chain.opaque:
+        raise NotCertified(UNTRACED, TRACE_IT)
     if isinstance(question, Convergence):
         prove_start(chain, question)
         premises.continuous(chain)
@@ -37,13 +42,29 @@ def admit(chain: Chain, question: Convergence | Passage | Poisson) -> Chain:
     return _closed(chain, [question.reward])
 
 
+def admit_density(kernel: Kernel) -> float:
+    """The Doeblin constant, if a density's premises hold."""
+    kernel.prove_premises()
+    if (d := len(kernel.chain.axes)) > LARGEST_WITNESS:
+        raise NotCertified(NO_COVER.format(d=d))
+    return kernel.doeblin()
+
+
+def _density_prospect(chain: Chain, question: Density) -> str:
+    try:
+        kernel = admit_kernel(chain, question)
+    except NotCertified as failure:
+        return f"No answer: {failure}."
+    try:
+        e = admit_density(kernel)
+    except NotCertified as failure:
+        return f"An estimate only: {failure}."
+    return f"The premises hold, with a Doeblin constant near {e:.3g}. The grade can be `proved`."
+
+
 def _prospect(chain: Chain, question: Question) -> str:
-    if not isinstance(question, Convergence | Passage | Poisson):
-        return "An estimate" + (
-            ", and brackets if the kernel has a positive Doeblin constant."
-            if chain.bounded
-            else " only, as the domain is unbounded."
-        )
+    if isinstance(question, Density):
+        return _density_prospect(chain, question)
     try:
         chain = admit(chain, question)
     except NotCertified as failure:

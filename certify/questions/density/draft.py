@@ -1,0 +1,115 @@
+"""From a kernel to a density: learn it, test it against simulation, and certify it if possible."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats
+from certify.certificate import density as theorem
+from certify.certificate.audit import Audit
+from certify.certificate.records import Interval
+from certify.chain.graph import Node
+from certify.chain.model import Chain, Density
+from certify.errors import NotCertified
+from certify.learn.density import fine_rule, fit, rule, tabulate
+from certify.learn.frame import Frame
+from certify.learn.trainer import family_for
+from certify.questions.density.evidence import gather
+from certify.questions.density.plots import plots
+from certify.questions.density.survey import GridChain, frame_for, shown
+from certify.questions.kernel import admit_kernel
+from certify.questions.pictures import Function
+from certify.questions.work import SKIPPED, Draft, Work, certified, columns, uncertified
+from certify.results import FunctionAnswer, Value
+
+_WORST_RESIDUAL, _WORST_DISAGREEMENT = 0.1, 0.05
+
+
+def _spot_check(
+    chain: Chain, p: Node, frame: Frame, function: Function, sample: Floats
+) -> tuple[tuple[str, str], ...]:
+    """The fit's residual. A function that misses its equation or the simulation is refused."""
+    x, y = fine_rule(frame), rule(frame, 300 if frame.d == 1 else 900, order=3)
+    masses = function(x.x) * x.weight
+    residual = np.abs(masses @ tabulate(chain, p, x.x, y.x) - function(y.x)) @ y.weight
+    gap = 0.0
+    for line, seen in zip(x.x, np.sort(sample, axis=1), strict=True):
+        values, place = np.unique(line, return_inverse=True)
+        marginal = np.bincount(place, masses)
+        share, upper = np.searchsorted(seen, values) / len(seen), marginal.cumsum()
+        gap = max(gap, float(np.maximum(share - upper, upper - marginal - share).max()))
+    if not (residual < _WORST_RESIDUAL and gap < _WORST_DISAGREEMENT):
+        raise NotCertified(
+            f"no usable density was learned: the residual is about {residual:.2g} in L1, and a "
+            f"marginal distribution differs from simulation by {gap:.2g}",
+            "The kernel may be too narrow or too peaked for the domain; try a smaller `[state]`.",
+        )
+    return (("Residual of the learned density in L1, by quadrature", f"{residual:.2g}"),)
+
+
+def _facts(question: Density, section: theorem.DensitySection) -> list[tuple[str, str]]:
+    origin = (
+        "as given; it is not compared with any `[step]`"
+        if question.kernel is not None
+        else "derived from the step, with its constants rounded to doubles"
+    )
+    grids = {"mass": section.mass, "residual": section.residual}
+    return [
+        ("Kernel", f"{origin}. The claims are about the stored kernel p divided by its mass m"),
+        ("Witness", section.witness.load().describe()),
+        *(
+            (f"Cover for the {name}", f"M = {2 ** len(grid.splits):,} cells (N = 0 random maps)")
+            for name, grid in grids.items()
+        ),
+    ]
+
+
+def conclude(
+    chain: Chain, question: Density, work: Work, frame: Frame, function: Function
+) -> Draft:
+    """Test, plot and verify any learned density. It should integrate to 1 on the frame."""
+    kernel, by_step = admit_kernel(chain, question), question.kernel is None
+    sample = GridChain.of(chain, kernel.p, frame).simulate(chain, by_step, work.rng)
+    source = "paths of the step" if by_step else "the kernel's chain on a grid"
+    view, estimates = shown(frame, question, sample), function(columns(chain, question.at))
+    answer = FunctionAnswer(
+        grade="estimate",
+        reason=SKIPPED,
+        values=tuple(Value(v, at=x) for v, x in zip(estimates.tolist(), question.at, strict=True)),
+        function=function,
+        estimates=_spot_check(chain, kernel.p, frame, function, sample),
+        plots=plots(view, function, sample, source),
+    )
+    if work.settings.estimate:
+        return Draft(answer)
+    try:
+        section = gather(kernel, question, function, work)
+    except NotCertified as failure:
+        return Draft(uncertified(answer, failure))
+
+    def finish(audit: Audit) -> tuple[FunctionAnswer, theorem.DensitySection]:
+        derived, found = theorem.derive(chain, replace(question, kernel=kernel.p), section, audit)
+        distance = ("Certified L1 distance from the witness to the density", repr(derived.distance))
+        result = replace(
+            certified(answer, audit, work.settings),
+            values=tuple(replace(v, bracket=b) for v, b in zip(answer.values, found, strict=True)),
+            facts=(*_facts(question, section), distance),
+            plots=plots(view, function, sample, source, derived, section.residual.level),
+        )
+        stated = {"distance": derived.distance, "values": [Interval(**vars(b)) for b in found]}
+        return result, section.model_copy(update=stated)
+
+    return Draft(answer, section, finish)
+
+
+def draft(chain: Chain, question: Density, work: Work) -> Draft:
+    kernel = admit_kernel(chain, question)
+    frame = frame_for(chain, question, work)
+    runtime.current().progress("learning the density")
+    family = family_for(frame, work.settings, work.rng, finer=2 if frame.d == 1 else 1)
+    with runtime.share_of_time(0.4):
+        function = fit(chain, kernel.p, family, work.rng)
+    return conclude(chain, question, work, frame, function)

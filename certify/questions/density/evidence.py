@@ -1,0 +1,95 @@
+"""Finds the grids on which a density's mass and residual are enclosed tightly enough."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from certify import runtime
+from certify.certificate import density as theorem
+from certify.certificate.density import DensitySection, Grid, Kernel
+from certify.certificate.records import StoredWitness
+from certify.chain.model import Chain, Density
+from certify.interval.box import Box
+from certify.learn.frame import Frame
+from certify.questions.kernel import vet_mass
+from certify.questions.outlook import admit_density
+from certify.questions.pictures import Function
+from certify.questions.work import Work, domain_of
+from certify.verify.scores import Scores
+
+_BUDGET = 2e8  # interval instructions, at effort 1, after which a grid is not refined again
+_SPLITS_PER_AXIS = 11  # at a jump, every further cell costs new noise boxes from Arb
+
+
+def _refine(
+    chain: Chain,
+    scores: Scores,
+    measure: Callable[[Box, Box], float],
+    aim: float,
+    level: int,
+    work: Work,
+) -> Grid:
+    """Halve the cells or deepen the level until `measure`, of the cells and their enclosures,
+    reaches the aim or the budget is spent."""
+    grid = best = Grid(splits=[], level=level)
+    least, left = math.inf, _BUDGET * work.settings.effort
+    finest = _SPLITS_PER_AXIS * len(chain.axes) + math.log2(work.settings.effort)
+    while True:
+        cells = grid.cells(chain)
+        found = theorem.enclose(scores, cells, grid.level)
+        reached = measure(cells, found.value)
+        stalled = reached > 0.9 * least and grid.level > best.level
+        if reached <= least:
+            best, least = grid, reached
+        left -= found.work.sum()
+        spent = left < 0 or runtime.current().expired
+        if least <= aim or spent or len(grid.splits) >= min(finest, theorem.MOST_SPLITS):
+            return best
+        blame = np.nan_to_num(found.state_error, posinf=1e100).sum(axis=1)
+        deepen = found.noise_error.sum() > blame.sum() and not stalled
+        if deepen and grid.level + 2 <= theorem.HIGHEST_LEVEL:
+            grid = Grid(splits=grid.splits, level=grid.level + 2)
+        else:
+            halvings = np.bincount(grid.splits, minlength=len(blame))
+            axis = int(((blame + 1e-200) * 0.9**halvings).argmax())
+            grid = Grid(splits=[*grid.splits, axis], level=grid.level)
+
+
+def gather(kernel: Kernel, question: Density, function: Function, work: Work) -> DensitySection:
+    """A section that claims nothing yet."""
+    chain, d = kernel.chain, len(kernel.chain.axes)
+    aim = admit_density(kernel) * (5e-4 if d == 1 else 1e-2) / work.settings.effort
+    volume = float(np.prod(chain.high - chain.low))
+    frame = Frame.of(chain.axes, chain.low, chain.high)
+    w = frame.freeze(lambda x: np.maximum(function(x), 0) * volume, (), exponential=False)
+    size = theorem.normaliser(chain, w).lower / volume
+
+    def mass_error(cells: Box, mass: Box) -> float:
+        vet_mass(chain, cells, mass)
+        return float(np.maximum(mass.high - 1, 1 - mass.low).max())
+
+    def looseness(cells: Box, residual: Box) -> float:
+        """The mean size of the residual, less the part that no finer grid can remove."""
+        most = np.maximum(residual.high, -residual.low)
+        least = np.maximum(residual.low, -residual.high).clip(0)
+        return float(np.nan_to_num(most - 1.2 * least, nan=np.inf).mean()) / size
+
+    runtime.current().progress("verifying the kernel's mass")
+    with runtime.share_of_time(0.3):
+        mass = _refine(chain, kernel.mass(), mass_error, aim / 8, 6, work)
+    runtime.current().progress("verifying the density's residual")
+    with runtime.share_of_time(0.5):
+        residual = _refine(chain, kernel.image(w, residual=True), looseness, aim, 6, work)
+    return DensitySection(
+        grade="proved",
+        domain=domain_of(chain),
+        kernel=work.write(kernel.p),
+        at=[list(map(float, state)) for state in question.at],
+        witness=StoredWitness.of(w),
+        mass=mass,
+        residual=residual,
+        level=min(residual.level + 6, theorem.HIGHEST_LEVEL),
+    )

@@ -1,0 +1,60 @@
+"""The density beside a histogram of simulated states, and its bracket."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from certify.arrays import Floats
+from certify.certificate.density import Derived
+from certify.interval.box import Box
+from certify.learn.frame import Frame
+from certify.questions.pictures import Function, picture, slice_states
+from certify.results import Curve, Plot
+
+_ESTIMATE = "learned density (estimate)"
+
+
+def _histogram(frame: Frame, sample: Floats, bins: int) -> tuple[list[Floats], Floats]:
+    """The edges along each axis, and the density of the whole sample in each bin."""
+    edges = frame.lines(bins + 1)
+    volumes = functools.reduce(np.multiply.outer, map(np.diff, edges))
+    return edges, np.histogramdd(sample.T, edges)[0] / volumes / sample.shape[1]
+
+
+def plots(
+    frame: Frame,
+    function: Function,
+    sample: Floats,
+    source: str,
+    derived: Derived | None = None,
+    level: int = 0,
+) -> tuple[Plot, ...]:
+    """`source` says what was simulated, and `level` how closely the bracket is enclosed."""
+    functions, count = {_ESTIMATE: function}, 201 if frame.d == 1 else 21
+    extra: tuple[Curve, ...] = ()
+    caption = "The stationary density"
+    if frame.d <= 2:
+        caption += f", beside a histogram of {sample.shape[1]:,} states from {source}"
+        edges, heights = _histogram(frame, sample, 50 if frame.d == 1 else count)
+    if frame.d == 1:
+        extra = (Curve("simulation", (edges[0][1:] + edges[0][:-1]) / 2, heights, "points"),)
+    elif frame.d == 2:
+        functions["simulation"] = lambda x: heights[
+            tuple(np.searchsorted(line[1:-1], row) for line, row in zip(edges, x, strict=True))
+        ]
+    further: tuple[Plot, ...] = ()
+    if derived:
+        lines, x = slice_states(frame, count)
+        bracket: Box = derived.brackets(x, level)
+        if frame.d == 1:
+            extra = (
+                Curve("certified bracket", lines[0], bracket.low, "band", bracket.high),
+                *extra,
+            )
+        else:
+            ends = {"lower end": lambda _: bracket.low, "upper end": lambda _: bracket.high}
+            title = "The certified bracket on the density, at the points of a grid."
+            further = (picture("bracket", title, "density", frame, ends, count=count),)
+    return (picture("density", caption + ".", "density", frame, functions, extra, count), *further)

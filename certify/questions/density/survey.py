@@ -1,0 +1,167 @@
+"""Where a kernel's chain lives and whether it mixes, judged without the trainer. Not rigorous."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats, Ints
+from certify.chain.graph import Node
+from certify.chain.kernel import transition_density
+from certify.chain.model import Chain, Density
+from certify.errors import NotCertified
+from certify.interval.box import Box
+from certify.kernels.simulate import Stepper
+from certify.learn import pilot
+from certify.learn.density import rule, tabulate
+from certify.learn.frame import LARGEST_WITNESS, Frame
+from certify.questions.kernel import wrong_mass
+from certify.questions.work import Work, columns
+
+_SLOWEST_MIXING = 1e7  # steps
+_NEGLIGIBLE = 1e-6  # stationary probability near an open side of a frame
+_FARTHEST = 200  # spreads from the centre
+_WIDENINGS = 12
+_PATHS, _STEPS = 4096, 64
+_REGION = "If a stationary density exists, set `region` to a box that holds nearly all its mass."
+
+
+@dataclass(frozen=True)
+class GridChain:
+    """The kernel's chain on the midpoints of a grid, and its stationary law."""
+
+    frame: Frame
+    x: Floats
+    moves: Floats
+    law: Floats
+
+    @staticmethod
+    def of(chain: Chain, p: Node, frame: Frame) -> GridChain:
+        """The fundamental matrix has entries of the order of the mixing time, and two closed
+        classes make it singular."""
+        x, weight = rule(frame, 512 if frame.d == 1 else 1296, order=1)
+        moves, n = tabulate(chain, p, x, x).clip(0) * weight, len(weight)
+        moves[moves.sum(axis=1) < 1e-200] = 1
+        moves /= moves.sum(axis=1, keepdims=True)
+        moves[moves < 1e-100] = 0
+        fundamental = np.linalg.inv(np.eye(n) * (1 + 1e-12) - moves + 1 / n)
+        if not np.abs(fundamental).sum(axis=1).max() < _SLOWEST_MIXING:
+            raise NotCertified(
+                f"on a grid of {n:,} states the chain does not mix: it has two or more closed "
+                "classes, and so no single stationary density, or its steps are too small or its "
+                "crossings too rare to resolve",
+                "If there are closed classes, restrict `[state]` to one of them.",
+            )
+        law = fundamental.mean(axis=0).clip(0)
+        return GridChain(frame, x, moves, law / law.sum())
+
+    def quantiles(self, levels: list[float]) -> Floats:
+        """One row for each level, and one column for each axis."""
+        return np.asarray(
+            np.quantile(self.x, levels, axis=1, weights=self.law, method="inverted_cdf")
+        )
+
+    def _spread_out(self, cells: Ints, rng: np.random.Generator) -> Floats:
+        frame = self.frame
+        width = len(self.law) ** (-1 / frame.d) * (frame.d <= LARGEST_WITNESS)
+        u = frame.unit(self.x[:, cells])
+        return frame.states(u + width * rng.uniform(-0.5, 0.5, u.shape))
+
+    def simulate(self, chain: Chain, by_step: bool, rng: np.random.Generator) -> Floats:
+        """States on paths of the chain's own step, or else of the grid's chain."""
+        n = len(self.law)
+        path = [rng.choice(n, _PATHS, p=self.law)]
+        if by_step:
+            run = Stepper(chain).run(self._spread_out(path[0], rng), rng)
+            return np.hstack(list(islice(run, _STEPS, 2 * _STEPS)))
+        cumulative = self.moves.cumsum()  # row i covers (i, i + 1]
+        for _ in range(_STEPS):
+            places = np.searchsorted(cumulative[:-1], np.sort(path[-1] + rng.random(_PATHS)))
+            path.append(places % n)
+        return self._spread_out(np.concatenate(path[1:]), rng)
+
+
+def _vet_mass(chain: Chain, p: Node, states: Floats, scale: Floats) -> None:
+    """Refuse a kernel whose mass is far from 1 by three rules that agree with each other."""
+    for state in states.T:
+        low, high = state - 1e6 * scale, state + 1e6 * scale
+        wide = Frame(chain.axes, low.clip(chain.low), high.clip(None, chain.high), state, scale)
+        rules = (rule(wide, count) for count in (30_000, 45_000, 70_000))
+        masses = [float(tabulate(chain, p, state[:, None], y)[0] @ weight) for y, weight in rules]
+        if min(masses) > 1e-6 and abs(masses[-1] - 1) > 1e-4 + 30 * np.ptp(masses):
+            raise wrong_mass(chain, state, f"about {masses[-1]:.6g}")
+
+
+def _framed(chain: Chain, include: Floats, ends: Floats, centre: Floats, spread: Floats) -> Frame:
+    """The domain; on an open side, out to the `ends` and the states to `include`. A heavy tail is
+    cut where quadrature could no longer resolve the kernel."""
+    near = ends.clip(centre - _FARTHEST * spread, centre + _FARTHEST * spread)
+    seen = np.hstack([near.T, include])
+    low = np.where(np.isfinite(chain.low), chain.low, seen.min(axis=1))
+    high = np.where(np.isfinite(chain.high), chain.high, seen.max(axis=1))
+    return Frame.of(chain.axes, low, high, centre, spread * (1 if len(low) == 1 else 3) + 1e-100)
+
+
+def _from_step(chain: Chain, include: Floats, work: Work) -> Frame:
+    """Paths start near and far, so that a second closed class can show itself."""
+    shape, middle = (len(chain.axes), pilot.PATHS), Box(chain.low, chain.high).anchor[:, None]
+    reach = 10 ** work.rng.uniform(-1, 2, pilot.PATHS) * work.rng.uniform(-1, 1, shape)
+    starts = middle + np.where(middle == chain.low[:, None], np.abs(reach), reach)
+    starts = np.hstack([starts.clip(chain.low[:, None], chain.high[:, None]), include])
+    cloud = pilot.settle(chain, starts, work.rng)
+    if cloud.trend:
+        raise NotCertified(f"{cloud.trend}, so there may be no stationary density")
+    seen = np.hstack([np.quantile(cloud.states, [1e-3, 1 - 1e-3], axis=1).T, include])
+    box = cloud.frame(chain, include)
+    return _framed(chain, seen, np.array([box.low, box.high]), cloud.centre, cloud.spread)
+
+
+def _from_kernel(chain: Chain, p: Node, question: Density, include: Floats) -> Frame:
+    """Widen a box until the grid's chain keeps away from its open sides, then fit it to that."""
+
+    centre = include.mean(axis=1) if include.size else Box(chain.low, chain.high).anchor
+    spread = np.ptp(include, axis=1) / 4 if question.region else np.full(len(centre), 2.0)
+    frame = _framed(chain, include, centre + np.outer([-16, 16], spread), centre, spread)
+    _vet_mass(chain, p, frame.snap(centre[:, None]), spread)
+    for _ in range(_WIDENINGS):
+        levels = [_NEGLIGIBLE, 0.05, 0.5, 0.95, 1 - _NEGLIGIBLE]
+        marks, before = GridChain.of(chain, p, frame).quantiles(levels), spread
+        centre, spread = marks[2], np.maximum((marks[3] - marks[1]) / 3.3, before / 8)
+        pad = np.outer([-1, 1], np.maximum(marks[4] - marks[0], spread))
+        needed, snug, wider = (
+            _framed(chain, include, marks[[0, 4]] + share * pad, centre, spread)
+            for share in (0.1, 0.25, 1.5)
+        )
+        room = (needed.high - needed.low) / 50
+        held = (frame.low - room <= needed.low) & (needed.high <= frame.high + room)
+        if held.all() and (before < 3 * spread).all():
+            _vet_mass(chain, p, marks.T, spread)
+            return snug
+        frame = wider
+        if runtime.current().expired:
+            break
+    raise NotCertified("the chain was not seen to settle in any bounded box", _REGION)
+
+
+def frame_for(chain: Chain, question: Density, work: Work) -> Frame:
+    """The domain; if that is unbounded, a box that holds `region`, `at` and nearly all the mass."""
+    if chain.bounded:
+        return Frame.of(chain.axes, chain.low, chain.high)
+    runtime.current().progress("simulating")
+    include = columns(chain, [*question.at, *zip(*question.region or (), strict=True)])
+    if question.kernel is None:
+        return _from_step(chain, include, work)
+    return _from_kernel(chain, transition_density(chain, question), question, include)
+
+
+def shown(frame: Frame, question: Density, sample: Floats) -> Frame:
+    """The box to plot: `region`, or the domain cut to where the simulation goes."""
+    if question.region:
+        return Frame.of(frame.axes, *np.array(question.region, dtype=np.float64).T)
+    ends = np.stack([frame.low, frame.high])
+    visited = np.quantile(sample, [2e-4, 1 - 2e-4], axis=1).clip(*ends)
+    low, high = np.where(np.isinf([[a.low, a.high] for a in frame.axes]).T, visited, ends)
+    return replace(frame, low=low, high=high)
