@@ -79,7 +79,7 @@ def gather(kernel: Kernel, question: Density, function: Function, work: Work) ->
 
     runtime.current().progress("verifying the kernel's mass")
     with runtime.share_of_time(0.3):
-        mass = _refine(chain, kernel.mass(), mass_error, aim / 8, 6, work)
+        mass = _refine(chain, kernel.mass(), mass_error, aim / 5, 6, work)
     runtime.current().progress("verifying the density's residual")
     with runtime.share_of_time(0.5):
         residual = _refine(chain, kernel.image(w, residual=True), looseness, aim, 6, work)
