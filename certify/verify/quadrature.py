@@ -17,7 +17,7 @@ from certify.verify.inequality import Enclosure
 from certify.verify.integrand import Integrand
 
 _MOST_BOXES = 1 << 17  # for one cell
-_MOST_FAR_BOXES = 1 << 10  # on an unbounded cell, where a jump may stay undecided at any fineness
+_MOST_FAR_BOXES = 1 << 14  # on an unbounded cell, where a jump may stay undecided at any fineness
 _NUMBERS_AT_ONCE = 1 << 17
 
 

@@ -16,6 +16,7 @@ from certify.verify.extremum import HUGE
 from certify.verify.inequality import Enclosure
 from certify.verify.integrand import Integrand
 from certify.verify.quadrature import mean_value_form
+from certify.verify.resolution import around
 
 FEWEST_LEVEL, HIGHEST_LEVEL = 8, 26
 _PAIRS_AT_ONCE = 1 << 13
@@ -103,7 +104,7 @@ def sample(integrand: Integrand, cells: Box, levels: Ints, draws: Draws) -> Encl
     step = max(64, _PAIRS_AT_ONCE // cells.size)
     while tally.count < count:
         z = draw(integrand.support.noise, rng, min(step, count - tally.count))
-        points = Box.point(np.clip(z, kept.low, kept.high))
+        points = around(integrand.support.noise, z, kept)
         if not tally.count:
             state_error[integrand.centred] = group.blame(points.columns(slice(256)))
         tally.add(group(points))

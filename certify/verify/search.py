@@ -82,7 +82,8 @@ class _Search:
                 extra, (self._excess(face.value.high) <= 0) * blame[:, far].max(axis=0)
             )
             nearest = np.where(infinite, np.abs(cells.anchor), np.inf)[:, far].argmin(axis=0)
-            blame[nearest, far] = np.maximum(extra - noise[far], 1e-200)
+            blame[nearest, far] = np.maximum(extra, 1e-200)
+            noise[far] = np.minimum(noise[far], face.noise_error)
             work[far] += face.work
         width = np.minimum(cells.high - cells.low, HUGE) * self._scores.matters[:, None]
         blame = (blame + 1e-250 * width) * (width > 1e-13 * np.abs(cells.anchor) + 1e-100)

@@ -18,6 +18,7 @@ import numpy as np
 from certify.arrays import Floats
 from certify.chain.graph import ONE, ZERO, Node, apply, constant, mask, walk
 from certify.chain.laws import Law
+from certify.chain.operators import choose
 from certify.interval.box import Box
 from certify.kernels.program import Program
 from certify.verify.support import Support
@@ -76,7 +77,11 @@ class _Growth:
                 return p and q and _Line(p.offset + q.offset, (p.slope + q.slope) * _UP)
             case "neg":
                 return self._lines[a, -sign]
-            case "min" | "max" | "where":
+            case "where":
+                yes, no = same[1:]
+                both = _highest([yes, no])
+                return yes and no and both and both._replace(offset=choose(a, yes.offset, no.offset))
+            case "min" | "max":
                 return _highest(same[-2:])
             case "abs":
                 return _highest([self._lines[a, 1], self._lines[a, -1]])
@@ -109,7 +114,9 @@ class _Growth:
         match node.op:
             case "neg" | "abs":
                 return p
-            case "add" | "sub" | "min" | "max" | "where" | "hypot" | "hull":
+            case "where":
+                return Envelope(choose(node.args[0], r.size, q.size), *np.maximum(r[1:], q[1:]))
+            case "add" | "sub" | "min" | "max" | "hypot" | "hull":
                 return Envelope(r.size + q.size, *np.maximum(r[1:], q[1:]))
             case "mul" | "square":
                 return Envelope(p.size * q.size, p.degree + q.degree, (p.rate + q.rate) * _UP)

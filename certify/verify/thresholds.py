@@ -1,10 +1,10 @@
-"""Uniform noise that is only compared with a threshold, as in accept/reject steps, integrated out."""
+"""Integrates out uniform noise that is only compared with a threshold, as in accept/reject."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from certify.chain.graph import ONE, ZERO, Node, apply, constant, mask, reduced, substitute, walk
+from certify.chain.graph import ONE, ZERO, Node, apply, constant, mask, reduced, substitute, variable, walk
 from certify.chain.laws import Law
 from certify.verify.support import Support
 
@@ -16,7 +16,7 @@ def comparison(outputs: Sequence[Node], z: Node, law: Law) -> tuple[Node, Node] 
     if law.name != "uniform":
         return None
     tests = [n for n in walk(outputs) if n.op in ("lt", "le") and n.uses & z.uses]
-    if not tests or mask(substitute(outputs, {tests[0]: ZERO})) & z.uses:
+    if not tests or mask(substitute(outputs, {tests[0]: variable("test", 0)})) & z.uses:
         return None
     for side, (drawn, other) in enumerate((tests[0].args, tests[0].args[::-1])):
         logarithm = drawn is apply("log", z) and law.low >= 0
