@@ -21,6 +21,7 @@ from certify.case.arguments import columns
 from certify.case.build import build
 from certify.case.schema import QUESTIONS, Questions, validate
 from certify.case.scope import Definition
+from certify.case.simulator import Simulated
 from certify.case.source import describe
 from certify.chain.model import Case
 from certify.chain.tracing import take
@@ -34,6 +35,7 @@ __all__ = [
     "InputError",
     "PoissonResult",
     "Results",
+    "Simulator",
     "check",
     "load_case",
     "run",
@@ -151,13 +153,8 @@ def _plain(key: str, value: Any) -> Any:
     return value
 
 
-class Chain(Definition):
-    """A Markov chain X' = step(X, noise) on a box.
-
-    `step` takes its arguments by name from `state`, `noise`, `params` and `data`. It returns the
-    next state: the one variable, a tuple in the order of `state`, or a dict. The other keywords of
-    each question are settings, such as `seed`, `confidence` and `estimate`.
-    """
+class _Askable(Definition):
+    """The questions that both kinds of chain can be asked."""
 
     def case(self, **entries: Any) -> Case:
         """Trace the chain with several questions, each a dict of its keys, and any settings."""
@@ -204,6 +201,15 @@ class Chain(Definition):
         keys = {"reward": reward, "region": region, "at": at}
         return run(self.case(poisson=keys, **settings)).poisson
 
+
+class Chain(_Askable):
+    """A Markov chain X' = step(X, noise) on a box.
+
+    `step` takes its arguments by name from `state`, `noise`, `params` and `data`. It returns the
+    next state: the one variable, a tuple in the order of `state`, or a dict. The other keywords of
+    each question are settings, such as `seed`, `confidence` and `estimate`.
+    """
+
     def density(
         self,
         kernel: Formula | None = None,
@@ -214,3 +220,13 @@ class Chain(Definition):
         """The stationary density, from a transition density or else from the step."""
         keys = {"kernel": kernel, "region": region, "at": at}
         return run(self.case(density=keys, **settings)).density
+
+
+class Simulator(_Askable, Simulated):
+    """A Markov chain X' = step(X, rng), for a Python or Numba function that cannot be traced.
+
+    X is a number, or an array of all the coordinates, and `rng` a NumPy generator. Any further
+    parameters name `params` or `data`. The function returns the next state, followed by one number
+    for each name in `returns`. A reward may use those names, and `convergence` needs "Df" among
+    them. Every answer is an estimate: there is never a certificate.
+    """

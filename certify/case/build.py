@@ -17,6 +17,7 @@ from certify.case.schema import (
     Questions,
 )
 from certify.case.scope import Definition, Scope
+from certify.case.simulator import Simulated, opaque_chain
 from certify.chain import graph
 from certify.chain.graph import Node
 from certify.chain.model import Case, Chain, Convergence, Density, Passage, Poisson, Question
@@ -26,6 +27,13 @@ from certify.errors import InputError
 
 def _convergence(table: ConvergenceTable, scope: Scope, chain: Chain) -> Convergence:
     orders = tuple(sorted(set(table.orders)))
+    if chain.opaque and chain.opaque.Df is None:
+        raise InputError(
+            "[convergence] needs the step's local Lipschitz constant: return it after the next "
+            'state, and give the Simulator returns=["Df"]'
+        )
+    if chain.opaque and orders:
+        raise InputError("[convergence] orders: a Simulator gets no polynomial bounds")
     with located("[convergence] start"):
         if table.start is not None:
             return Convergence(*states.start(table.start, scope), table.tolerance, orders)
@@ -55,7 +63,7 @@ def _formula(place: str, entry: Any, names: Names, noise: tuple[Node, ...] = ())
 
 def _passage(table: PassageTable, scope: Scope, chain: Chain) -> Passage:
     until, final, discount = (
-        _formula(f"[passage] {key}", getattr(table, key), scope.names, chain.z)
+        _formula(f"[passage] {key}", getattr(table, key), scope.names, chain.drawn)
         for key in ("until", "final", "discount")
     )
     if discount.op == "const" and discount.data < 0:
@@ -70,6 +78,8 @@ def _poisson(table: PoissonTable, scope: Scope, chain: Chain) -> Poisson:
 
 
 def _density(table: DensityTable, scope: Scope, chain: Chain) -> Density:
+    if chain.opaque:
+        raise InputError("[density] needs a kernel or a traced step, so a Simulator cannot ask it")
     kernel = None
     if table.kernel is not None:
         following = {f"next_{name}": scope.inputs("next", name) for name in scope.shapes}
@@ -86,18 +96,25 @@ _BUILDERS: dict[str, Any] = dict(
 )
 
 
+def _traced_chain(definition: Definition, scope: Scope) -> Chain:
+    scope.define("let", definition.let, lambda _, entry: evaluate(entry, scope.names))
+    step = None if definition.step is None else formulas.step(definition.step, scope)
+    return Chain(tuple(scope.axes), tuple(scope.noise), step)
+
+
 def build(definition: Definition, asked: Questions) -> Case:
     tables = {key: table for key in QUESTIONS if (table := getattr(asked, key)) is not None}
     with counting():
         scope = Scope(definition)
-        scope.define("let", definition.let, lambda _, entry: evaluate(entry, scope.names))
-        step = None if definition.step is None else formulas.step(definition.step, scope)
+        if isinstance(definition, Simulated):
+            chain = opaque_chain(definition, scope)
+        else:
+            chain = _traced_chain(definition, scope)
         if not tables:
             listed = ", ".join(f"[{key}]" for key in QUESTIONS)
             raise InputError(f"the case asks no question; add one of {listed}")
-        if step is None and any(getattr(t, "kernel", None) is None for t in tables.values()):
+        if chain.step is None and any(getattr(t, "kernel", None) is None for t in tables.values()):
             raise InputError("[step] is missing; only a [density] with a kernel can do without it")
-        chain = Chain(tuple(scope.axes), tuple(scope.noise), step)
         questions: dict[str, Question] = {
             key: _BUILDERS[key](table, scope, chain) for key, table in tables.items()
         }

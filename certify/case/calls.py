@@ -44,11 +44,15 @@ def _argument(value: Any) -> Any:
     return value.copy() if isinstance(value, Traced) else value
 
 
+def source_file(function: Callable[..., Any]) -> str:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return code.co_filename if code else ""
+
+
 def call(function: Callable[..., Any], names: Names) -> Any:
     """Call a function with the values that its parameters name."""
     usable = {key: value for key, value in names.items() if not isinstance(value, Unavailable)}
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    with reporting(code.co_filename if code else ""), np.errstate(all="ignore"):
+    with reporting(source_file(function)), np.errstate(all="ignore"):
         wanted: list[str] = []
         for name, parameter in inspect.signature(function).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:

@@ -89,7 +89,7 @@ class Scope:
         self.shapes: dict[str, Shape] = {}
         self._stored = 0
         for table in ("data", "params", "state", "noise", "let"):
-            self._reserve(table, getattr(definition, table))
+            self.reserve(table, getattr(definition, table))
         if not definition.state:
             raise InputError("[state] must declare at least one variable, as in x = [0, 1]")
         self.define("data", definition.data, self._constant)
@@ -98,7 +98,7 @@ class Scope:
         self.define("state", definition.state, self._state)
         self.define("noise", definition.noise, self._noise)
 
-    def _reserve(self, table: str, entries: Any) -> None:
+    def reserve(self, table: str, entries: Any) -> None:
         if not isinstance(entries, Mapping):
             raise InputError(f"{table} must map names to values, not be {entries!r:.60}")
         for name in entries:

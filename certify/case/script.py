@@ -41,5 +41,5 @@ def load_script(reference: str, files: Files) -> tuple[Definition, str]:
         exec(compile(text, str(path), "exec", dont_inherit=True), vars(module))
     chains = {key: value for key, value in vars(module).items() if isinstance(value, Definition)}
     if name not in chains:
-        raise unknown(f"certify.Chain in {filename} named", name, chains)
+        raise unknown(f"certify.Chain or Simulator in {filename} named", name, chains)
     return chains[name], text

@@ -15,6 +15,7 @@ import numpy as np
 from certify.arrays import Bools, Floats
 from certify.chain.graph import ONE, ZERO, Node, variables
 from certify.chain.laws import Noise
+from certify.chain.opaque import Opaque
 
 State = tuple[float, ...]
 Region = tuple[tuple[float, float], ...]
@@ -32,11 +33,13 @@ class Axis:
 
 @dataclass(frozen=True)
 class Chain:
-    """`step` is None only where a case gives nothing but a transition density."""
+    """`step` is None only where a case gives nothing but a transition density. With `opaque`, the
+    step is that simulator's outcomes."""
 
     axes: tuple[Axis, ...]
     noise: tuple[Noise, ...]
     step: tuple[Node, ...] | None
+    opaque: Opaque | None = None
 
     @property
     def x(self) -> tuple[Node, ...]:
@@ -45,6 +48,11 @@ class Chain:
     @property
     def z(self) -> tuple[Node, ...]:
         return variables("noise", len(self.noise))
+
+    @property
+    def drawn(self) -> tuple[Node, ...]:
+        """The inputs that are random given the state."""
+        return self.opaque.outcomes if self.opaque else self.z
 
     @property
     def f(self) -> tuple[Node, ...]:

@@ -24,12 +24,12 @@ class Stepper:
 
     def __init__(self, chain: Chain, extra: Sequence[Node] = ()) -> None:
         self.chain = chain
-        self._program = Program([*chain.f, *extra], chain.x, chain.z)
+        self._program = Program([*chain.f, *extra], chain.x, chain.drawn)
         self._low, self._high = chain.low[:, None], chain.high[:, None]
 
     def __call__(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
         """The next states and the extra values. A state outside the domain is bad input."""
-        out = self._program.values(x, z)
+        out = self._program.values(x, self.chain.opaque(x, z) if self.chain.opaque else z)
         y = out[: len(x)]
         if ((y < self._low) | (y > self._high)).any():
             inside = np.clip(y, self._low, self._high)

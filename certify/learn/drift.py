@@ -33,6 +33,8 @@ class Fit:
 
 def contraction_terms(chain: Chain, norm: Norm) -> list[Node]:
     """Df, or for the directional drift the entries of A'A."""
+    if chain.opaque and chain.opaque.Df:
+        return [chain.opaque.Df]
     J = jacobian(chain.f, chain.x)
     if norm.kind == "directional":
         return [entry for row in gram(norm.transformed(J)) for entry in row]

@@ -120,7 +120,7 @@ class Frame:
         for k, (i, s) in enumerate(sides):
             pushed = (chosen == k) | (rng.random(count) < 0.5 / len(sides))
             reach = (self.high[i] - self.low[i]) * 10 ** rng.uniform(-2.5, 1, count)
-            reach *= np.where(rng.random(count) < 0.1, 100, 1)
+            reach *= rng.choice([1, 1e2, 1e4], count, p=[0.9, 0.05, 0.05])
             x[i] = np.where(pushed, (self.high if s > 0 else self.low)[i] + s * reach, x[i])
         return self.snap(x)
 

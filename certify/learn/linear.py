@@ -10,6 +10,7 @@ from torch import Tensor
 
 from certify.arrays import Floats
 from certify.learn.family import Family, Model
+from certify.learn.noisy import refit
 from certify.learn.trainer import Residuals, minimise, solve
 from certify.learn.transitions import Transitions
 
@@ -30,7 +31,7 @@ class Equation:
     """`h` has a value for each transition. With `centred`, g is less an unknown mean."""
 
     def __init__(self, data: Transitions, h: Floats, centred: bool = False) -> None:
-        self.data, self._centred = data, centred
+        self.data, self._h, self._centred = data, h, centred
         live = np.flatnonzero(h)
         self._y = data.y[:, live]
         self._row = torch.from_numpy(data.row[live])
@@ -62,8 +63,12 @@ class Equation:
 
         whole = torch.cat([model.scaled(1 / size).theta, b.new_full((extra,), mean / size)])
         roughness = torch.nn.functional.pad(model.roughness, (0, extra))
+        if self._centred:  # any constant can be added to a solution, so pin its average
+            level = here.gather(model.theta, torch.zeros(n, dtype=torch.int64), weights[1] / n, 1)
+            roughness = torch.cat([roughness, torch.nn.functional.pad(level, (0, extra)) * 10])
         if linear and not model.degree and (excess == slack).all():
-            whole = solve(jacobian(model.theta), -b[:, None], roughness * 1e-9)[:, 0]
+            root = weights[0].sqrt()[:, None]
+            whole = solve(root * jacobian(model.theta), root * -b[:, None], roughness * 1e-9)[:, 0]
         else:
             whole = minimise(residuals, whole, roughness * 1e-5, _NETWORK_STEPS, linear)
         fitted = replace(model, theta=whole[: len(whole) - extra]).scaled(size)
@@ -74,7 +79,10 @@ class Equation:
     def solve(self, family: Family, g: Floats) -> Solution:
         """The least-squares solution, taken to be constant beyond the box."""
         ones = np.ones(len(g))
-        return self._fit(Model.zero(family), 0.0, g, ones, ones)
+        found = self._fit(Model.zero(family), 0.0, g, ones, ones)
+        if self.data.noisy:
+            return Solution(*refit(found.model, self.data, self._h, g, self._centred))
+        return found
 
     def dominate(self, family: Family, g: Floats, tight: float, tolerance: float) -> Solution:
         """A function with a residual of at most about `tolerance`, also far outside the box.
@@ -87,7 +95,7 @@ class Equation:
         outside = past > 0
         scale = np.maximum(1, np.abs(g) / (np.abs(g[~outside]).max() + 1e-300))
         aim = g + 0.2 * np.abs(g) * np.minimum(4 * past, 1)
-        first = self._fit(Model.zero(family), 0.0, g, 1e-12 + ~outside, 1e-12 + ~outside)
+        first = self._fit(Model.zero(family), 0.0, g, 1.0 * ~outside, 1.0 * ~outside)
         best, least = first, np.inf
         for degree in range(_HIGHEST_DEGREE + 1 if frame.open_sides else 1):
             excess = 1 / (scale * (1 + past) ** max(degree - 2, 0)) ** 2

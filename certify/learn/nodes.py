@@ -16,13 +16,14 @@ import torch
 from certify.arrays import Floats, Ints
 from certify.chain.calculus import Switches
 from certify.chain.graph import Node, mask, total, walk
-from certify.chain.laws import Law, Noise
+from certify.chain.laws import Law, Noise, draw
 from certify.chain.model import Chain
 from certify.chain.operators import jumps
 from certify.kernels.program import Program
 from certify.verify.thresholds import comparison
 
 _BISECTIONS = 30
+_PLAIN_DRAWS = 1 << 20
 _MOST_BALANCED_NODES = 1024
 
 
@@ -52,9 +53,18 @@ def _quantile(law: Law, u: Floats) -> Floats:
 
 
 def _gauss(law: Law, low: Floats, high: Floats, order: int) -> tuple[Floats, Floats]:
+    """A rule on each panel of probability; for an unbounded law, in the log-odds of the panel."""
     t, w = np.polynomial.legendre.leggauss(order)
-    half = (high - low)[:, None] / 2
-    return _quantile(law, (low[:, None] + half * (1 + t)).ravel()), (half * w).ravel()
+    mass = (high - low)[:, None]
+    if math.isfinite(law.high - law.low):
+        return _quantile(law, (low[:, None] + mass * (1 + t) / 2).ravel()), (mass * w / 2).ravel()
+    shift = float(math.isfinite(law.low))  # a bounded side is left unstretched
+    low, high = np.where(low + shift > 0, low, high / 200), np.where(high < 1, high, 1 - (1 - low) / 200)
+    a, b = (np.log((u + shift) / np.maximum(1 - u, 1e-16))[:, None] for u in (low, high))
+    odds = np.exp(a + (b - a) * (1 + t) / 2)
+    weights = w * odds / (1 + odds) ** 2
+    weights *= mass / weights.sum(axis=1, keepdims=True)
+    return _quantile(law, ((odds - shift) / (1 + odds)).ravel()), weights.ravel()
 
 
 def _rule(law: Law, count: int) -> tuple[Floats, Floats]:
@@ -159,10 +169,21 @@ def _quantile_tables(laws: Sequence[Law]) -> Floats:
     return np.array([tables[law] for law in laws])
 
 
+def _independent(chain: Chain, states: int, count: int, rng: np.random.Generator) -> Nodes:
+    """Plain draws, which are all that a simulator allows."""
+    row = np.repeat(np.arange(states), count)
+    return Nodes(row, np.full(len(row), 1 / count), draw(chain.noise, rng, len(row)))
+
+
 def nodes(
     chain: Chain, roots: Sequence[Node], x: Floats, count: int, rng: np.random.Generator
 ) -> Nodes:
     """Roughly `count` nodes for each state, for integrating functions of the roots."""
+    if chain.opaque:
+        # Draws are less accurate than nodes, so take more, except for the costly fit of a drift.
+        if len(chain.axes) < 3 and chain.opaque.Df not in roots:
+            count = max(count, _PLAIN_DRAWS // max(x.shape[1], 1))
+        return _independent(chain, x.shape[1], count, rng)
     used = [j for j, z in enumerate(chain.z) if z.uses & mask(roots)]
     smooth = [j for j in used if not chain.noise[j].law.discrete]
     atoms = math.prod(_size(chain.noise[j].law) for j in used if j not in smooth)

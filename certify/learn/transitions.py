@@ -27,6 +27,7 @@ class Transitions:
     weight: Floats
     y: Floats
     terms: Floats
+    noisy: bool = False  # plain draws, not quadrature
 
     @staticmethod
     def sample(
@@ -38,7 +39,7 @@ class Transitions:
         if not (finite := np.isfinite(y).all(axis=0) & np.isfinite(values).all(axis=0)).all():
             place = chain.place(x[:, row[np.argmin(finite)]])
             raise NotCertified(f"the step or its derivative is undefined or overflows at {place}")
-        return Transitions(x, row, weight, y, values)
+        return Transitions(x, row, weight, y, values, chain.opaque is not None)
 
     def mean(self, values: Floats) -> Floats:
         return np.bincount(self.row, self.weight * values, self.x.shape[1]).astype(np.float64)
@@ -49,5 +50,5 @@ def training_states(family: Family, rng: np.random.Generator, beyond: bool = Fal
     count = (4 if family.frame.d < 3 else 3) * max(len(family.start()), 64)
     x = family.frame.points(count, rng, family.most_integers if isinstance(family, Spline) else 0)
     if beyond and family.frame.open_sides:
-        return np.hstack([x, family.frame.beyond(max(x.shape[1] // 2, 128), rng)])
+        return np.hstack([x, family.frame.beyond(max(x.shape[1] // 2, 512), rng)])
     return x

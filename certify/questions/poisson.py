@@ -25,7 +25,8 @@ from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
 from certify.questions import sides
-from certify.questions.outlook import NO_COVER, admit
+from certify.questions.admission import admitted, blamed
+from certify.questions.outlook import NO_COVER
 from certify.questions.pictures import Function, picture, slice_states
 from certify.questions.work import SKIPPED, Draft, Work, certified, columns, domain_of, uncertified
 from certify.results import Curve, Plot, PoissonAnswer, Value
@@ -97,7 +98,7 @@ def _estimate(problem: Problem) -> tuple[Model, PoissonAnswer, float]:
     return found.model, answer, error
 
 
-def _sums(problem: Problem, x: Floats, paths: int, steps: int) -> Floats:
+def total_rewards(problem: Problem, x: Floats, paths: int, steps: int) -> Floats:
     """The total reward over some steps, by state and path. All states share the same noise."""
     stepper, n = Stepper(problem.chain, [problem.question.reward]), x.shape[1]
     x, total = x.repeat(paths, axis=1), np.zeros(n * paths)
@@ -116,7 +117,7 @@ def _plot(problem: Problem, u: Function) -> Plot:
     if frame.d == 1:
         (line,), x = slice_states(frame, 9)
         origin = first_states(problem.chain, problem.question, 1, problem.work.rng)
-        sums = _sums(problem, np.hstack([origin, x]), 256, min(problem.cloud.steps, 1024)).mean(axis=1)
+        sums = total_rewards(problem, np.hstack([origin, x]), 256, min(problem.cloud.steps, 1024)).mean(axis=1)
         caption += " The points are differences in total reward, simulated with common noise."
         return picture("solution", caption, "u", frame, {"learned u (estimate)": u}, (Curve("simulation", line, sums[1:] - sums[0], "points"),))
     return picture("solution", caption, "u", frame, {"learned u (estimate)": u}, extra)
@@ -177,13 +178,13 @@ def _without_estimates(answer: PoissonAnswer) -> PoissonAnswer:
     return replace(answer, values=values, function=None, mean=Value(), variance=Value(), plots=())
 
 
-def _depends_on_start(problem: Problem, answer: PoissonAnswer) -> bool:
+def depends_on_start(problem: Problem, answer: PoissonAnswer) -> bool:
     """Whether the averages along long paths from across the box disagree with the mean."""
     x = np.hstack([problem.frame.points(16, problem.work.rng), columns(problem.chain, problem.question.at)])
     steps = int(np.clip(4 * problem.cloud.steps, 512, 2048))
     stepper = Stepper(problem.chain)
     later = next(islice(stepper.run(x.repeat(4, axis=1), problem.work.rng), steps, None))
-    averages = (_sums(problem, later, 4, steps) / steps).reshape(-1, 16)
+    averages = (total_rewards(problem, later, 4, steps) / steps).reshape(-1, 16)
     return bool(np.ptp(averages.mean(axis=1)) > 8 * np.median(averages.std(axis=1)) + 0.02 * np.abs(averages).max() + 1e-9)
 
 
@@ -218,14 +219,9 @@ def conclude(problem: Problem, v: Model | Witness, answer: PoissonAnswer, doubtf
 
 
 def draft(chain: Chain, question: Poisson, work: Work) -> Draft:
-    """An estimate needs no premise, so one that fails only costs the certificate."""
-    obstacle = None
-    try:
-        chain = admit(chain, question)
-    except NotCertified as failure:
-        obstacle, work = failure, replace(work, settings=replace(work.settings, estimate=True))
+    chain, work, obstacle = admitted(chain, question, work)
     problem = prepare(chain, question, work)
     with runtime.share_of_time(0.3):
         v, answer, error = _estimate(problem)
-    found = conclude(problem, v, answer, error > _POOR or _depends_on_start(problem, answer))
-    return replace(found, answer=uncertified(found.answer, obstacle)) if obstacle else found
+    found = conclude(problem, v, answer, error > _POOR or depends_on_start(problem, answer))
+    return blamed(found, obstacle)

@@ -31,7 +31,8 @@ def _draft(case: Case, name: str, write: Writer) -> Draft:
     from certify.learn.trainer import reproducible
 
     question = case.questions[name]
-    module = importlib.import_module(f"certify.questions.{name}")
+    method = "paper." if case.settings.method == "paper" else ""
+    module = importlib.import_module(f"certify.questions.{method}{name}")
     work = Work(case.settings, list(_ANSWERS).index(name), write)
     try:
         with reproducible(), np.errstate(all="ignore"):

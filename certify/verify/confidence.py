@@ -38,21 +38,31 @@ class Tally:
         self._sums += ends.sum(axis=-1), np.square(ends).sum(axis=-1)
         self.count += ends.shape[-1]
 
-    def interval(self, risk: float) -> tuple[Box, Floats]:
-        """Each end fails with probability at most `risk`; also the half-width due to sampling.
-
-        This is the empirical Bernstein bound of Maurer and Pontil (2009), Theorem 4, applied to the
-        lower ends and to the upper ends of the draws.
-        """
-        assert self._shift is not None
+    def _terms(self, risk: float, planned: int) -> tuple[Floats, Floats]:
+        """The parts of the half-width that are due to the variance and to the range."""
         n, (first, second) = self.count, self._sums
         rounding = 4 * (n + 8) * EPSILON
         variance = np.maximum(second * (1 + rounding) - first**2 / n, 0) / (n - 1)
         logarithm = math.log(2 / risk)
         span = self._bounds.high - self._bounds.low
-        width = np.sqrt(2 * variance * logarithm / n) + 7 * span * logarithm / (3 * (n - 1))
-        width = width * (1 + 1e-9) + rounding * span + 4 * EPSILON * np.abs(self._shift) + 1e-150
-        mean = self._shift + first / n
+        return np.sqrt(2 * variance * logarithm / n), span * (7 * logarithm / (3 * (planned - 1)) + rounding)
+
+    def range_dominates(self, risk: float, planned: int) -> bool:
+        """Whether the rest of the planned draws would change little but the part due to the range."""
+        variance, span = self._terms(risk, planned)
+        return bool((variance <= span / 2).all())
+
+    def interval(self, risk: float, planned: int | None = None) -> tuple[Box, Floats]:
+        """Each end fails with probability at most `risk`; also the half-width due to sampling.
+
+        This is the empirical Bernstein bound of Maurer and Pontil (2009), Theorem 4, applied to the
+        lower ends and to the upper ends of the draws. With `planned`, it is no bound, but a forecast
+        of the bound from that many draws.
+        """
+        assert self._shift is not None
+        variance, span = self._terms(risk, planned or self.count)
+        width = (variance + span) * (1 + 1e-9) + 4 * EPSILON * np.abs(self._shift) + 1e-150
+        mean = self._shift + self._sums[0] / self.count
         low = np.where(
             self._usable, np.maximum(mean[0] - width[0], self._bounds.low), self._given.low
         )

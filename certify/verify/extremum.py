@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certify.arrays import Floats
+from certify.arrays import Bools, Floats, Ints
 from certify.chain.calculus import jacobian
 from certify.chain.graph import Node, apply, reduced, total, walk
 from certify.chain.operators import jumps, tested
@@ -16,6 +16,7 @@ from certify.kernels.program import Program
 from certify.verify.support import Support
 
 HUGE = 1e100  # stands for infinity in the heuristics that choose an axis
+_MOST_ROUNDS = 400
 
 
 class Extremum(NamedTuple):
@@ -24,6 +25,22 @@ class Extremum(NamedTuple):
     upper: Floats
     attained: Floats
     point: Floats
+
+
+class _Open(NamedTuple):
+    """Boxes that may yet be halved along `axis`, with the root that each came from."""
+
+    boxes: Box
+    owner: Ints
+    axis: Ints
+    upper: Floats
+
+    def part(self, which: Bools) -> _Open:
+        return _Open(self.boxes.columns(which), self.owner[which], self.axis[which], self.upper[which])
+
+    def plus(self, other: _Open) -> _Open:
+        rest = (np.concatenate(pair) for pair in zip(self[1:], other[1:], strict=True))
+        return _Open(Box.join([self.boxes, other.boxes]), *rest)
 
 
 def steering(outputs: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
@@ -68,25 +85,31 @@ class Maximiser:
         settled, attained = np.full((2, roots.size), -np.inf)
         best = self._support.points(roots)
         boxes, owner = roots, np.arange(roots.size)
-        for _ in range(400):
+        pool = _Open(roots.columns(slice(0)), owner[:0], owner[:0], attained[:0])
+        for _ in range(_MOST_ROUNDS):
             boxes, upper, blame = self._examine(boxes)
             points = self._support.points(boxes)
             value = self._value.bounds(Box.point(points)).low[0]
             np.maximum.at(attained, owner, value)
             best[:, owner[value == attained[owner]]] = points[:, value == attained[owner]]
             work -= boxes.size
-            enough = attained + 0.05 * np.minimum(np.abs(attained), HUGE)
-            threshold = enough[owner] if goal == -np.inf else goal
-            split = (upper > threshold) & (blame.max(axis=0, initial=0) > 0)
-            np.maximum.at(settled, owner[~split], upper[~split])
+            near = attained + 0.05 * np.minimum(np.abs(attained), HUGE)
+            enough = near if goal == -np.inf else np.full(roots.size, goal)
+            live = (upper > enough[owner]) & (blame.max(axis=0, initial=0) > 0)
+            np.maximum.at(settled, owner[~live], upper[~live])
+            if live.any():
+                pool = pool.plus(_Open(boxes, owner, blame.argmax(axis=0), upper).part(live))
+            top = settled.copy()
+            np.maximum.at(top, pool.owner, pool.upper)
+            cutoff = 0.4 * enough.clip(-HUGE) + 0.6 * top if goal == -np.inf else enough
+            split = pool.upper >= cutoff[pool.owner]  # without a goal, the highest boxes go first
             refuted = goal > -np.inf and attained.max() > goal + 1e-9 * (1 + abs(goal))
             if not split.any() or work < 2 * split.sum() or refuted:
                 break
-            halves = self._support.halve(boxes.columns(split), blame[:, split].argmax(axis=0))
-            boxes, owner = Box.join(list(halves)), np.tile(owner[split], 2)
-            upper = np.tile(upper[split], 2)
-        np.maximum.at(settled, owner, upper)
-        return Extremum(settled, attained, best)
+            chosen, pool = pool.part(split), pool.part(~split)
+            boxes = Box.join(list(self._support.halve(chosen.boxes, chosen.axis)))
+            owner = np.tile(chosen.owner, 2)
+        return Extremum(top, attained, best)
 
 
 def enclosure(nodes: Sequence[Node], support: Support) -> Box:

@@ -16,7 +16,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from certify.chain.calculus import by_cases, jacobian
-from certify.chain.graph import ZERO, Node, apply, mask, substitute, total, variables, walk
+from certify.chain.graph import ONE, ZERO, Node, apply, mask, substitute, total, variables, walk
 from certify.chain.operators import jumps
 from certify.interval.box import Box
 from certify.kernels.program import Program, hoist
@@ -54,6 +54,7 @@ class Integrand:
         cell = (*x, *anchor, *sums, *means, *spreads)
         self.support, self.batch = support, batch
         signs = {i: s for i, s in enumerate(shape) if s in (UPWARD, DOWNWARD)}
+        whole = [node / weight for node in outputs]
         outputs, weights = _coefficients(outputs, weight, x, anchor, signs)
         self.monomials, self.outputs = len(weights), len(outputs)
         self.weights = Program(weights, cell) if signs else None
@@ -86,8 +87,9 @@ class Integrand:
 
         typical = Box.join([_near(support.domain)] * 2 + [_unit(3 * count)], axis=0)
         self.truncation = Truncation(outputs, support, cell, typical, 1e-5 if sampled else 1e-11)
-        refine = sampled and not signs and len(outputs) <= _MOST_REFINED_RANGES
-        sides = [side for node in outputs for side in (-node, node)] if refine else []
+        expanded = bool(signs) and (weight is not ONE or self.monomials > 1)
+        refine = sampled and not expanded and len(outputs) <= _MOST_REFINED_RANGES
+        sides = [side for node in whole for side in (-node, node)] if refine else []
         self.ranges = [Maximiser(side, support) for side in sides]
 
     def inputs(self, cells: Box) -> Box:

@@ -19,15 +19,20 @@ from certify.verify.quadrature import mean_value_form
 from certify.verify.resolution import around
 
 FEWEST_LEVEL, HIGHEST_LEVEL = 8, 26
+_FEWEST_PILOT_DRAWS = 2048
 _PAIRS_AT_ONCE = 1 << 13
 
 
 @dataclass(frozen=True)
 class Draws:
-    """A stream of random maps, and the probability that a cell's enclosures may miss a mean."""
+    """A stream of random maps, and the probability that a cell's enclosures may miss a mean.
+
+    A `pilot` only forecasts what a test would find, from as few draws as that takes.
+    """
 
     stream: tuple[int, ...]
     risk: float
+    pilot: bool = False
 
     def generator(self, *branch: int) -> np.random.Generator:
         return np.random.default_rng(
@@ -83,7 +88,7 @@ def _ranges(integrand: Integrand, cells: Box, group: _Cells, count: int) -> Box:
     low, high = group(kept).columns(0)
     if integrand.ranges and count >= 1 << 12:
         roots = Box.join([cells, kept.columns(np.zeros(cells.size, dtype=np.int64))], axis=0)
-        work = min(count // 128, 2000) * cells.size
+        work = min(count // 16, 4000) * cells.size
         refined = np.array([side(roots, work=work).upper for side in integrand.ranges])
         low, high = np.maximum(low, -refined[::2]), np.minimum(high, refined[1::2])
     return Box(low, high)
@@ -99,7 +104,7 @@ def sample(integrand: Integrand, cells: Box, levels: Ints, draws: Draws) -> Encl
     inputs = integrand.inputs(cells)
     group = _Cells(integrand, cells, integrand.cells.bounds(inputs))
     ranges = _ranges(integrand, cells, group, count)
-    tally, rng = Tally(ranges), draws.generator()
+    tally, rng, risk = Tally(ranges), draws.generator(), draws.risk / (2 * integrand.outputs)
     state_error = np.zeros(cells.low.shape)
     step = max(64, _PAIRS_AT_ONCE // cells.size)
     while tally.count < count:
@@ -108,7 +113,9 @@ def sample(integrand: Integrand, cells: Box, levels: Ints, draws: Draws) -> Encl
         if not tally.count:
             state_error[integrand.centred] = group.blame(points.columns(slice(256)))
         tally.add(group(points))
-    value, width = tally.interval(draws.risk / (2 * integrand.outputs))
+        if draws.pilot and tally.count >= _FEWEST_PILOT_DRAWS and tally.range_dominates(risk, count):
+            break
+    value, width = tally.interval(risk, count if draws.pilot else None)
     a, b, c = variables("term", 3)
     corrected = Program([a + b - c * apply("hull", 0, integrand.truncation.outside)], [a], [b], [c])
     parts = (value, integrand.truncation.remainder(inputs), ranges)
@@ -116,5 +123,5 @@ def sample(integrand: Integrand, cells: Box, levels: Ints, draws: Draws) -> Encl
     value = Box(*(end.reshape(value.low.shape) for end in flat))
     maps = np.full(cells.size, float(count))
     return Enclosure(
-        value, state_error, width.sum(axis=0), maps * (len(integrand.pairs) + 60), maps
+        value, state_error, width.sum(axis=0), (tally.count + maps / 3) * (len(integrand.pairs) + 60), maps
     )

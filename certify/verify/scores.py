@@ -84,7 +84,7 @@ class Scores:
     def affordable(self) -> bool:
         """Whether a partition is likely to be fine enough: few dimensions, or few values."""
         sizes = [64 if n.law.atoms is None else min(len(n.law.atoms), 64) for n in self.noise]
-        return self.independent and math.prod(sizes) <= 64**2 * 8
+        return self.independent and math.prod(sizes) <= 64**3
 
     def _integrand(self, shape: tuple[int, ...]) -> Integrand:
         if shape not in self._integrands:

@@ -13,7 +13,9 @@ from certify.certificate import convergence as theorems
 from certify.certificate.audit import Audit
 from certify.certificate.model import StoredNoise
 from certify.certificate.norms import Norm
+from certify.chain.graph import Node
 from certify.chain.model import Chain, Convergence
+from certify.chain.opaque import TRACE_IT, UNTRACED
 from certify.errors import NotCertified
 from certify.interval.box import Box
 from certify.kernels.simulate import first_states
@@ -68,11 +70,8 @@ def _learned_witness(search: Search, candidate: Candidate) -> Fit:
         search.verify_frontier([frozen(candidate.norm, fit) for fit in fits if fit.decay > 0])
         attempts = [item.attempt for item in search.verified[before:]]
         attempts += [search.failed[1]] if search.failed else []
-        if (
-            search.decay > 0.7 * candidate.promise
-            or search.frame.d > 2
-            or runtime.current().expired
-        ):
+        enough = search.decay > max(0.7 * best.decay, 0.3 * candidate.promise)
+        if enough or search.frame.d > 2 or runtime.current().expired:
             break
         if search.frame.d > 1 and best.decay < -candidate.promise / 4:
             break
@@ -127,8 +126,9 @@ def _why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified,
 
 def prepare(chain: Chain, question: Convergence, work: Work) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
-    chain = admit(chain, question)
-    obstacles.infinite_distance(chain, question, work)
+    if not chain.opaque:
+        chain = admit(chain, question)
+        obstacles.infinite_distance(chain, question, work)
     runtime.current().progress("simulating")
     with runtime.share_of_time(0.2):
         cloud = pilot.settle(chain, _starts(chain, question, pilot.PATHS, work), work.rng)
@@ -137,8 +137,32 @@ def prepare(chain: Chain, question: Convergence, work: Work) -> Search:
     return search
 
 
+def _from_simulator(search: Search, Df: Node) -> Draft:
+    """The rate comes from products of Df: the worst state of a spot check is mostly its noise."""
+    chain, cloud, norm = search.chain, search.cloud, Norm(kind="l2")
+    decay = pilot.scalar_decay(chain, Df, cloud, search.work.rng)
+    trend = None if chain.bounded else cloud.trend
+    if decay < (1e-3 if trend else 1e-12):
+        raise obstacles.no_contraction(decay, trend)
+    fit = max(search.train(Candidate(norm, decay)), key=lambda fit: fit.decay)
+    spot = "Rate of the learned V, at the worst state of a spot check that includes sampling noise"
+    answer = ConvergenceAnswer(
+        grade="estimate",
+        reason=UNTRACED,
+        advice=TRACE_IT,
+        tolerance=search.question.tolerance,
+        estimated_rate=math.exp(-decay),
+        facts=(("Df", "as the simulator returns it; it is not checked against the step"),),
+        estimates=((spot, f"{math.exp(-fit.decay):.6g}"),),
+        plots=_pictures(search, norm, fit),
+    )
+    return conclude(search, answer, decay, None, [], [])
+
+
 def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
     search = prepare(chain, question, work)
+    if chain.opaque and chain.opaque.Df:
+        return _from_simulator(search, chain.opaque.Df)
     chain, cloud = search.chain, search.cloud
     ranked = candidates(chain, cloud, work)
     if ranked[0].promise < (1e-3 if cloud.trend and not chain.bounded else 1e-12) and not (
@@ -224,7 +248,8 @@ def conclude(
 
     def finish(audit: Audit) -> tuple[ConvergenceAnswer, theorems.ConvergenceSection]:
         derived = theorems.derive(chain, question, section, audit)
-        bounds = tuple(sorted(derived.bounds, key=lambda bound: bound.rate))
+        ordered = sorted(derived.bounds, key=lambda bound: (bound.rate, bound.premultiplier))
+        bounds = tuple(b for k, b in enumerate(ordered) if all(b.premultiplier < a.premultiplier for a in ordered[:k]))
         if not (bounds or derived.polynomial):
             raise NotCertified("the pre-multiplier is not finite")
         coupling.vet([*bounds, *derived.polynomial])

@@ -30,7 +30,8 @@ from certify.questions.work import Attempt, Work
 from certify.verify.search import Goal
 from certify.verify.witness import Witness
 
-_SLACK = {1: 0.004, 2: 0.03, 3: 0.12}  # the share of the gap that a cover may cost, by dimension
+# The share of the gap that a cover may cost, by the dimension of the state and of the noise.
+_SLACK = {(1, 1): 0.004, (1, 2): 0.05, (2, 1): 0.03, (2, 2): 0.08, (3, 1): 0.12}
 _NODES = {1: 384, 2: 48}
 _SHORT_STEP = 0.004
 
@@ -121,19 +122,15 @@ class Search:
         inequality = length_inequality(self.chain, self.question, norm, V)
         return self.work.attempt(inequality, [Goal(-math.inf, slack)], 0.05, sampled)
 
-    def _steps(self, length: float, floor: float, decay: float) -> float:
-        return math.log(max(length / floor / self.question.tolerance, 1.0)) / decay
-
-    def soonest(self, options: list[Option]) -> Option:
-        def steps(option: Option) -> float:
-            length = self.estimated_length(option.norm, option.witness)
-            factor = float(np.linalg.norm(option.norm.inverse, 2)) if option.norm.inverse else 1.0
-            return self._steps(length * factor, option.floor, option.decay)
-
-        return min(options, key=steps)
+    def _premultiplier(self, option: Option) -> float:
+        """An estimate, to choose among options."""
+        factor = float(np.linalg.norm(option.norm.inverse, 2)) if option.norm.inverse else 1.0
+        return self.estimated_length(option.norm, option.witness) * factor / option.floor
 
     def _drift(self, option: Option, effort: float, sampled: bool | None) -> Attempt:
-        share, gap = _SLACK.get(self.frame.d, 0.3), -math.expm1(-option.decay)
+        smooth = sum(not noise.law.discrete for noise in self.chain.noise)
+        share = _SLACK.get((self.frame.d, min(max(smooth, 1), 2)), 0.25)
+        gap = -math.expm1(-option.decay)
         if not option.witness.knots:
             share = min(share, 0.01)
         rate = Goal(1 - gap * (1 - share / 2), share * min(gap, 1.01 - gap), hopeless=1.0)
@@ -167,7 +164,7 @@ class Search:
         return max((item.decay for item in self.verified), default=0.0)
 
     def verify_frontier(self, options: list[Option]) -> None:
-        """The fastest rate that passes, and the witness that reaches the tolerance soonest."""
+        """The fastest rate that passes, the soonest to the tolerance, and the least pre-multiplier."""
         ranked = sorted((o for o in options if o.decay > 0), key=lambda option: -option.decay)
         tried: list[Option] = []
         for option in ranked:
@@ -178,8 +175,21 @@ class Search:
             if gain and distinct and len(tried) < 3:
                 tried.append(option)
                 self.verify(option)
-        if ranked and self.verified and (best := self.soonest(ranked)) not in tried:
-            self.verify(best, 0.5)
+        if not (ranked and self.verified):
+            return
+        sizes = {id(o): self._premultiplier(o) for o in [*ranked, *(v.option for v in self.verified)]}
+
+        def steps(option: Option, decay: float) -> float:
+            return math.log(max(sizes[id(option)] / self.question.tolerance, 1.0)) / decay
+
+        soonest = min(ranked, key=lambda option: steps(option, option.decay))
+        known = min(steps(item.option, item.decay) for item in self.verified)
+        if soonest not in tried and steps(soonest, soonest.decay) < 0.95 * known:
+            tried.append(soonest)
+            self.verify(soonest, 0.5)
+        lowest = min(ranked, key=lambda option: sizes[id(option)])
+        if lowest not in tried and all(sizes[id(lowest)] < 0.9 * sizes[id(v.option)] for v in self.verified):
+            self.verify(lowest, 0.15)
 
 
 def flat_option(chain: Chain, norm: Norm, states: Floats, work: Work) -> Option:

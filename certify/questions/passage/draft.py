@@ -19,7 +19,8 @@ from certify.errors import NotCertified
 from certify.learn.excursions import inside
 from certify.learn.family import Model
 from certify.learn.frame import LARGEST_WITNESS
-from certify.questions.outlook import NO_COVER, admit
+from certify.questions.admission import admitted, blamed
+from certify.questions.outlook import NO_COVER
 from certify.questions.passage import evidence
 from certify.questions.passage.problem import Problem
 from certify.questions.pictures import Function, picture, slice_states
@@ -57,7 +58,7 @@ def _estimates(problem: Problem, u: Function, error: float) -> tuple[Floats, Flo
     for k in np.flatnonzero(problem.running(at) & rough):
         runtime.current().progress(f"simulating from {problem.chain.place(at[:, k])}")
         try:
-            value, spread = _simulated(problem, at[:, [k]], _WORK * problem.work.settings.effort)
+            value, spread = _simulated(problem, at[:, [k]], _WORK * problem.work.settings.effort / (8 if problem.chain.opaque else 1))
         except NotCertified:
             if error > _POOR or not problem.enclosed:
                 raise
@@ -149,12 +150,7 @@ def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, value
 
 
 def draft(chain: Chain, question: Passage, work: Work) -> Draft:
-    """An estimate needs no premise, so one that fails only costs the certificate."""
-    obstacle = None
-    try:
-        chain = admit(chain, question)
-    except NotCertified as failure:
-        obstacle, work = failure, replace(work, settings=replace(work.settings, estimate=True))
+    chain, work, obstacle = admitted(chain, question, work)
     problem = Problem(chain, question, work)
     with runtime.share_of_time(0.3):
         solution, error, how = problem.learn()
@@ -168,4 +164,4 @@ def draft(chain: Chain, question: Passage, work: Work) -> Draft:
         estimates=(("Root-mean-square residual in training, relative to the reward", f"{error:.2g}"),),
     )
     found = conclude(problem, solution.model, answer, values, doubts)
-    return replace(found, answer=uncertified(found.answer, obstacle)) if obstacle else found
+    return blamed(found, obstacle)

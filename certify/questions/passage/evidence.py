@@ -89,7 +89,7 @@ def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
 
     with runtime.share_of_time(0.7):
         active = ONE - question.until
-        proven = sides.prove(chain, plans, residual, active, 0.0, slack, work, 1.0 if simple else 0.3)
+        proven = sides.prove(chain, plans, residual, active, 0.0, slack, work, 1.0 if simple else 0.1)
     known = {
         side: Side(item.record.witness.load(), bound)
         for item in proven

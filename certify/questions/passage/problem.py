@@ -111,6 +111,8 @@ class Problem:
         stopped set, if the step is defined there, which continues u smoothly across its edge."""
         terms = [*transition(self.chain, self.question), *extra]
         count, rng = node_count(self.frame.d), self.work.rng
+        if self.chain.opaque:
+            return Transitions.sample(self.chain, terms, x[:, self.running(x)], count, rng)
         free = replace(self.chain, axes=tuple(replace(a, low=-np.inf, high=np.inf) for a in self.chain.axes))
         try:
             return Transitions.sample(free, terms, x, count, rng)
@@ -155,6 +157,6 @@ class Problem:
             found = Equation(data, h).solve(family, data.mean(g))
             size = typical_size(data.mean(g)[live]) + 1e-300 if live.any() else 1.0
             error = typical_size(found.residual * live) / size
-            if error < 1e-7 or self.frame.d > 1 or family.hidden or not self.enclosed:
+            if error < 1e-7 or data.noisy or self.frame.d > 1 or family.hidden or not self.enclosed:
                 break
         return found, error, how

@@ -1,0 +1,1 @@
+"""The papers' own training: a sigmoid network, double sampling and Adam."""

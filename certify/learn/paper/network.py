@@ -1,0 +1,54 @@
+"""The papers' function family: fully connected layers of sigmoid units."""
+
+from __future__ import annotations
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from certify.arrays import Floats
+from certify.learn.frame import Frame
+
+_UNITS_AT_ONCE = 1 << 18
+_SLOPES = (1.0, 16.0)  # the range of the first layer's initial slopes, with the box as [-1, 1]^d
+
+
+class Sigmoids:
+    """level + size * network(x), with the inputs scaled to [-1, 1] on the frame's box.
+
+    Every weight is trained. A layer reads (unit - 1/2) / sqrt(width) from the one before, which
+    changes the scale of its weights but not the family.
+    """
+
+    def __init__(
+        self, frame: Frame, widths: list[int], level: float, size: float, generator: torch.Generator
+    ) -> None:
+        self.widths, self._level, self._size = widths, level, size
+        self._middle, self._radius = (frame.high + frame.low) / 2, (frame.high - frame.low) / 2
+        slopes = torch.randn(frame.d, widths[0], generator=generator)
+        steepness = torch.empty(widths[0]).uniform_(*map(math.log, _SLOPES), generator=generator)
+        slopes *= steepness.exp() / slopes.norm(dim=0)
+        through = torch.empty_like(slopes).uniform_(-1, 1, generator=generator)
+        inner = [4 * torch.randn(*shape, generator=generator) for shape in pairwise(widths)]
+        self._weights = [slopes, *inner, torch.zeros(widths[-1], 1)]
+        self._biases = [-(slopes * through).sum(dim=0), *map(torch.zeros, [*widths[1:], 1])]
+        self.parameters = [p.requires_grad_() for p in (*self._weights, *self._biases)]
+
+    def forward(self, x: Floats) -> Tensor:
+        inputs = torch.from_numpy((x.T - self._middle) / self._radius).float()
+        layer = torch.addmm(self._biases[0], inputs, self._weights[0])
+        for weights, biases in zip(self._weights[1:], self._biases[1:], strict=True):
+            scaled = weights / math.sqrt(len(weights))
+            layer = torch.addmm(biases - scaled.sum(dim=0) / 2, layer.sigmoid_(), scaled)
+        return self._level + self._size * layer[:, 0].double()
+
+    def __call__(self, x: Floats) -> Floats:
+        parts = np.array_split(x, x.shape[1] * max(self.widths) // _UNITS_AT_ONCE + 1, axis=1)
+        values = np.empty(x.shape[1])
+        with torch.no_grad():
+            for part, out in zip(parts, np.array_split(values, len(parts)), strict=True):
+                out[:] = self.forward(part).numpy()
+        return values

@@ -1,0 +1,1 @@
+"""`--method paper`: each question by its published algorithm, then handed to the verifier."""

@@ -1,0 +1,130 @@
+"""The convergence paper's Algorithm 1, its own estimates, and what can be certified for its V."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats
+from certify.certificate.norms import Norm
+from certify.chain.graph import Node
+from certify.chain.model import Chain, Convergence
+from certify.chain.opaque import TRACE_IT, UNTRACED
+from certify.errors import InputError, NotCertified
+from certify.kernels.simulate import Stepper
+from certify.learn import pilot
+from certify.learn.drift import contraction_terms
+from certify.learn.frame import LARGEST_WITNESS
+from certify.learn.paper import samples
+from certify.learn.paper.adam import train
+from certify.learn.paper.samples import U, uniform
+from certify.learn.transitions import Transitions
+from certify.questions.convergence import obstacles
+from certify.questions.convergence.draft import conclude, prepare
+from certify.questions.convergence.geometric import Option, Search
+from certify.questions.outlook import NO_COVER
+from certify.questions.paper import section4
+from certify.questions.pictures import Function, picture
+from certify.questions.work import SKIPPED, Draft, Work, uncertified
+from certify.results import ConvergenceAnswer
+
+_ADVICE = "Raise `--effort`, try another `--norm`, or leave out `--method paper`."
+
+
+def _learn(search: Search, Df: Node) -> tuple[Function, str]:
+    """If every state contracted at the simulated rate, V would be U / gap."""
+    work, stepper = search.work, Stepper(search.chain, [Df])
+    decay = pilot.scalar_decay(search.chain, Df, search.cloud, work.rng)
+    if decay < 1e-12:
+        raise NotCertified(str(obstacles.no_contraction(decay, None)), _ADVICE)
+    size = U / -math.expm1(-decay)
+
+    def sample(count: int) -> samples.Pairs:
+        return samples.contractive(stepper, uniform(search.frame, count, work.rng), work.rng)
+
+    with runtime.share_of_time(0.6):
+        return train(sample, search.frame, size, size, work.settings, work.rng)
+
+
+def _difference(search: Search, Df: Node, V: Function, x: Floats) -> Floats:
+    """KV - V by quadrature, which is far less noisy than the paper's check."""
+    data = Transitions.sample(search.chain, [Df], x, 384 if len(x) == 1 else 48, search.work.rng)
+    return data.mean(data.terms[0] * V(data.y)) - V(x)
+
+
+def _verify(search: Search, norm: Norm, Df: Node, V: Function, least: float) -> None:
+    chain, frame, rng = search.chain, search.frame, search.work.rng
+    if chain.opaque:
+        raise NotCertified(UNTRACED, TRACE_IT)
+    if search.work.settings.estimate:
+        raise NotCertified(SKIPPED)
+    if frame.d > LARGEST_WITNESS:
+        raise NotCertified(NO_COVER.format(d=frame.d))
+    if least <= 0:
+        raise NotCertified(f"the learned V is not positive: it reaches {least:.3g}", _ADVICE)
+    x = np.hstack([frame.points(1024, rng), frame.near_faces(256, rng)])
+    drift = -_difference(search, Df, V, x)
+    gaps = drift / V(x)
+    worst = x[:, gaps.argmin()]
+    if gaps.min() > 0:
+        witness = frame.freeze(lambda x: np.log(np.maximum(V(x) / least, 0.5)), (), True)
+        decay = -math.log1p(-min(float(gaps.min()), 0.999))
+        if search.verify(Option(norm, witness, decay, float(drift.min()) / least)):
+            return
+        assert search.failed is not None
+        worst = search.failed[1].found.worst.anchor[:, 0]
+    raise NotCertified(f"KV < V was not shown for the learned V near {chain.place(worst)}", _ADVICE)
+
+
+def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
+    if work.settings.norm == "quadratic":
+        raise InputError("--method paper fits no quadratic norm; choose l1, l2 or linf")
+    if not chain.bounded:
+        raise NotCertified(
+            "the paper's algorithm needs a bounded domain", "Leave out `--method paper`."
+        )
+    norm = Norm(kind="l2" if work.settings.norm == "auto" else work.settings.norm)
+    search = prepare(chain, question, work)
+    (Df,) = contraction_terms(search.chain, norm)
+    V, how = _learn(search, Df)
+    with runtime.share_of_time(0.3):
+        found = section4.check(search, Df, V)
+    rate, theorem = None, "none, since the check did not find V > 0 and KV < V at every point"
+    if min(found.drift, found.least) > 0:
+        rate, C = section4.theorem3(search, norm.kind, V, found)
+        rate = max(rate, 1e-3)
+        theorem = f"r = {rate:.6g} (gap {1 - rate:.3g}) and C = {C:.3g}"
+    learned = {"V (estimate)": V}
+    difference = {"KV - V (estimate)": lambda x: _difference(search, Df, V, x)}
+    answer = ConvergenceAnswer(
+        grade="none" if rate is None else "estimate",
+        tolerance=question.tolerance,
+        estimated_rate=rate,
+        facts=(
+            ("Method", f"the convergence paper's Algorithm 1, U = {U}; norm: {norm.describe()}"),
+            ("Training", how),
+            *[("Polynomial orders", "not sought by this method")] * bool(question.orders),
+        ),
+        estimates=(
+            ("Maximum of V", f"{found.most:.4g}"),
+            ("Minimum of V", f"{found.least:.4g}"),
+            ("The paper's check", f"M = {found.x.shape[1]:,} points, N = {found.maps:,} maps"),
+            ("Maximum of KV - V", f"{found.difference.max():.4g}"),
+            ("Mean of KV - V", f"{found.difference.mean():.4g}"),
+            ("Standard deviation of KV - V", f"{found.difference.std():.2g}"),
+            ("The paper's Theorem 3, unverified", theorem),
+            ("What the paper's Theorem 5 would demand", section4.theorem5(search, Df, V, found)),
+        ),
+        plots=(
+            picture("V", f"The learned solution of KV = V - {U}.", "V", search.frame, learned),
+            picture("difference", f"KV - V, which aims at -{U}.", "KV - V", search.frame, difference),
+        ),
+    )
+    try:
+        _verify(search, norm, Df, V, found.least)
+    except NotCertified as failure:
+        answer = uncertified(answer, failure)
+    return conclude(search, answer, search.decay or -math.log(rate or 1), None, [], [])

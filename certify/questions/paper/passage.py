@@ -1,0 +1,74 @@
+"""The first-transition paper's Algorithm 1, or on an unbounded set its Algorithm 4."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats
+from certify.chain.model import Chain, Passage
+from certify.errors import NotCertified
+from certify.learn.paper import samples
+from certify.learn.paper.adam import train
+from certify.questions.admission import admitted, blamed
+from certify.questions.paper import shared
+from certify.questions.passage.draft import conclude
+from certify.questions.passage.problem import Problem
+from certify.questions.work import Draft, Work, columns
+from certify.results import FunctionAnswer, Value
+
+_WORK = 3e7  # simulated steps for one set of paths
+
+
+def _running(problem: Problem, count: int) -> Floats:
+    """Uniform on the part of the box where the chain has not stopped."""
+    x = samples.uniform(problem.frame, 4 * count + 4096, problem.work.rng)
+    live = np.flatnonzero(problem.running(x))
+    if not len(live):
+        raise NotCertified("`until` holds at every sampled state, so there is nothing to learn")
+    return x[:, np.resize(live, count)]
+
+
+def _returned(problem: Problem, x: Floats) -> tuple[Floats, Floats, Floats]:
+    """Paths to their next visit to the box. In a bounded problem that takes one step."""
+    paths = problem.follow(x, _WORK, problem.frame, 1)
+    if paths.unfinished.any() and not runtime.current().expired:
+        raise NotCertified(
+            f"{paths.unfinished.sum():,} of {x.shape[1]:,} paths had neither returned to the region "
+            f"nor stopped after {paths.steps.max():,.0f} steps, so u may be infinite",
+            "Check that the chain is stable at these parameters, or widen `region`.",
+        )
+    return paths.end, paths.reward, paths.discount
+
+
+def draft(chain: Chain, question: Passage, work: Work) -> Draft:
+    chain, work, obstacle = admitted(chain, question, work)
+    problem = Problem(chain, question, work)
+    frame = problem.frame
+
+    def sample(count: int) -> samples.Pairs:
+        return samples.linear(_running(problem, count), lambda x: _returned(problem, x))
+
+    with runtime.share_of_time(0.6):
+        trial = problem.follow(_running(problem, 128), _WORK)
+        if trial.unfinished.any():
+            raise NotCertified(
+                f"{trial.unfinished.sum()} of 128 simulated paths had not stopped after "
+                f"{trial.steps.max():,.0f} steps, so u may be infinite",
+                "Check that `until` can be reached from every state.",
+            )
+        size = float(np.abs(trial.reward).mean()) or 1.0
+        v, how = train(sample, frame, float(trial.reward.mean()), size, work.settings, work.rng)
+    u = problem.solution(v)
+    values = u(columns(chain, question.at))
+    pairs = list(zip(values.tolist(), question.at, strict=True))
+    answer = FunctionAnswer(
+        grade="estimate",
+        values=tuple(Value(value, at=state) for value, state in pairs),
+        function=u,
+        facts=shared.facts(1 if problem.enclosed else 4, how, problem.enclosed),
+        estimates=tuple((f"The network at {chain.place(x)}", f"{y:.6g}") for y, x in pairs),
+    )
+    witness = shared.witness(frame, v)
+    # An infinite doubt rules out narrowing by simulation, so the bracket is the function's own.
+    return blamed(conclude(problem, witness, answer, values, np.full_like(values, np.inf)), obstacle)
