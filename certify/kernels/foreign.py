@@ -20,7 +20,7 @@ def _put(row: Floats, at: int, value: Any) -> int:
     raise TypeError("this is for compiled code only")
 
 
-@overload(_put)  # type: ignore[untyped-decorator]
+@overload(_put)
 def _compiled_put(row: Any, at: Any, value: Any) -> Any:
     def number(row: Any, at: Any, value: Any) -> Any:
         if at < len(row):
@@ -46,7 +46,7 @@ def _compiled_put(row: Any, at: Any, value: Any) -> Any:
     return entries if isinstance(value, types.Array | types.List) else nothing
 
 
-@njit(nogil=True)  # type: ignore[untyped-decorator]
+@njit(nogil=True)
 def _compiled_loop(step: Step, states: Any, rng: Any, constants: Any, out: Floats) -> int:
     """Returns how many numbers the last step gave. It stops at a count that does not fit."""
     count = 0
@@ -76,12 +76,15 @@ def outcomes(
         table = np.empty((len(states), len(names)))
         count = _compiled_loop(step, states, rng, constants, table)
     else:
-        results = [step(x, rng, *constants) for x in (states if states.ndim > 1 else states.tolist())]
+        results = [
+            step(x, rng, *constants) for x in (states if states.ndim > 1 else states.tolist())
+        ]
         try:
             table = _table(results)
         except (TypeError, ValueError):
             raise InputError(
-                f"the results are not numbers of one shape (the first is {results[0]!r:.60}); {wanted}"
+                f"the results are not numbers of one shape (the first is {results[0]!r:.60}); "
+                f"{wanted}"
             ) from None
         count = table.shape[1]
     if count != len(names):

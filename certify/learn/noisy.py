@@ -1,7 +1,7 @@
 """Linear equations whose expectations are means of independent draws.
 
 Least squares would also minimise the variance of those means, which flattens u. Making the residual
-orthogonal to the family's own functions at the training states squares nothing, so has no such bias.
+orthogonal to the family's own functions at the training states squares nothing, and avoids that.
 """
 
 from __future__ import annotations

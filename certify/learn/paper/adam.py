@@ -1,17 +1,19 @@
 """The one loop behind all five algorithms: Adam on the product of two independent residuals.
 
-If R and R' are independent given the state, E[R R'] is the mean squared residual of the equation, so
-the gradient of R R' is unbiased. It is the papers' estimator 2 R grad R', taken in both orders.
+If R and R' are independent given the state, E[R R'] is the mean squared residual of the equation,
+so the gradient of R R' is unbiased. It is the papers' estimator 2 R grad R', averaged over a batch:
+several states, and every pair of several draws from each.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from certify import runtime
 from certify.arrays import Floats
@@ -21,52 +23,70 @@ from certify.learn.frame import Frame
 from certify.learn.paper.network import Sigmoids
 
 WIDTH = 1000
-_STEPS, _BATCH, _RATE = 8_000, 128, 0.02
+_STEPS, _RATE = 10_000, 0.02
+_STATES, _DRAWS = 32, 16  # in a batch, and from each state
 _BATCHES_AT_ONCE = 100
 
 
-class Pairs(NamedTuple):
-    """For sample j, residual i is offsets[i, j] + sum over k of weights[i, k, j] u(points[k][:, j])."""
+class Sample(NamedTuple):
+    """Draws of the residual u(x) - g - sum over k of h[k] u(y[k]), along each array's last axis."""
 
-    points: Floats
-    weights: Floats
-    offsets: Floats
+    g: Floats
+    h: Floats
+    y: Floats
 
 
-Sampler = Callable[[int], Pairs]
+def _loss(network: Sigmoids, x: Floats, sample: Sample) -> Tensor:
+    """The sum of R R' over the states, and over the ordered pairs of draws from each."""
+    values = network.forward(np.hstack([x, *sample.y]))
+    ahead = (torch.from_numpy(sample.h) * values[_STATES:].view(sample.h.shape)).sum(dim=0)
+    R = values[:_STATES, None] - (torch.from_numpy(sample.g) + ahead).view(_STATES, _DRAWS)
+    return R.sum(dim=1).square().sum() - R.square().sum()
+
+
+def _batches(
+    states: Callable[[int], Floats], sample: Callable[[Floats], Sample], count: int
+) -> Iterator[tuple[Floats, Sample]]:
+    """Simulation is cheaper in bulk, so many batches are drawn at once."""
+    for done in range(0, count, _BATCHES_AT_ONCE):
+        runtime.current().progress(f"training: Adam step {done:,} of {count:,}")
+        n = min(_BATCHES_AT_ONCE, count - done)
+        x = states(n * _STATES)
+        drawn = sample(x.repeat(_DRAWS, axis=1))
+        if not all(np.isfinite(array).all() for array in drawn):
+            raise NotCertified("the model is undefined or overflows at a sampled state")
+        for part, *rest in zip(
+            *(np.split(array, n, axis=-1) for array in (x, *drawn)), strict=True
+        ):
+            yield part, Sample(*rest)
 
 
 def train(
-    sample: Sampler,
+    states: Callable[[int], Floats],
+    sample: Callable[[Floats], Sample],
     frame: Frame,
     level: float,
     size: float,
     settings: Settings,
     rng: np.random.Generator,
 ) -> tuple[Sigmoids, str]:
-    """The network, and how it was trained. It starts at `level`, and should vary by about `size`."""
+    """The network, and how it was trained. It starts at `level`; `size` scales its output."""
     widths = [settings.width or WIDTH] * (settings.depth or 1)
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
     network = Sigmoids(frame, widths, level, size, generator)
     optimiser = torch.optim.Adam(network.parameters, eps=1e-30, fused=True)
     steps, done = math.ceil(_STEPS * settings.effort), 0
-    while done < steps and not (done and runtime.current().expired):
-        if (k := done % _BATCHES_AT_ONCE) == 0:
-            runtime.current().progress(f"training: Adam step {done:,} of {steps:,}")
-            drawn = sample(_BATCH * min(_BATCHES_AT_ONCE, steps - done))
-            if not all(np.isfinite(array).all() for array in drawn):
-                raise NotCertified("the model is undefined or overflows at a sampled state")
-        points, weights, offsets = (array[..., k * _BATCH : (k + 1) * _BATCH] for array in drawn)
-        values = network.forward(np.hstack(list(points))).view(len(points), -1)
-        residuals = torch.from_numpy(offsets) + (torch.from_numpy(weights) * values).sum(dim=1)
+    for x, batch in _batches(states, sample, steps):
         optimiser.zero_grad()
-        (residuals[0] @ residuals[1] / size**2).backward()
+        (_loss(network, x, batch) / size**2).backward()
         schedule = min(1, 50 * (done + 1) / steps) * (1 + math.cos(math.pi * done / steps)) / 2
         optimiser.param_groups[0]["lr"] = _RATE * schedule
         optimiser.step()
         done += 1
+        if runtime.current().expired:
+            break
     stopped = ", stopped by the time limit" * (done < steps)
     return network, (
         f"a sigmoid network of width {widths[0]:,} and depth {len(widths)}; {done:,} Adam steps "
-        f"on batches of {_BATCH} double samples{stopped}"
+        f"on batches of {_STATES} states with {_DRAWS} draws each{stopped}"
     )

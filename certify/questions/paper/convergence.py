@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -41,12 +41,10 @@ def _learn(search: Search, Df: Node) -> tuple[Function, str]:
     if decay < 1e-12:
         raise NotCertified(str(obstacles.no_contraction(decay, None)), _ADVICE)
     size = U / -math.expm1(-decay)
-
-    def sample(count: int) -> samples.Pairs:
-        return samples.contractive(stepper, uniform(search.frame, count, work.rng), work.rng)
-
+    states = partial(uniform, search.frame, rng=work.rng)
+    sample = partial(samples.contractive, stepper, rng=work.rng)
     with runtime.share_of_time(0.6):
-        return train(sample, search.frame, size, size, work.settings, work.rng)
+        return train(states, sample, search.frame, size, size, work.settings, work.rng)
 
 
 def _difference(search: Search, Df: Node, V: Function, x: Floats) -> Floats:
@@ -120,7 +118,9 @@ def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
         ),
         plots=(
             picture("V", f"The learned solution of KV = V - {U}.", "V", search.frame, learned),
-            picture("difference", f"KV - V, which aims at -{U}.", "KV - V", search.frame, difference),
+            picture(
+                "difference", f"KV - V, which aims at -{U}.", "KV - V", search.frame, difference
+            ),
         ),
     )
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from certify.arrays import Floats
 from certify.certificate.audit import Audit
 from certify.certificate.format import AnySection
 from certify.chain.model import Chain, Density
+from certify.errors import NotCertified
 from certify.learn.density import fine_rule
 from certify.learn.excursions import inside
 from certify.learn.paper import samples
@@ -25,12 +27,10 @@ from certify.results import Answer
 def draft(chain: Chain, question: Density, work: Work) -> Draft:
     kernel, frame = admit_kernel(chain, question), frame_for(chain, question, work)
     pin = frame.centre[:, None]
-
-    def sample(count: int) -> samples.Pairs:
-        return samples.balance(chain, kernel.p, frame, pin, count, work.rng)
-
+    states = partial(samples.uniform, frame, rng=work.rng)
+    sample = partial(samples.balance, chain, kernel.p, frame, pin, rng=work.rng)
     with runtime.share_of_time(0.6):
-        network, how = train(sample, frame, 0.0, 1.0, work.settings, work.rng)
+        network, how = train(states, sample, frame, 0.0, 1.0, work.settings, work.rng)
     shift = 1 - network(pin)
 
     def positive(x: Floats) -> Floats:
@@ -38,7 +38,10 @@ def draft(chain: Chain, question: Density, work: Work) -> Draft:
 
     nodes = fine_rule(frame)
     mass = positive(nodes.x) @ nodes.weight
-    found = conclude(chain, question, work, frame, lambda x: positive(x) / mass)
+    try:
+        found = conclude(chain, question, work, frame, lambda x: positive(x) / mass)
+    except NotCertified as failure:
+        raise NotCertified(str(failure), shared.ADVICE) from None
 
     def labelled(answer: Answer) -> Answer:
         return replace(answer, facts=(*shared.facts(3, how, bounded=True), *answer.facts))

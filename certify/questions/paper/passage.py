@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from certify import runtime
@@ -9,7 +11,7 @@ from certify.arrays import Floats
 from certify.chain.model import Chain, Passage
 from certify.errors import NotCertified
 from certify.learn.paper import samples
-from certify.learn.paper.adam import train
+from certify.learn.paper.adam import Sample, train
 from certify.questions.admission import admitted, blamed
 from certify.questions.paper import shared
 from certify.questions.passage.draft import conclude
@@ -29,28 +31,26 @@ def _running(problem: Problem, count: int) -> Floats:
     return x[:, np.resize(live, count)]
 
 
-def _returned(problem: Problem, x: Floats) -> tuple[Floats, Floats, Floats]:
+def _returned(problem: Problem, x: Floats) -> Sample:
     """Paths to their next visit to the box. In a bounded problem that takes one step."""
     paths = problem.follow(x, _WORK, problem.frame, 1)
     if paths.unfinished.any() and not runtime.current().expired:
         raise NotCertified(
-            f"{paths.unfinished.sum():,} of {x.shape[1]:,} paths had neither returned to the region "
+            f"{paths.unfinished.sum():,} of {x.shape[1]:,} paths had neither returned to the box "
             f"nor stopped after {paths.steps.max():,.0f} steps, so u may be infinite",
             "Check that the chain is stable at these parameters, or widen `region`.",
         )
-    return paths.end, paths.reward, paths.discount
+    return Sample(paths.reward, paths.discount[None], paths.end[None])
 
 
 def draft(chain: Chain, question: Passage, work: Work) -> Draft:
     chain, work, obstacle = admitted(chain, question, work)
     problem = Problem(chain, question, work)
     frame = problem.frame
-
-    def sample(count: int) -> samples.Pairs:
-        return samples.linear(_running(problem, count), lambda x: _returned(problem, x))
-
+    states, sample = partial(_running, problem), partial(_returned, problem)
     with runtime.share_of_time(0.6):
-        trial = problem.follow(_running(problem, 128), _WORK)
+        starts = states(128)
+        trial = problem.follow(starts, _WORK)
         if trial.unfinished.any():
             raise NotCertified(
                 f"{trial.unfinished.sum()} of 128 simulated paths had not stopped after "
@@ -58,7 +58,16 @@ def draft(chain: Chain, question: Passage, work: Work) -> Draft:
                 "Check that `until` can be reached from every state.",
             )
         size = float(np.abs(trial.reward).mean()) or 1.0
-        v, how = train(sample, frame, float(trial.reward.mean()), size, work.settings, work.rng)
+        v, how = train(
+            states, sample, frame, float(trial.reward.mean()), size, work.settings, work.rng
+        )
+    misses = v(starts) - trial.reward
+    if not abs(misses.mean()) <= shared.POOR * size + 4 * misses.std() / np.sqrt(len(misses)):
+        raise NotCertified(
+            f"training did not converge: the network averages {v(starts).mean():.4g} at sampled "
+            f"states, where simulation gives {trial.reward.mean():.4g}",
+            shared.ADVICE,
+        )
     u = problem.solution(v)
     values = u(columns(chain, question.at))
     pairs = list(zip(values.tolist(), question.at, strict=True))
@@ -71,4 +80,6 @@ def draft(chain: Chain, question: Passage, work: Work) -> Draft:
     )
     witness = shared.witness(frame, v)
     # An infinite doubt rules out narrowing by simulation, so the bracket is the function's own.
-    return blamed(conclude(problem, witness, answer, values, np.full_like(values, np.inf)), obstacle)
+    return blamed(
+        conclude(problem, witness, answer, values, np.full_like(values, np.inf)), obstacle
+    )

@@ -2,37 +2,55 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from certify import runtime
 from certify.chain.model import Chain, Poisson
+from certify.errors import NotCertified
 from certify.kernels.simulate import Stepper
 from certify.learn.paper import samples
 from certify.learn.paper.adam import train
 from certify.learn.transitions import Transitions
 from certify.questions.admission import admitted, blamed
 from certify.questions.paper import shared
-from certify.questions.poisson import conclude, depends_on_start, prepare, total_rewards
+from certify.questions.pictures import Function
+from certify.questions.poisson import Problem, conclude, depends_on_start, prepare, total_rewards
 from certify.questions.work import Draft, Work, columns
 from certify.results import PoissonAnswer, Value
+
+
+def _moments(problem: Problem, v: Function) -> tuple[float, float]:
+    """The mean and CLT variance, as averages over simulated states, if v solves its equation."""
+    rng = problem.work.rng
+    x = problem.cloud.pick(2048, rng)
+    data = Transitions.sample(problem.chain, [problem.question.reward], x, 128, rng)
+    outcome = data.terms[0] + v(data.y)
+    gain, squares = data.mean(outcome) - v(x), (outcome - data.mean(outcome)[data.row]) ** 2
+    noise = data.noisy * data.mean(data.weight * squares).mean()
+    spread = data.mean((data.terms[0] - gain.mean()) ** 2).mean()
+    if not gain.var() - noise <= shared.POOR**2 * spread + 1e-4 * gain.mean() ** 2:
+        raise NotCertified(
+            f"training did not converge: reward + Pu - u should be constant, but its standard "
+            f"deviation is {gain.std():.2g}, and that of the reward {np.sqrt(spread):.2g}",
+            shared.ADVICE,
+        )
+    return float(gain.mean()), float(data.mean(squares).mean())
 
 
 def draft(chain: Chain, question: Poisson, work: Work) -> Draft:
     chain, work, obstacle = admitted(chain, question, work)
     problem = prepare(chain, question, work)
     frame, rng, stepper = problem.frame, work.rng, Stepper(chain, [question.reward])
-
-    def sample(count: int) -> samples.Pairs:
-        return samples.poisson(stepper, samples.uniform(frame, count, rng), rng)
-
+    states = partial(samples.uniform, frame, rng=rng)
+    sample = partial(samples.poisson, stepper, rng=rng)
     # Over the time that the chain takes to settle, differences in total reward are those in u.
-    totals = total_rewards(problem, samples.uniform(frame, 32, rng), 16, min(problem.cloud.steps, 1024))
+    totals = total_rewards(problem, states(32), 16, min(problem.cloud.steps, 1024))
+    size = 2 * float(totals.mean(axis=1).std()) or 1.0
     with runtime.share_of_time(0.6):
-        v, how = train(sample, frame, 0.0, 2 * float(totals.mean(axis=1).std()) or 1.0, work.settings, rng)
-    data = Transitions.sample(chain, [question.reward], problem.cloud.pick(2048, rng), 128, rng)
-    outcome = data.terms[0] + v(data.y)
-    mean = float(np.mean(data.mean(outcome) - v(data.x)))
-    variance = float(data.mean((outcome - data.mean(outcome)[data.row]) ** 2).mean())
+        v, how = train(states, sample, frame, 0.0, size, work.settings, rng)
+    mean, variance = _moments(problem, v)
     u = problem.shifted(v)
     values = zip(u(columns(chain, question.at)).tolist(), question.at, strict=True)
     answer = PoissonAnswer(

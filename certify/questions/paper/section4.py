@@ -39,7 +39,9 @@ class Check:
         return -float(self.difference.max())
 
 
-def _images(stepper: Stepper, x: Floats, maps: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _images(
+    stepper: Stepper, x: Floats, maps: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     """The next states and the extra values, under the same maps from each state, by state."""
     z = draw(stepper.chain.noise, rng, maps)
     y, values = stepper(x.repeat(maps, axis=1), np.tile(z, x.shape[1]))
@@ -89,7 +91,8 @@ def theorem5(search: Search, Df: Node, V: Function, found: Check) -> str:
     slope = float(np.linalg.norm(rises, axis=0).max())
     lipschitz = slope * square + found.most * curvature + slope
     delta = 1 - search.work.settings.confidence
-    cubes = max(np.prod(np.ceil(2 * lipschitz * math.sqrt(frame.d) * sides / _EPSILON)), 1)
+    cubes = float(np.prod(np.floor(2 * lipschitz * math.sqrt(frame.d) * sides / _EPSILON) + 1))
     M = 2 * cubes * (1 + math.log(cubes)) / delta
     N = 8 * found.most**2 * square / (delta * _EPSILON**2)
-    return f"M = {M:.2g} points and N = {N:.2g} maps, for epsilon = {_EPSILON:g} and delta = {delta:.2g}"
+    aim = f"epsilon = {_EPSILON:g} and delta = {delta:.2g}"
+    return f"M = {M:.2g} points and N = {N:.2g} maps, for {aim}"

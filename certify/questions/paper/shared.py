@@ -1,10 +1,13 @@
-"""What the passage and Poisson algorithms share in handing a network to the verifier."""
+"""What the first-transition paper's algorithms share in handing a network to the verifier."""
 
 from __future__ import annotations
 
 from certify.learn.frame import LARGEST_WITNESS, Frame
 from certify.questions.pictures import Function
 from certify.verify.witness import Witness
+
+ADVICE = "Raise `--effort`, or leave out `--method paper`."
+POOR = 0.2  # a relative error that discredits a network
 
 
 def witness(frame: Frame, v: Function) -> Witness:
