@@ -9,6 +9,7 @@ import math
 
 from certify.interval.rounding import (
     LARGEST,
+    TINY,
     add_down,
     add_up,
     div_up,
@@ -17,6 +18,7 @@ from certify.interval.rounding import (
     libm_up,
     mul_down,
     mul_up,
+    padded,
     scalar,
     smaller,
     sqrt_down,
@@ -43,6 +45,27 @@ def add(al: float, ah: float, bl: float, bh: float) -> Pair:
 def mul(al: float, ah: float, bl: float, bh: float) -> Pair:
     low = smaller(mul_down(al, bl if al >= 0 else bh), mul_down(ah, bl if ah >= 0 else bh))
     return low, larger(mul_up(al, bh if al >= 0 else bl), mul_up(ah, bh if ah >= 0 else bl))
+
+
+@scalar
+def rough_add(al: float, ah: float, bl: float, bh: float) -> Pair:
+    """A faster sum, widened even when it is exact, unless it is 0. A subnormal sum is exact."""
+    return -padded(-(al + bl), 0.0), padded(ah + bh, 0.0)
+
+
+@scalar
+def _times(a: float, b: float) -> float:
+    product = a * b
+    return 0.0 if math.isnan(product) else product
+
+
+@scalar
+def rough_mul(al: float, ah: float, bl: float, bh: float) -> Pair:
+    """A faster product, widened even when it is exact, unless a factor is 0."""
+    p, q, r, s = _times(al, bl), _times(al, bh), _times(ah, bl), _times(ah, bh)
+    underflow = 0.0 if ((al == 0) & (ah == 0)) | ((bl == 0) & (bh == 0)) else TINY
+    low, high = smaller(smaller(p, q), smaller(r, s)), larger(larger(p, q), larger(r, s))
+    return -padded(-low, underflow), padded(high, underflow)
 
 
 @scalar

@@ -57,6 +57,13 @@ def up(x: float) -> float:
 
 
 @scalar
+def padded(x: float, underflow: float) -> float:
+    """x moved up by at least one unit in its last place, if it is normal, and by `underflow`."""
+    x = larger(x, -LARGEST)
+    return x + (2.0**-52 * abs(x) + underflow)
+
+
+@scalar
 def add_up(a: float, b: float) -> float:
     s = a + b
     t = s - a

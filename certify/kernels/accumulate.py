@@ -8,13 +8,14 @@ from certify.interval.rounding import add_up, larger, mul_up, scalar, smaller
 from certify.kernels.cache import kernel
 
 _HUGE = 1e100
+_SKEW = 0.58  # a flat box's spread over its radius; a long tail is blamed as if it were flat
 _INCURABLE = 0.02  # the weight of a jump that the noise does not move: the expectation jumps too
 
 
 @scalar
 def _add_to(total: Floats, cell: int, row: int, low: float, high: float, mass: iv.Pair) -> None:
-    low, high = iv.mul(low, high, mass[0], mass[1])
-    total[cell, row, 0], total[cell, row, 1] = iv.add(
+    low, high = iv.rough_mul(low, high, mass[0], mass[1])
+    total[cell, row, 0], total[cell, row, 1] = iv.rough_add(
         total[cell, row, 0], total[cell, row, 1], low, high
     )
 
@@ -74,7 +75,7 @@ def accumulate(
             for v in range(d + m):
                 a, b = low[row + 2 + v, i], high[row + 2 + v, i]
                 speed = smaller((b - a) / 2 if centred[k] else larger(-a, b), _HUGE)
-                size = spread[v - d, i] if centred[k] and v >= d else radius[v]
+                size = radius[v] * (_SKEW if centred[k] and v >= d else 1.0)
                 blame[v] += scale * (speed * size + curable * jump * (share[v] / steered))
         state_error, noise_error, worst = 0.0, 0.0, d
         for v in range(d):

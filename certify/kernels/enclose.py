@@ -57,6 +57,15 @@ def enclose(
                 value = pool[a]
                 for i in range(n):
                     lo[o + i], hi[o + i] = iv.admit(value, value)
+            elif op == code.ROUGH_MUL:
+                for i in range(n):
+                    lo[o + i], hi[o + i] = iv.rough_mul(lo[a + i], hi[a + i], lo[b + i], hi[b + i])
+            elif op == code.ROUGH_ADD:
+                for i in range(n):
+                    lo[o + i], hi[o + i] = iv.rough_add(lo[a + i], hi[a + i], lo[b + i], hi[b + i])
+            elif op == code.ROUGH_SUB:
+                for i in range(n):
+                    lo[o + i], hi[o + i] = iv.rough_add(lo[a + i], hi[a + i], -hi[b + i], -lo[b + i])
             elif op == code.ADD:
                 for i in range(n):
                     lo[o + i], hi[o + i] = iv.add(lo[a + i], hi[a + i], lo[b + i], hi[b + i])

@@ -16,10 +16,17 @@ from certify.kernels.evaluate import evaluate
 Selection = Sequence[Ints | None]
 
 
+def _deciding(nodes: Sequence[Node]) -> list[Node]:
+    """The nodes that decide a condition or an index, where a last bit can matter."""
+    discrete = ("lt", "le", "eq", "floor", "lookup")
+    conditions = [node.args[0] for node in nodes if node.op == "where"]
+    return walk([*conditions, *(node for node in nodes if node.op in discrete)])
+
+
 class _Assembler:
     """Emits instructions, reusing a register once its value has been read for the last time."""
 
-    def __init__(self, outputs: Sequence[Node], inputs: dict[Node, tuple[int, int]]) -> None:
+    def __init__(self, outputs: Sequence[Node], inputs: dict[Node, tuple[int, int]], rough: bool) -> None:
         self.tape: list[tuple[int, ...]] = []
         self.meta: list[int] = []
         self.pool: list[Floats] = [np.ones(1)]
@@ -28,6 +35,7 @@ class _Assembler:
         self._stored: dict[object, int] = {}
         order = walk(outputs, inputs.__contains__)
         last = {arg: node for node in order if node not in inputs for arg in node.args}
+        exact = set(_deciding(order) if rough else order)
         rows: dict[Node, list[int]] = {}
         for row, node in enumerate(outputs):
             rows.setdefault(node, []).append(row)
@@ -42,7 +50,8 @@ class _Assembler:
                 self._emit(opcodes.INPUT, out, *inputs[node])
             else:
                 operands = self._operands(node, [held[arg] for arg in node.args])
-                self._emit(getattr(opcodes, node.op.upper()), out, *operands)
+                faster = node.op in ("add", "sub", "mul") and node not in exact
+                self._emit(getattr(opcodes, "ROUGH_" * faster + node.op.upper()), out, *operands)
                 free += [held.pop(a) for a in dict.fromkeys(node.args) if last[a] is node]
             for row in rows.get(node, ()):
                 self._emit(opcodes.OUTPUT, row, out)
@@ -94,12 +103,13 @@ class Program:
 
     Each group comes as an array with one row for each node. Column k of the result uses column k of
     each group, or its only column, or the column that the group's entry of `select` names.
+    A `rough` program has only `bounds`, which are faster and a few ulp wider.
     """
 
-    def __init__(self, outputs: Sequence[Node], *groups: Sequence[Node]) -> None:
+    def __init__(self, outputs: Sequence[Node], *groups: Sequence[Node], rough: bool = False) -> None:
         members = [(node, group) for group, nodes in enumerate(groups) for node in nodes]
         inputs = {node: (row, group) for row, (node, group) in enumerate(members)}
-        built = _Assembler(outputs, inputs)
+        built = _Assembler(outputs, inputs, rough)
         self._code = (
             np.array(built.tape, dtype=np.uint64).reshape(-1, 5),
             built.registers,

@@ -46,7 +46,7 @@ class Batch:
         scaled = [size * term for term in terms]
         by_row = hoist(scaled, member.uses)
         self._rows = Program(by_row, [member]).bounds(Box.point(law.atoms[None]))
-        self._program = Program(scaled, x, by_row)
+        self._program = Program(scaled, x, by_row, rough=True)
         self._weights = _probabilities(law)
         self._size = size
         self.count = len(terms)

@@ -83,7 +83,7 @@ class Integrand:
         rows += steering(outputs, moving)
         hoisted = hoist(rows, mask(cell))
         self.cells = Program(hoisted, cell)
-        self.pairs = Program(rows, hoisted, noise, noise_means)
+        self.pairs = Program(rows, hoisted, noise, noise_means, rough=not signs)
 
         typical = Box.join([_near(support.domain)] * 2 + [_unit(3 * count)], axis=0)
         self.truncation = Truncation(outputs, support, cell, typical, 1e-5 if sampled else 1e-11)

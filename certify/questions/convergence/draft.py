@@ -71,7 +71,7 @@ def _learned_witness(search: Search, candidate: Candidate) -> Fit:
         attempts = [item.attempt for item in search.verified[before:]]
         attempts += [search.failed[1]] if search.failed else []
         enough = search.decay > max(0.7 * best.decay, 0.3 * candidate.promise)
-        if enough or search.frame.d > 2 or runtime.current().expired:
+        if enough or search.too_heavy or search.frame.d > 2 or runtime.current().expired:
             break
         if search.frame.d > 1 and best.decay < -candidate.promise / 4:
             break
@@ -111,7 +111,7 @@ def _why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified,
         worst = search.cloud.centre if fit is None else fit.worst
         return obstacles.drift_fails(chain, norm, Box.point(worst[:, None]), work), True
     option, attempt = search.failed
-    if math.isinf(attempt.found.at_worst) and attempt.found.at_worst > 0 and not chain.bounded:
+    if search.too_heavy and not chain.bounded:
         reason = (
             "E[Df V(f(x))] has no finite bound: the noise's tail is too heavy for a geometric rate"
         )

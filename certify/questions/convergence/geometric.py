@@ -30,7 +30,7 @@ from certify.questions.work import Attempt, Work
 from certify.verify.search import Goal
 from certify.verify.witness import Witness
 
-# The share of the gap that a cover may cost, by the dimension of the state and of the noise.
+# By the dimension of the state and of the noise.
 _SLACK = {(1, 1): 0.004, (1, 2): 0.05, (2, 1): 0.03, (2, 2): 0.08, (3, 1): 0.12}
 _NODES = {1: 384, 2: 48}
 _SHORT_STEP = 0.004
@@ -128,9 +128,7 @@ class Search:
         return self.estimated_length(option.norm, option.witness) * factor / option.floor
 
     def _drift(self, option: Option, effort: float, sampled: bool | None) -> Attempt:
-        smooth = sum(not noise.law.discrete for noise in self.chain.noise)
-        share = _SLACK.get((self.frame.d, min(max(smooth, 1), 2)), 0.25)
-        gap = -math.expm1(-option.decay)
+        share, gap = self.slack, -math.expm1(-option.decay)
         if not option.witness.knots:
             share = min(share, 0.01)
         rate = Goal(1 - gap * (1 - share / 2), share * min(gap, 1.01 - gap), hopeless=1.0)
@@ -160,6 +158,17 @@ class Search:
         return self.verified[-1]
 
     @property
+    def too_heavy(self) -> bool:
+        """Whether the last failure was an infinite expectation at a single state."""
+        return self.failed is not None and self.failed[1].found.at_worst == math.inf
+
+    @property
+    def slack(self) -> float:
+        """The share of the gap that a cover may cost."""
+        smooth = sum(not noise.law.discrete for noise in self.chain.noise)
+        return _SLACK.get((self.frame.d, min(max(smooth, 1), 2)), 0.25)
+
+    @property
     def decay(self) -> float:
         return max((item.decay for item in self.verified), default=0.0)
 
@@ -172,7 +181,7 @@ class Search:
                 not tried and option.decay > 1.01 * self.decay
             )
             distinct = not tried or option.decay < 0.9 * tried[-1].decay
-            if gain and distinct and len(tried) < 3:
+            if gain and distinct and len(tried) < 3 and not self.too_heavy:
                 tried.append(option)
                 self.verify(option)
         if not (ranked and self.verified):

@@ -94,8 +94,8 @@ def drift_fails(chain: Chain, norm: Norm, cell: Box, work: Work) -> NotCertified
             "Bound the effect of the rare draws. Simulation alone will not show it.",
         )
     return NotCertified(
-        f"{where}: the step does not contract there (Df is about {typical:.4g}), and no V was found "
-        "that shows the chain moving on. It may be trapped nearby, as by a second attracting point",
+        f"{where}: no V was found that shows the chain either contracting there or moving on. It may "
+        "be trapped nearby, as by a second attracting point",
         "Look at the step near that state with `certify simulate`. If the chain does move on, try "
         "`--learner network` or another `--norm`.",
     )

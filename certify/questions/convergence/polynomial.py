@@ -24,7 +24,7 @@ def links(search: Search, norm: Norm) -> tuple[list[Link], list[tuple[str, str]]
     x = training_states(family, work.rng, beyond=True)
     Df = norm.lipschitz(jacobian(chain.f, chain.x))
     data = Transitions.sample(chain, [Df], x, 384 if frame.d == 1 else 48, work.rng)
-    equation, slack = Equation(data, data.terms[0]), 0.004 if frame.d == 1 else 0.08
+    equation, slack = Equation(data, data.terms[0]), search.slack
     found, facts = [], []
     previous, demand = Witness.flat(), np.ones(x.shape[1])
     for order in range(1, max(search.question.orders) + 1):
