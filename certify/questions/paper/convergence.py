@@ -104,7 +104,6 @@ def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
         facts=(
             ("Method", f"the convergence paper's Algorithm 1, U = {U}; norm: {norm.describe()}"),
             ("Training", how),
-            *[("Polynomial orders", "not sought by this method")] * bool(question.orders),
         ),
         estimates=(
             ("Maximum of V", f"{found.most:.4g}"),
