@@ -41,7 +41,7 @@ class Simulation(Record):
     """The proof bounds u and -u at the state `at[index]`, from `blocks` blocks of paths."""
 
     index: Index
-    steps: Annotated[int, Field(ge=1, le=10**6)]
+    steps: Annotated[int, Field(ge=1, le=10**5)]
     blocks: Annotated[int, Field(ge=1, le=10**5)]
     proof: Proof
 

@@ -46,9 +46,12 @@ class Transitions:
 
 
 def training_states(family: Family, rng: np.random.Generator, beyond: bool = False) -> Floats:
-    """A few states for each parameter; with `beyond`, also some past the open sides of the box."""
+    """A few states for each parameter; with `beyond`, also those that an inequality must
+    not miss: near the faces of the box, and past its open sides."""
     count = (4 if family.frame.d < 3 else 3) * max(len(family.start()), 64)
     x = family.frame.points(count, rng, family.most_integers if isinstance(family, Spline) else 0)
+    if beyond:
+        x = np.hstack([x, family.frame.near_faces(x.shape[1] // 4, rng)])
     if beyond and family.frame.open_sides:
         return np.hstack([x, family.frame.beyond(max(x.shape[1] // 2, 512), rng)])
     return x

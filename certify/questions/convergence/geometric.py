@@ -98,7 +98,7 @@ class Search:
         rng, d = self.work.rng, self.frame.d
         family = family_for(self.frame, self.work.settings, rng, finer)
         x = training_states(family, rng, beyond=True)
-        x = np.hstack([x, self.frame.near_faces(x.shape[1] // 4, rng), *([] if extra is None else [extra])])
+        x = x if extra is None else np.hstack([x, extra])
         spots = self.frame.states(np.clip(rng.uniform(-0.02, 1.02, (d, x.shape[1] // 2)), 0, 1))
         spots = np.hstack([spots, x[:, ::3], self.frame.near_faces(x.shape[1] // 8, rng), self.cloud.pick(64, rng)])
         terms, count = contraction_terms(self.chain, candidate.norm), _NODES.get(d, 16)

@@ -28,7 +28,7 @@ def links(search: Search, norm: Norm) -> tuple[list[Link], list[tuple[str, str]]
     found, facts = [], []
     previous, demand = Witness.flat(), np.ones(x.shape[1])
     for order in range(1, max(search.question.orders) + 1):
-        model = equation.dominate(family, demand, 0.1, 0.02).model
+        model = equation.dominate(family, demand, 0.1 if frame.d == 1 else 0.001, 0.02).model
         V = model.freeze(least=demand.min() / 2)
         inequality = link_inequality(chain, norm, V, previous, order)
         attempt = work.attempt(inequality, [Goal(slack - 1, slack, hopeless=0.0)], 0.15)

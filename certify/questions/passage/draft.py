@@ -149,19 +149,29 @@ def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, value
     return Draft(replace(answer, plots=()), section, finish)
 
 
-def draft(chain: Chain, question: Passage, work: Work) -> Draft:
-    chain, work, obstacle = admitted(chain, question, work)
-    problem = Problem(chain, question, work)
+def _learned(problem: Problem) -> Draft:
     with runtime.share_of_time(0.3):
         solution, error, how = problem.learn()
         u = problem.solution(solution.model)
         values, doubts = _estimates(problem, u, error)
+    pairs = zip(values.tolist(), problem.question.at, strict=True)
     answer = FunctionAnswer(
         grade="estimate",
-        values=tuple(Value(value, at=state) for value, state in zip(values.tolist(), question.at, strict=True)),
+        values=tuple(Value(value, at=state) for value, state in pairs),
         function=u,
         facts=(("Training", how),),
         estimates=(("Root-mean-square residual in training, relative to the reward", f"{error:.2g}"),),
     )
-    found = conclude(problem, solution.model, answer, values, doubts)
-    return blamed(found, obstacle)
+    return conclude(problem, solution.model, answer, values, doubts)
+
+
+def draft(chain: Chain, question: Passage, work: Work) -> Draft:
+    chain, work, obstacle = admitted(chain, question, work)
+    problem = Problem(chain, question, work)
+    try:
+        return blamed(_learned(problem), obstacle)
+    except NotCertified as failure:
+        at = columns(chain, question.at)
+        known = problem.solution(lambda x: np.full(x.shape[1], np.nan))(at).tolist()
+        values = tuple(Value(None if math.isnan(v) else v, at=s) for v, s in zip(known, question.at, strict=True))
+        return Draft(uncertified(FunctionAnswer(grade="none", values=values), failure))

@@ -15,7 +15,7 @@ from certify.certificate.residuals import Side
 from certify.chain.graph import ONE, Node
 from certify.errors import NotCertified
 from certify.interval.box import Box
-from certify.learn.family import Model
+from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.questions import sides
@@ -42,12 +42,17 @@ class Trapped(NotCertified):
     """The chain seems not to stop from some state, which discredits an estimate too."""
 
 
-def _lyapunov(problem: Problem, w: Witness) -> Attempt:
-    inequality = theorems.lyapunov_inequality(problem.chain, problem.question, w)
+def _lyapunov(problem: Problem, equation: Equation, family: Family, need: Floats) -> tuple[Witness, Attempt]:
+    """The least w solves an equation. Where that solution is too rough to fit, a larger w will do."""
     slack = 0.05 if problem.frame.d == 1 else 0.3
-    attempt = problem.work.attempt(inequality, [Goal(slack - 1, slack, hopeless=0.0)], 0.7)
-    if attempt.bounds[0] < 0:
-        return attempt
+    for tight in (1.0, 1e-4) if problem.enclosed else (1e-2, 1e-4):
+        runtime.current().progress("training a Lyapunov function")
+        found = equation.solve(family, need) if tight == 1 else equation.dominate(family, need, tight, 0.2)
+        w = found.model.freeze(least=0.0)
+        inequality = theorems.lyapunov_inequality(problem.chain, problem.question, w)
+        attempt = problem.work.attempt(inequality, [Goal(slack - 1, slack, hopeless=0.0)], 0.7)
+        if attempt.bounds[0] < 0:
+            return w, attempt
     state = problem.frame.snap(attempt.found.worst.anchor)
     where = f"no Lyapunov function was verified: its drift is not shown to be negative near {problem.chain.place(state[:, 0])}"
     if problem.running(state).all() and problem.follow(state.repeat(32, axis=1), 5e6).unfinished.any():
@@ -61,16 +66,10 @@ def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
     g, h = theorems.transition(chain, question)
     demand = theorems.demand(chain, question)
     family = v.family if isinstance(v, Model) else family_for(problem.frame, work.settings, work.rng)
-    data = problem.transitions(problem.states(family, beyond=not problem.enclosed), (demand,))
+    data = problem.transitions(problem.states(family, beyond=True), (demand,))
     equation, reward = Equation(data, data.terms[1]), data.mean(data.terms[0])
-    runtime.current().progress("training a Lyapunov function")
-    need = 1 + data.mean(data.terms[2])
-    if problem.enclosed:
-        w = equation.solve(family, need).model.freeze(least=0.0)
-    else:
-        w = equation.dominate(family, need, 0.01, 0.2).model.freeze(least=0.0)
     with runtime.share_of_time(0.5):
-        drift = _lyapunov(problem, w)
+        w, drift = _lyapunov(problem, equation, family, 1 + data.mean(data.terms[2]))
     e = -drift.bounds[0]
 
     at = columns(chain, question.at)
@@ -109,7 +108,7 @@ def _simulation(problem: Problem, closing: Node, index: int, bracket: Box, value
     state = question.at[index]
     lengths = problem.follow(columns(chain, [state]).repeat(4096, axis=1), 2e7).steps
     for steps in np.ceil(np.quantile(lengths, 0.99) * 1.4 ** np.arange(8)).astype(int).tolist():
-        paths = Paths(chain, question, closing, min(steps, 10**6))
+        paths = Paths(chain, question, closing, min(steps, 10**5))
         pilot = paths.payoffs(state, 8192, work.rng)
         blur = float(np.mean(pilot.high - pilot.low))
         if blur <= 0.02 * WIDTH * abs(value) and steps >= lengths.max() or blur <= 0.02 * WIDTH * abs(value) and np.ptp(bracket) < abs(value):
@@ -125,7 +124,7 @@ def _simulation(problem: Problem, closing: Node, index: int, bracket: Box, value
         return None
     k = int(np.argmax(halves <= max(WIDTH * abs(value) / 2, halves[-1])))
     proof = Proof(method="sampling", cover=[], bounds=[float(value + halves[k]), float(halves[k] - value)])
-    return theorems.Simulation(index=index, steps=min(steps, 10**6), blocks=k + 1, proof=proof)
+    return theorems.Simulation(index=index, steps=min(steps, 10**5), blocks=k + 1, proof=proof)
 
 
 def simulations(problem: Problem, closing: Node, values: Floats, doubts: Floats) -> list[theorems.Simulation]:

@@ -1,0 +1,29 @@
+"""Logistic SGD as the weights and the rows grow in number."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from benchmarks import answers, baseline, command, logistic
+from benchmarks.harness import Options, Outcome, figure
+from certify.report import numbers
+from certify.report.text import table
+
+_SIZES = [(d, 100) for d in (2, 3, 4, 6, 10, 30)] + [(2, 1000), (2, 10_000)]
+_HEADER = ("weights", "rows", "grade", "result", "gap / penalty's", "run (s)", "baseline / run")
+
+
+def measure(options: Options) -> Outcome:
+    command.warm(options)
+    yardstick, rows = baseline.seconds(options.quick), []
+    for d, count in [(2, 20)] if options.quick else _SIZES:
+        folder = options.scratch / f"{d}-{count}"
+        case = logistic.write_case(*logistic.recipe(count, d, np.random.default_rng(0)), folder)
+        run = command.run(case, folder / "report", *(["--effort", "0.1"] if options.quick else []))
+        answer = run.json["convergence"]
+        rate = answers.rate(answer)
+        gain = numbers.MISSING if rate is None else figure((1 - rate) / logistic.PENALTY_GAP)
+        result = answer["grade"], answers.summary("convergence", answer), gain
+        costs = map(figure, (run.seconds, yardstick / run.seconds, run.megabytes))
+        rows.append([str(d), f"{count:,}", *result, *costs])
+    return Outcome(f"The baseline takes {figure(yardstick)} s.\n\n{table((*_HEADER, 'MB'), rows)}")
