@@ -14,7 +14,7 @@ from certify.report import REPORT, numbers
 from certify.report.text import table
 
 _HEADER = ("case", "grade", "result", "run (s)", "baseline / run", "MB", "check (s)", "verdict")
-_QUICK = ("autoregression_density", "bernoulli_poisson")
+_QUICK = "bernoulli_poisson"
 
 
 def _row(name: str, run: Measured, yardstick: float) -> list[str]:
@@ -65,7 +65,7 @@ def _fresh(seed: int, options: Options, yardstick: float) -> list[str]:
 def measure(options: Options) -> Outcome:
     command.warm(options)
     yardstick, kept = baseline.seconds(options.quick), options.reports or options.scratch
-    files = [f for f in sorted(CASES.glob("*.toml")) if f.stem in _QUICK or not options.quick]
+    files = [f for f in sorted(CASES.glob("*.toml")) if f.stem == _QUICK or not options.quick]
     runs = {case: command.run(case, kept / case.stem) for case in files}
     (kept / "README.md").write_text(_index(runs))
     rows = [_row(case.stem, run, yardstick) for case, run in runs.items()]

@@ -41,7 +41,7 @@ class Specimen:
             lines += [f"{key} = {json.dumps(value)}" for key, value in table.items()]
         return "\n".join(lines).replace("Infinity", "inf") + "\n"
 
-    def solve(self) -> ConvergenceAnswer:
+    def solve(self) -> certify.ConvergenceResult:
         with TemporaryDirectory() as folder:
             path = Path(folder, "specimen.toml")
             path.write_text(self.toml)

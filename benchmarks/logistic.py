@@ -37,7 +37,7 @@ start = {{ b = {start} }}
 def recipe(rows: int, d: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Uniform points, labelled 1 with probability 0.9 where x1 > x2 and 0.1 elsewhere."""
     X = rng.uniform(-0.5, 0.5, (rows, d))
-    return X, 1.0 * (rng.random(rows) < np.where(X[:, 0] > X[:, 1], 0.9, 0.1))
+    return X, (rng.random(rows) < np.where(X[:, 0] > X[:, 1], 0.9, 0.1)).astype(np.float64)
 
 
 def write_case(X: Floats, y: Floats, folder: Path) -> Path:

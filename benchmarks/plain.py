@@ -17,7 +17,7 @@ def regulated_walk(x: Floats, rng: Generator) -> Floats:
 
 
 def langevin_mixture(x: Floats, rng: Generator) -> Floats:
-    return x - 0.2 * (x - 1.5 * np.tanh(1.5 * x)) + 0.4**0.5 * rng.standard_normal(x.shape)
+    return x - 0.2 * (x - 1.5 * np.tanh(1.5 * x)) + rng.normal(0, np.sqrt(0.4), x.shape)
 
 
 def tandem_fluid(x: Floats, rng: Generator) -> Floats:

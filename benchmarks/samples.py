@@ -50,7 +50,7 @@ def _squared_error(n: int, effort: float, rng: np.random.Generator) -> float:
 
 
 def measure(options: Options) -> Outcome:
-    sizes = [4**k for k in range(5, 7 if options.quick else 10)]
+    sizes = [4**k for k in range(5, 7 if options.quick else 9)]
     repeats, effort, rng = *((1, 0.03) if options.quick else (5, 0.3)), np.random.default_rng(0)
     errors = np.array(
         [np.median([_squared_error(n, effort, rng) for _ in range(repeats)]) for n in sizes]

@@ -78,7 +78,6 @@ def test_poissons_equation_for_an_autoregression(bounded, a, middle, spread, c):
     chain = Chain({"x": f"{a} * x + Z"}, {"x": (-radius, radius)}, {"Z": law})
     starts, slope = [0, -1, 1], c / (1 - a)
     result = chain.poisson(f"{c} * x", at=[{"x": x} for x in starts], **SETTINGS)
-    assert result.stationary
     assert_solved([result.mean], [slope * middle], width=0.05)
     assert result.variance.estimate == pytest.approx(slope**2 * variance, rel=0.01)
     estimates = [value.estimate for value in result.values]

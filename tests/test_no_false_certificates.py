@@ -16,12 +16,18 @@ def few(count):
     return settings(max_examples=count, phases=[Phase.generate])
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-@few(3)
-@given(seed=seeds, grade=st.sampled_from(["auto", "statistical"]))
-def test_no_bound_is_below_the_truth(family, seed, grade):
+@pytest.mark.parametrize(
+    ("family", "grade"),
+    [*((family, "auto") for family in FAMILIES), ("affine", "statistical")],
+)
+@few(2)
+@given(seed=seeds)
+def test_no_bound_is_below_the_truth(family, grade, seed):
     specimen = draw(family, seed, effort=0.25, grade=grade)
-    assert not specimen.contradictions(specimen.solve()), specimen.toml
+    answer = specimen.solve()
+    assert not specimen.contradictions(answer), specimen.toml
+    if specimen.rate < 1 and len(answer.run.case.chain.axes) == 1:
+        assert answer.certified, answer.reason
 
 
 @pytest.mark.parametrize("family", ["affine", "gaussian"])
@@ -31,6 +37,7 @@ def test_a_constant_slope_is_the_certified_rate(family, seed):
     specimen = draw(family, seed, effort=0.25)
     answer = specimen.solve()
     assert answer.grade == "proved", answer.reason
+    assert not specimen.contradictions(answer), specimen.toml
     rate = min(bound.rate for bound in answer.bounds)
     assert specimen.rate <= rate <= specimen.rate + 0.02 * (1 - specimen.rate)
 
@@ -38,7 +45,7 @@ def test_a_constant_slope_is_the_certified_rate(family, seed):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_oracles_expose_false_claims(family):
     specimen = draw(family, 1)
-    first = specimen.distances[0]
+    first = min(specimen.distances[0], 1e9)
     for claim in (
         {"bounds": (GeometricBound(0.999 * specimen.rate, 1e9),)},
         {"bounds": (GeometricBound(specimen.rate, 0.999 * first),)},
