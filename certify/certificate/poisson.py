@@ -18,7 +18,7 @@ from certify.certificate.model import Reader
 from certify.certificate.passage import residual
 from certify.certificate.records import Drift, Index, Interval, Proof, Section
 from certify.certificate.residuals import Residual
-from certify.chain.graph import ONE, ZERO, apply
+from certify.chain.graph import ONE, ZERO, Node, apply, mask, substitute
 from certify.chain.model import Chain, Poisson
 from certify.chain.operators import choose
 from certify.errors import InputError, NotCertified
@@ -30,6 +30,7 @@ from certify.verify.witness import Witness
 
 class PoissonSection(Section):
     reward: Index
+    ahead: bool
     residuals: list[Residual]
     foster: Drift | None
     mean: Interval | None = None
@@ -44,7 +45,17 @@ class PoissonSection(Section):
         return Poisson(model(self.reward, model.chain.x + model.chain.z))
 
 
-def foster_inequality(chain: Chain, question: Poisson, z: Witness) -> Inequality:
+def counted_reward(chain: Chain, question: Poisson, ahead: bool) -> Node:
+    """The reward, or with `ahead` its value at the next state. Counting it one step early changes
+    neither its long-run average nor its mean under a stationary law."""
+    if not ahead:
+        return question.reward
+    if question.reward.uses & mask(chain.z):
+        raise NotCertified("a reward that uses the noise cannot be counted a step ahead")
+    return substitute([question.reward], dict(zip(chain.x, chain.f, strict=True)))[0]
+
+
+def foster_inequality(chain: Chain, reward: Node, z: Witness) -> Inequality:
     """Scores |reward| + Pz - z beyond the witness's knots, and then everywhere."""
     past = [
         apply("max", apply("lt", x, float(k.values[0])), apply("lt", float(k.values[-1]), x))
@@ -53,7 +64,7 @@ def foster_inequality(chain: Chain, question: Poisson, z: Witness) -> Inequality
     outside = functools.reduce(lambda a, b: apply("max", a, b), past, ZERO if past else ONE)
     return Inequality(
         premises.support_of(chain),
-        (residual(chain, abs(question.reward), ONE, z),),
+        (residual(chain, abs(reward), ONE, z),),
         (choose(outside, mean(0), -ONE), mean(0)),
         ("Foster's drift outside a box", "Foster's drift inside the box"),
     )
@@ -75,14 +86,15 @@ def _feller(chain: Chain) -> str | None:
 
 def derive(chain: Chain, question: Poisson, section: PoissonSection, audit: Audit) -> Derived:
     chain = audit.domain(chain, section, [question.reward])
-    build = functools.partial(residual, chain, question.reward, ONE)
+    reward = counted_reward(chain, question, section.ahead)
+    build = functools.partial(residual, chain, reward, ONE)
     sides = residuals.establish(chain, section.residuals, build, ONE, audit)
     if len(sides) < 2 or -sides["lower"].bound > sides["upper"].bound:
         raise NotCertified("the bracket lacks a side, or is empty")
     recurrent = "the domain is compact" if chain.bounded else None
     if section.foster is not None:
         z = audit.witness(section.foster.witness, chain)
-        outside, _ = audit(chain, foster_inequality(chain, question, z), section.foster.proof)
+        outside, _ = audit(chain, foster_inequality(chain, reward, z), section.foster.proof)
         if z.exponential or not (z.bounded_below and outside < 0):
             raise NotCertified("Foster's criterion does not hold")
         recurrent = f"Foster's drift is at most {outside:.3g} outside a bounded box"

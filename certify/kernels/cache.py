@@ -70,10 +70,10 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
         @functools.wraps(function)
         def call(*args: Any) -> Any:
-            with _lock:
-                if not compiled:
+            if not compiled:
+                with _lock:
                     try:
-                        compiled.append(_load(function, signature))
+                        compiled.append(compiled[0] if compiled else _load(function, signature))
                     except OSError:  # a read-only or full disk costs time, not the run
                         compiled.append(_compile(function, signature, cache=False))
             return compiled[0](*args)

@@ -65,7 +65,9 @@ def enclose(
                     lo[o + i], hi[o + i] = iv.rough_add(lo[a + i], hi[a + i], lo[b + i], hi[b + i])
             elif op == code.ROUGH_SUB:
                 for i in range(n):
-                    lo[o + i], hi[o + i] = iv.rough_add(lo[a + i], hi[a + i], -hi[b + i], -lo[b + i])
+                    lo[o + i], hi[o + i] = iv.rough_add(
+                        lo[a + i], hi[a + i], -hi[b + i], -lo[b + i]
+                    )
             elif op == code.ADD:
                 for i in range(n):
                     lo[o + i], hi[o + i] = iv.add(lo[a + i], hi[a + i], lo[b + i], hi[b + i])

@@ -13,6 +13,7 @@ from certify.kernels import opcodes, tables
 from certify.kernels.enclose import enclose
 from certify.kernels.evaluate import evaluate
 
+_LARGEST_KEPT = 1 << 17  # entries of a layout that is kept for the next call
 Selection = Sequence[Ints | None]
 
 
@@ -26,7 +27,9 @@ def _deciding(nodes: Sequence[Node]) -> list[Node]:
 class _Assembler:
     """Emits instructions, reusing a register once its value has been read for the last time."""
 
-    def __init__(self, outputs: Sequence[Node], inputs: dict[Node, tuple[int, int]], rough: bool) -> None:
+    def __init__(
+        self, outputs: Sequence[Node], inputs: dict[Node, tuple[int, int]], rough: bool
+    ) -> None:
         self.tape: list[tuple[int, ...]] = []
         self.meta: list[int] = []
         self.pool: list[Floats] = [np.ones(1)]
@@ -106,7 +109,9 @@ class Program:
     A `rough` program has only `bounds`, which are faster and a few ulp wider.
     """
 
-    def __init__(self, outputs: Sequence[Node], *groups: Sequence[Node], rough: bool = False) -> None:
+    def __init__(
+        self, outputs: Sequence[Node], *groups: Sequence[Node], rough: bool = False
+    ) -> None:
         members = [(node, group) for group, nodes in enumerate(groups) for node in nodes]
         inputs = {node: (row, group) for row, (node, group) in enumerate(members)}
         built = _Assembler(outputs, inputs, rough)
@@ -118,6 +123,7 @@ class Program:
         )
         self._heights = [len(group) for group in groups]
         self._outputs = len(outputs)
+        self._last: tuple[tuple[int, ...], tuple[Ints, Ints]] | None = None
 
     def __len__(self) -> int:
         return len(self._code[0])
@@ -126,7 +132,10 @@ class Program:
         """Where each input row starts among the joined arrays, and the columns that lanes read."""
         if [len(array) for array in arrays] != self._heights:
             raise ValueError(f"expected groups of {self._heights} rows")
-        widths = [array.shape[1] for array in arrays]
+        widths = tuple(array.shape[1] for array in arrays)
+        last = self._last  # read once, since threads share a program
+        if select is None and last and last[0] == widths:
+            return last[1]
         chosen = [
             np.arange(width) if columns is None else columns
             for width, columns in zip(widths, select or [None] * len(arrays), strict=True)
@@ -135,7 +144,10 @@ class Program:
         for group, columns in enumerate(chosen):
             index[group] = columns
         lengths = np.repeat(np.array(widths, dtype=np.int64), self._heights)
-        return np.cumsum(lengths) - lengths, index
+        layout = np.cumsum(lengths) - lengths, index
+        if select is None and index.size <= _LARGEST_KEPT:
+            self._last = widths, layout
+        return layout
 
     def values(self, *arrays: Floats, select: Selection | None = None) -> Floats:
         """The outputs in floating point."""
@@ -165,4 +177,4 @@ def hoist(outputs: Sequence[Node], inputs: int) -> list[Node]:
 
 
 def _joined(arrays: Sequence[Floats]) -> Floats:
-    return np.concatenate([np.zeros(0), *(np.ravel(array) for array in arrays)])
+    return np.concatenate(arrays or [()], axis=None, dtype=np.float64)

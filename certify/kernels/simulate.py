@@ -26,12 +26,19 @@ class Stepper:
         self.chain = chain
         self._program = Program([*chain.f, *extra], chain.x, chain.drawn)
         self._low, self._high = chain.low[:, None], chain.high[:, None]
+        sides = ((-1, np.fmin.reduce, chain.low), (1, np.fmax.reduce, chain.high))
+        self._faces = [
+            (i, sign, pick, end)
+            for sign, pick, ends in sides
+            for i, end in enumerate(ends)
+            if np.isfinite(end)
+        ]
 
     def __call__(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
         """The next states and the extra values. A state outside the domain is bad input."""
         out = self._program.values(x, self.chain.opaque(x, z) if self.chain.opaque else z)
         y = out[: len(x)]
-        if ((y < self._low) | (y > self._high)).any():
+        if y.size and any(sign * pick(y[i]) > sign * end for i, sign, pick, end in self._faces):
             inside = np.clip(y, self._low, self._high)
             escaped = np.abs(y - inside) > _ROUNDING * (1 + np.abs(inside))
             if escaped.any():
@@ -44,7 +51,8 @@ class Stepper:
         """An endless supply of draws for `count` paths."""
         steps = max(1, _DRAWS_AT_ONCE // (count * max(1, len(self.chain.noise))))
         while True:
-            yield from np.split(draw(self.chain.noise, rng, steps * count), steps, axis=1)
+            z = draw(self.chain.noise, rng, steps * count)
+            yield from (z[:, k * count : (k + 1) * count] for k in range(steps))
 
     def run(self, x: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         """The states after 1, 2, ... steps."""

@@ -98,7 +98,9 @@ def _train(model: Model, ratio: Ratio, decay: float, margin: Floats, outside: Fl
 
         weight = (room.min() / (room + (-psi).exp().clamp(max=decay) / 4)).square()
         # Where V would have to dip sharply to meet the equation, the inequality is left slack.
-        return Residuals(values, derivative, weight, weight * slack / (1 + (values / room).square()))
+        return Residuals(
+            values, derivative, weight, weight * slack / (1 + (values / room).square())
+        )
 
     linear = not model.family.hidden
     roughness = model.roughness * 0.003 * min(decay, 1.0)

@@ -56,7 +56,12 @@ def follow(
             ended, alive = running[done], np.flatnonzero(~done)
             found.reward[ended], found.discount[ended] = reward[done], discount[done]
             found.end[:, ended], found.steps[ended] = x[:, done], step
-            running, x, reward, discount = running[alive], x.take(alive, 1), reward[alive], discount[alive]
+            running, x, reward, discount = (
+                running[alive],
+                x.take(alive, 1),
+                reward[alive],
+                discount[alive],
+            )
         x, (g, h) = stepper(x, draw(chain.noise, rng, len(running)))
         reward, discount = reward + discount * g, discount * h
         step, work = step + 1, work - len(running) - _STEP_COST

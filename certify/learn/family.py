@@ -101,5 +101,5 @@ class Model:
         coefficients = self.theta[len(self.theta) - self.degree :].abs().tolist()
         tail = tuple(sign * c / self.reach**k for k, c in enumerate(coefficients, 1))
         return self.family.frame.freeze(
-            lambda x: np.maximum(sign * self(x), least), tail, exponential
+            lambda x: np.maximum(sign * self(x), least), tail, exponential, sign
         )

@@ -15,17 +15,22 @@ from certify.verify.witness import Witness
 _WITNESS_KNOTS = {1: 1025, 2: 129, 3: 49, 4: 21}
 LARGEST_WITNESS = max(_WITNESS_KNOTS)
 _MOST_INTEGER_KNOTS = 20_000
+_GAP = 0.1
 
 
 @dataclass(frozen=True)
 class Frame:
-    """Resolution is even within `scale` of `centre`, and falls off in proportion to distance."""
+    """Resolution is even within `scale` of `centre`, and falls off in proportion to distance.
+
+    In one dimension, functions may jump just before each of `breaks`.
+    """
 
     axes: tuple[Axis, ...]
     low: Floats
     high: Floats
     centre: Floats
     scale: Floats
+    breaks: tuple[float, ...] = ()
 
     @staticmethod
     def of(
@@ -62,6 +67,15 @@ class Frame:
         """States to the unit cube; one outside the box goes to the nearest face."""
         low, high = self._stretched(self.low[:, None]), self._stretched(self.high[:, None])
         return np.clip((self._stretched(x) - low) / (high - low), 0, 1)
+
+    def parted(self, x: Floats) -> Floats:
+        """Like `unit`, with a gap at each break, across which a smooth function is free to change."""
+        gaps = np.searchsorted(self.breaks, x, "right") if self.breaks else 0
+        return np.asarray((self.unit(x) + _GAP * gaps) / (1 + _GAP * len(self.breaks)))
+
+    def beside_breaks(self, *offsets: float) -> Floats:
+        """States at some tiny offsets from each break, one row for each offset."""
+        return np.add.outer(np.multiply(offsets, 1e-6 * (self.high[0] - self.low[0])), self.breaks)
 
     def states(self, u: Floats) -> Floats:
         low, high = self._stretched(self.low[:, None]), self._stretched(self.high[:, None])
@@ -107,7 +121,9 @@ class Frame:
     def near_faces(self, count: int, rng: np.random.Generator) -> Floats:
         """States close to faces and corners, where clipping makes thin layers that a grid misses."""
         u = rng.random((self.d, count))
-        close = (rng.random(u.shape) < 0.25) | (rng.integers(self.d, size=count) == np.arange(self.d)[:, None])
+        close = (rng.random(u.shape) < 0.25) | (
+            rng.integers(self.d, size=count) == np.arange(self.d)[:, None]
+        )
         depth = 10 ** rng.uniform(-3, -1.3, u.shape)
         u = np.where(close, np.where(u < 0.5, depth, 1 - depth), u)
         return self.states(np.where(close & (rng.random(u.shape) < 0.1), np.round(u), u))
@@ -125,12 +141,26 @@ class Frame:
         return self.snap(x)
 
     def freeze(
-        self, function: Callable[[Floats], Floats], tail: tuple[float, ...], exponential: bool
+        self,
+        function: Callable[[Floats], Floats],
+        tail: tuple[float, ...],
+        exponential: bool,
+        sign: float = 1.0,
     ) -> Witness:
-        """The function's values on a fine grid. Large tables keep fewer digits, to stay small."""
+        """The function's values on a fine grid. Large tables keep fewer digits, to stay small.
+
+        At a break the table takes the higher side's value, or with a negative `sign` the lower.
+        """
         knots = self.lines(_WITNESS_KNOTS[self.d], int(_MOST_INTEGER_KNOTS ** (1 / self.d)))
         knots = [line if len(line) > 1 else np.append(line, line + 1) for line in knots]
+        if self.breaks:
+            clear = np.abs(knots[0][:, None] - self.breaks).min(axis=1) > np.ptp(
+                self.beside_breaks(0, 3)[:, 0]
+            )
+            knots = [np.union1d(knots[0][clear], self.beside_breaks(-2, -1, 1, 2))]
         values = np.nan_to_num(function(grid(knots))).clip(-1e100, 1e100)
+        beside = np.searchsorted(knots[0], self.beside_breaks(-1, 1))
+        values[beside] = sign * (sign * values[beside]).max(axis=0)
         if self.d > 1 and not all(axis.integer for axis in self.axes):
             values = np.round(values, 7 - int(np.log10(np.abs(values).max() + 1e-100)))
         table = Table(values.reshape([len(line) for line in knots]))

@@ -13,6 +13,7 @@ from certify.certificate.norms import Norm
 
 _LARGEST_LIFTED = 16  # dimension up to which the spread of the Jacobians is taken into account
 _DOUBLINGS = 40
+_DESCENT_STEPS = 150
 
 
 class Metric:
@@ -49,9 +50,37 @@ class Metric:
 
     def norm(self, share: float) -> Norm | None:
         """The norm that aims at a share of the best decay. A lower share is better conditioned."""
-        T = self._factor(math.exp(-share * self.decay))
-        T = T / T.abs().max()
-        S = torch.linalg.solve_triangular(T, torch.eye(self._d, dtype=T.dtype), upper=True)
-        if not np.abs(S.numpy()).max() < 1e100:
-            return None
-        return Norm(kind="directional", basis=T.tolist(), inverse=S.tolist())
+        return _norm(self._factor(math.exp(-share * self.decay)))
+
+
+def _norm(T: Tensor) -> Norm | None:
+    T = T / T.abs().max()
+    S = torch.linalg.solve_triangular(T, torch.eye(len(T), dtype=T.dtype), upper=True)
+    if not np.abs(S.numpy()).max() < 1e100:
+        return None
+    return Norm(kind="directional", basis=T.tolist(), inverse=S.tolist())
+
+
+def statewise(jacobians: Floats) -> Norm | None:
+    """For Jacobians indexed by state and draw, the norm that contracts best state by state. Pooling
+    them would let the states' differences cancel. A poor condition number costs a little."""
+    J = torch.from_numpy(jacobians)
+    eye = torch.eye(J.shape[-1], dtype=J.dtype)
+    raw = torch.zeros_like(eye, requires_grad=True)
+
+    def basis() -> Tensor:
+        return (eye + raw.triu(1)) * raw.diagonal().exp()
+
+    optimiser = torch.optim.Adam([raw], lr=0.1)
+    for step in range(_DESCENT_STEPS):
+        optimiser.param_groups[0]["lr"] = 0.15 * (1 - step / _DESCENT_STEPS)
+        T = basis()
+        S = torch.linalg.inv(T)
+        A = T @ J @ S
+        top = torch.linalg.eigvalsh((A.mT @ A).mean(dim=1) + 1e-12 * eye)[:, -1]
+        growth = top.pow(4).mean().log()
+        loss = growth + 0.01 * growth.detach().abs() * (T.norm() * S.norm()).log()
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+    return _norm(basis().detach())

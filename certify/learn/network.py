@@ -58,5 +58,5 @@ class Network:
         return self._start
 
     def sites(self, x: Floats) -> _Sites:
-        inputs = np.vstack([2 * np.nan_to_num(self.frame.unit(x)) - 1, np.ones(x.shape[1])])
+        inputs = np.vstack([2 * np.nan_to_num(self.frame.parted(x)) - 1, np.ones(x.shape[1])])
         return _Sites(torch.from_numpy(inputs.T.copy()), self._width)

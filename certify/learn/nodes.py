@@ -15,11 +15,12 @@ import torch
 
 from certify.arrays import Floats, Ints
 from certify.chain.calculus import Switches
-from certify.chain.graph import Node, mask, total, walk
+from certify.chain.graph import Node, mask, substitute, walk
 from certify.chain.laws import Law, Noise, draw
 from certify.chain.model import Chain
 from certify.chain.operators import jumps
 from certify.kernels.program import Program
+from certify.learn.breaks import signature, state_jumps
 from certify.verify.thresholds import comparison
 
 _BISECTIONS = 30
@@ -59,7 +60,10 @@ def _gauss(law: Law, low: Floats, high: Floats, order: int) -> tuple[Floats, Flo
     if math.isfinite(law.high - law.low):
         return _quantile(law, (low[:, None] + mass * (1 + t) / 2).ravel()), (mass * w / 2).ravel()
     shift = float(math.isfinite(law.low))  # a bounded side is left unstretched
-    low, high = np.where(low + shift > 0, low, high / 200), np.where(high < 1, high, 1 - (1 - low) / 200)
+    low, high = (
+        np.where(low + shift > 0, low, high / 200),
+        np.where(high < 1, high, 1 - (1 - low) / 200),
+    )
     a, b = (np.log((u + shift) / np.maximum(1 - u, 1e-16))[:, None] for u in (low, high))
     odds = np.exp(a + (b - a) * (1 + t) / 2)
     weights = w * odds / (1 + odds) ** 2
@@ -96,7 +100,7 @@ def _signature(roots: Sequence[Node], z: Node) -> Node:
             branches = switches.branches(node)
             if branches or jumps(node):
                 found[branches[0] if branches else node] = True
-    return total(math.sqrt(k + 2.5) * node for k, node in enumerate(found))
+    return signature(list(found))
 
 
 def _split(
@@ -106,7 +110,7 @@ def _split(
     edges, order = _edges(law, count)
     program = Program([_signature(roots, chain.z[j])], chain.x, chain.z)
 
-    def signature(owner: Ints, u: Floats) -> Floats:
+    def mark(owner: Ints, u: Floats) -> Floats:
         z = outer.z[:, owner]
         z[j] = _quantile(law, u)
         return np.nan_to_num(program.values(x, z, select=[outer.row[owner], None])[0])
@@ -115,14 +119,14 @@ def _split(
     low, high = np.tile(edges[:-1], len(outer.row)), np.tile(edges[1:], len(outer.row))
     done = []
     for _ in range(3):
-        first = signature(owner, low)
-        broken = first != signature(owner, high)
+        first = mark(owner, low)
+        broken = first != mark(owner, high)
         done.append((owner[~broken], low[~broken], high[~broken]))
         owner, low, high, first = owner[broken], low[broken], high[broken], first[broken]
         a, b = low, high
         for _ in range(_BISECTIONS if order > 3 else _BISECTIONS // 2):
             middle = (a + b) / 2
-            same = signature(owner, middle) == first
+            same = mark(owner, middle) == first
             a, b = np.where(same, middle, a), np.where(same, b, middle)
         done.append((owner, low, b))
         low = b
@@ -184,6 +188,10 @@ def nodes(
         if len(chain.axes) < 3 and chain.opaque.Df not in roots:
             count = max(count, _PLAIN_DRAWS // max(x.shape[1], 1))
         return _independent(chain, x.shape[1], count, rng)
+    roots = [
+        *roots,
+        *substitute(state_jumps(chain, roots), dict(zip(chain.x, chain.f, strict=True))),
+    ]
     used = [j for j, z in enumerate(chain.z) if z.uses & mask(roots)]
     smooth = [j for j in used if not chain.noise[j].law.discrete]
     atoms = math.prod(_size(chain.noise[j].law) for j in used if j not in smooth)

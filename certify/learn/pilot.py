@@ -75,7 +75,9 @@ def settle(chain: Chain, start: Floats, rng: np.random.Generator) -> Cloud:
     return replace(cloud, trend=f"simulated paths {trend} after {cloud.steps:,} steps")
 
 
-def _growth(chain: Chain, terms: Sequence[Node], cloud: Cloud, rng: np.random.Generator, moment: int = 1) -> float:
+def _growth(
+    chain: Chain, terms: Sequence[Node], cloud: Cloud, rng: np.random.Generator, moment: int = 1
+) -> float:
     """The decay of the mean product of Df, or of a tangent's length, by cloning the paths that
     contract least. `terms` is Df, or the entries of the Jacobian."""
     d, count = len(chain.axes), 1024 if len(terms) < 50 else 128

@@ -42,7 +42,7 @@ class Spline:
         self.most_integers = int(MOST_TABULATED ** (1 / frame.d))
         counts = [frame.values_on(i) or math.inf for i in range(frame.d)]
         self._tabulated = [count <= self.most_integers for count in counts]
-        each = max(5, round(size ** (1 / frame.d)))
+        each = max(5, round(size ** (1 / frame.d) * (1 + len(frame.breaks) / 4)))
         self._shape = [int(c) if t else each for c, t in zip(counts, self._tabulated, strict=True)]
         eyes = [torch.eye(n, dtype=torch.float64) for n in self._shape]
         bends = [
@@ -56,7 +56,7 @@ class Spline:
         return torch.zeros(math.prod(self._shape), dtype=torch.float64)
 
     def sites(self, x: Floats) -> _Sites:
-        unit = torch.from_numpy(np.nan_to_num(self.frame.unit(x)))
+        unit = torch.from_numpy(np.nan_to_num(self.frame.parted(x)))
         first, offsets = (
             torch.zeros(x.shape[1], dtype=torch.int64),
             torch.zeros(1, dtype=torch.int64),

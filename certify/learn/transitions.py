@@ -50,6 +50,8 @@ def training_states(family: Family, rng: np.random.Generator, beyond: bool = Fal
     not miss: near the faces of the box, and past its open sides."""
     count = (4 if family.frame.d < 3 else 3) * max(len(family.start()), 64)
     x = family.frame.points(count, rng, family.most_integers if isinstance(family, Spline) else 0)
+    if family.frame.breaks:
+        x = np.hstack([x, family.frame.beside_breaks(-1, 1).reshape(1, -1)])
     if beyond:
         x = np.hstack([x, family.frame.near_faces(x.shape[1] // 4, rng)])
     if beyond and family.frame.open_sides:

@@ -14,7 +14,7 @@ from certify.certificate.records import StoredWitness
 from certify.certificate.residuals import Residual, SideName, residual_inequality
 from certify.chain.graph import Node
 from certify.chain.model import Chain
-from certify.learn.family import Family
+from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.questions.work import Attempt, Work
 from certify.verify.search import Goal
@@ -30,7 +30,17 @@ class Proven(NamedTuple):
 
     def fact(self) -> tuple[str, str]:
         witness = self.record.witness.load().describe()
-        return f"Witness for the {' and '.join(self.record.sides)} side", f"{witness}; {self.attempt.describe()}"
+        return (
+            f"Witness for the {' and '.join(self.record.sides)} side",
+            f"{witness}; {self.attempt.describe()}",
+        )
+
+
+def two_sided(v: Model | Witness) -> list[Plan]:
+    """One witness serves both sides, unless the solution jumps: then each is smoothed its own way."""
+    if isinstance(v, Model) and v.family.frame.breaks:
+        return [(v.scaled(sign).freeze(sign), (side,)) for side, sign in _SIGNS.items()]
+    return [(v.freeze() if isinstance(v, Model) else v, ("upper", "lower"))]
 
 
 def one_sided(equation: Equation, family: Family, g: Floats, tolerance: float) -> list[Plan]:
@@ -58,7 +68,9 @@ def prove(
     for k, (v, sides) in enumerate(plans):
         goals = [Goal(_SIGNS[side] * centre + slack, slack) for side in sides]
         with runtime.share_of_time(1 / (len(plans) - k)):
-            attempt = work.attempt(residual_inequality(chain, residual(v), active, sides), goals, effort)
+            attempt = work.attempt(
+                residual_inequality(chain, residual(v), active, sides), goals, effort
+            )
         if all(map(math.isfinite, attempt.bounds)):
             record = Residual(witness=StoredWitness.of(v), proof=attempt.proof(), sides=list(sides))
             proven.append(Proven(record, attempt))

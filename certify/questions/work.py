@@ -67,7 +67,9 @@ class Work:
     def pilot(self) -> Draws:
         """Draws that shape a cover and suggest its bounds. Nothing is certified on them."""
         return Draws(
-            (self.settings.seed, _PILOT_STREAM, self.stream), (1 - self.settings.confidence) / 32, True
+            (self.settings.seed, _PILOT_STREAM, self.stream),
+            (1 - self.settings.confidence) / 32,
+            True,
         )
 
     def attempt(

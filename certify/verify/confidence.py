@@ -45,7 +45,9 @@ class Tally:
         variance = np.maximum(second * (1 + rounding) - first**2 / n, 0) / (n - 1)
         logarithm = math.log(2 / risk)
         span = self._bounds.high - self._bounds.low
-        return np.sqrt(2 * variance * logarithm / n), span * (7 * logarithm / (3 * (planned - 1)) + rounding)
+        return np.sqrt(2 * variance * logarithm / n), span * (
+            7 * logarithm / (3 * (planned - 1)) + rounding
+        )
 
     def range_dominates(self, risk: float, planned: int) -> bool:
         """Whether the rest of the planned draws would change little but the part due to the range."""

@@ -36,7 +36,9 @@ class _Open(NamedTuple):
     upper: Floats
 
     def part(self, which: Bools) -> _Open:
-        return _Open(self.boxes.columns(which), self.owner[which], self.axis[which], self.upper[which])
+        return _Open(
+            self.boxes.columns(which), self.owner[which], self.axis[which], self.upper[which]
+        )
 
     def plus(self, other: _Open) -> _Open:
         rest = (np.concatenate(pair) for pair in zip(self[1:], other[1:], strict=True))

@@ -52,9 +52,7 @@ def _sum_over_boxes(
     most = _MOST_FAR_BOXES if integrand.far else _MOST_BOXES
     for depth in range(1000):
         boxes += np.bincount(cells, minlength=count)
-        tolerance = np.where(
-            (boxes > most) | (depth > 200), np.inf, 2.0 ** -levels.astype(float)
-        )
+        tolerance = np.where((boxes > most) | (depth > 200), np.inf, 2.0 ** -levels.astype(float))
         split = np.empty(len(cells), dtype=np.int64)
         for start in range(0, len(cells), step):
             part = slice(start, start + step)
@@ -86,9 +84,11 @@ def integrate(integrand: Integrand, cells: Box, levels: Ints) -> Enclosure:
     inputs = integrand.inputs(cells)
     finite = cells.rows(integrand.centred)
     radius, d = np.ascontiguousarray(finite.high / 2 - finite.low / 2), len(integrand.centred)
+    remainder = integrand.truncation.remainder(inputs)
+    lost = np.isinf(remainder.high - remainder.low).any(axis=0)
+    levels = np.where(lost, -1000, levels)  # no partition could make these enclosures finite
     sums, errors, boxes = _sum_over_boxes(integrand, integrand.cells.bounds(inputs), radius, levels)
     terms = sums.reshape(cells.size, integrand.outputs, 1 + d, 2).transpose(3, 2, 1, 0)
-    remainder = integrand.truncation.remainder(inputs)
     value = mean_value_form(d).bounds(
         Box(*terms.reshape(2, 1 + d, -1)),
         Box.join([finite, Box.point(finite.anchor)], axis=0),
@@ -104,4 +104,4 @@ def integrate(integrand: Integrand, cells: Box, levels: Ints) -> Enclosure:
     fixed = len(integrand.cells) + (integrand.batch.cost if integrand.batch else 0)
     work = boxes * (len(integrand.pairs) + 40) + fixed
     value = Box(*(end.reshape(integrand.outputs, -1) for end in value))
-    return Enclosure(value, state_error, errors[d], work, boxes)
+    return Enclosure(value, state_error, errors[d] * ~lost, work, boxes)

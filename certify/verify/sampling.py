@@ -113,7 +113,11 @@ def sample(integrand: Integrand, cells: Box, levels: Ints, draws: Draws) -> Encl
         if not tally.count:
             state_error[integrand.centred] = group.blame(points.columns(slice(256)))
         tally.add(group(points))
-        if draws.pilot and tally.count >= _FEWEST_PILOT_DRAWS and tally.range_dominates(risk, count):
+        if (
+            draws.pilot
+            and tally.count >= _FEWEST_PILOT_DRAWS
+            and tally.range_dominates(risk, count)
+        ):
             break
     value, width = tally.interval(risk, count if draws.pilot else None)
     a, b, c = variables("term", 3)
@@ -123,5 +127,9 @@ def sample(integrand: Integrand, cells: Box, levels: Ints, draws: Draws) -> Encl
     value = Box(*(end.reshape(value.low.shape) for end in flat))
     maps = np.full(cells.size, float(count))
     return Enclosure(
-        value, state_error, width.sum(axis=0), (tally.count + maps / 3) * (len(integrand.pairs) + 60), maps
+        value,
+        state_error,
+        width.sum(axis=0),
+        (tally.count + maps / 3) * (len(integrand.pairs) + 60),
+        maps,
     )

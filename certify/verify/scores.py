@@ -15,6 +15,7 @@ from certify.interval.box import Box
 from certify.interval.sums import top_eigenvalue
 from certify.kernels.program import Program
 from certify.verify.batches import extract
+from certify.verify.cases import Cases
 from certify.verify.inequality import Enclosure, Inequality
 from certify.verify.integrand import DOWNWARD, FINITE, FREE, UPWARD, Integrand
 from certify.verify.quadrature import integrate
@@ -72,6 +73,7 @@ class Scores:
         means = variables("mean", 2 if inequality.matrix else len(self._outputs))
         self._scores = Program(inequality.scores, support.x, means)
         self._active = Program([inequality.active], support.x)
+        self._cases = Cases(self._outputs, support.x)
         self._integrands: dict[tuple[int, ...], Integrand] = {}
 
     @property
@@ -86,12 +88,16 @@ class Scores:
         sizes = [64 if n.law.atoms is None else min(len(n.law.atoms), 64) for n in self.noise]
         return self.independent and math.prod(sizes) <= 64**3
 
-    def _integrand(self, shape: tuple[int, ...]) -> Integrand:
-        if shape not in self._integrands:
+    def _integrand(self, key: tuple[int, ...]) -> Integrand:
+        """The key is the cell's shape, then the case."""
+        if key not in self._integrands:
             weight, support = self.inequality.weight, self.inequality.support
-            built = Integrand(self._outputs, weight, support, shape, self.batch, self.sampled)
-            self._integrands[shape] = built
-        return self._integrands[shape]
+            shape, case = key[: len(support.axes)], key[len(support.axes) :]
+            outputs = self._cases.outputs(case)
+            self._integrands[key] = Integrand(
+                outputs, weight, support, shape, self.batch, self.sampled
+            )
+        return self._integrands[key]
 
     def _eigenvalues(self, means: Box) -> Box:
         d = self.inequality.matrix
@@ -104,20 +110,19 @@ class Scores:
         """A cell on which the inequality is nowhere active scores -inf."""
         if self.sampled != (draws is not None) or not (self.sampled or self.independent):
             raise NotCertified("this inequality cannot be verified by that method")
-        n = cells.size
-        result = Enclosure(
-            Box(*np.full((2, len(self.inequality.scores), n), -np.inf)),
-            np.zeros(cells.low.shape),
-            *np.zeros((3, n)),
-        )
+        n, count = cells.size, len(self.inequality.scores)
+        value = Box(np.full((count, n), np.inf), np.full((count, n), -np.inf))
+        result = Enclosure(value, np.zeros(cells.low.shape), *np.zeros((3, n)))
         down, up = np.isinf(cells.low), np.isinf(cells.high)
         free = (down & up) | ~self.matters[:, None]
         shapes = np.select([free, up, down], [FREE, UPWARD, DOWNWARD], FINITE)
-        live = np.flatnonzero(self._active.bounds(cells).high[0] > 0)
-        keys = np.vstack([shapes, levels * self.sampled])[:, live]
+        live = self._active.bounds(cells).high[0] > 0
+        value.low[:, ~live] = -np.inf
+        owner, cases = self._cases.expand(cells)
+        keys = np.vstack([shapes[:, owner], cases, levels[owner] * self.sampled])[:, live[owner]]
         for group in _groups(keys):
-            members = live[group]
-            integrand = self._integrand(tuple(shapes[:, members[0]].tolist()))
+            members = owner[live[owner]][group]
+            integrand = self._integrand(tuple(keys[:-1, group[0]].tolist()))
             most = max(1, (1 << 16) >> int(levels[members[0]])) if self.sampled else 2048
             size = min(most, max(64, -(-len(members) // 4)))
             parts = np.split(members, range(size, len(members), size))
@@ -126,10 +131,11 @@ class Scores:
             for part, (means, *guides) in zip(parts, found, strict=True):
                 means = self._eigenvalues(means) if self.inequality.matrix else means
                 scores = self._scores.bounds(cells.columns(part), means)
+                value.low[:, part] = np.minimum(value.low[:, part], scores.low)
                 for whole, piece in zip(
-                    [*result.value, *result[1:]], [*scores, *guides], strict=True
+                    [value.high, *result[1:]], [scores.high, *guides], strict=True
                 ):
-                    whole[..., part] = piece
+                    whole[..., part] = np.maximum(whole[..., part], piece)
         return result
 
 

@@ -75,12 +75,11 @@ class _Search:
         if len(far):  # what a cell scores above its finite face is due to its being unbounded
             ends = (np.where(infinite, cells.anchor, end)[:, far] for end in cells)
             face = self._scores(Box(*ends), levels[far], self._draws)
-            extra = np.minimum(found.value.high[0, far], HUGE) - face.value.high[0].clip(
-                -HUGE, HUGE / 2
-            )
-            extra = np.maximum(
-                extra, (self._excess(face.value.high) <= 0) * blame[:, far].max(axis=0)
-            )
+            whole, near = found.value.high.clip(-HUGE, HUGE)[0, far], face.value.high[0]
+            extra = whole - near.clip(-HUGE, HUGE / 2)
+            blame[:, far] = np.fmin(blame[:, far], face.state_error)
+            passes = self._excess(face.value.high) <= 0
+            extra = np.maximum(extra, passes * blame[:, far].max(axis=0) / 2)
             nearest = np.where(infinite, np.abs(cells.anchor), np.inf)[:, far].argmin(axis=0)
             blame[nearest, far] = np.maximum(extra, 1e-200)
             noise[far] = np.minimum(noise[far], face.noise_error)

@@ -80,7 +80,9 @@ class _Growth:
             case "where":
                 yes, no = same[1:]
                 both = _highest([yes, no])
-                return yes and no and both and both._replace(offset=choose(a, yes.offset, no.offset))
+                return (
+                    yes and no and both and both._replace(offset=choose(a, yes.offset, no.offset))
+                )
             case "min" | "max":
                 return _highest(same[-2:])
             case "abs":

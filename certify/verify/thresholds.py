@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from certify.chain.graph import ONE, ZERO, Node, apply, constant, mask, reduced, substitute, variable, walk
+from certify.chain.graph import (
+    ONE,
+    ZERO,
+    Node,
+    apply,
+    constant,
+    mask,
+    reduced,
+    substitute,
+    variable,
+    walk,
+)
 from certify.chain.laws import Law
 from certify.verify.support import Support
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from flint import arb, ctx
 
 BITS = 192
 _MAX_TERMS = 100_000
+_ERLANG = 6
 _LARGE = 50  # past this shape, Arb's incomplete gamma and beta functions can be slow or wide
 _lock = threading.RLock()
 
@@ -54,6 +56,10 @@ def gamma_mass(shape: arb, x: arb, upper: bool) -> arb:
     """P(G > x) if `upper`, else P(G <= x), for G gamma with rate 1."""
     if x.is_zero():
         return arb(int(upper))
+    if shape.is_integer() and shape <= _ERLANG and x > 0.001:  # a short sum, far faster than Arb's
+        powers = (x**k / math.factorial(k) for k in range(int(float(shape))))
+        above = (-x).exp() * sum(powers, arb(0))
+        return above if upper else 1 - above
     if not x < shape:
         above = x.gamma_upper(shape, regularized=1)
         return above if upper else 1 - above

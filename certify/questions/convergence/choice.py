@@ -10,9 +10,11 @@ import numpy as np
 from certify.certificate.norms import Norm
 from certify.chain.calculus import jacobian
 from certify.chain.graph import mask
+from certify.chain.laws import draw
 from certify.chain.model import Chain
+from certify.kernels.simulate import Stepper
 from certify.learn.drift import contraction_terms
-from certify.learn.metric import Metric
+from certify.learn.metric import Metric, statewise
 from certify.learn.pilot import Cloud, scalar_decay, tangent_decay
 from certify.learn.transitions import Transitions
 from certify.questions.work import Work
@@ -43,15 +45,18 @@ def _directional_promise(chain: Chain, norm: Norm, cloud: Cloud, work: Work) -> 
 
 
 def _fitted(chain: Chain, cloud: Cloud, work: Work) -> list[Norm]:
-    d = len(chain.axes)
+    d, uniform = len(chain.axes), uniform_jacobian(chain)
     entries = [entry for row in jacobian(chain.f, chain.x) for entry in row]
-    data = Transitions.sample(chain, entries, cloud.pick(8, work.rng), 64, work.rng)
-    kept = work.rng.choice(
-        len(data.weight), 2048 if d < 8 else 256, p=data.weight / data.weight.sum()
+    states, draws = (1, 2048 if d < 8 else 256) if uniform else (32, 16 if d < 8 else 4)
+    x, z = (
+        cloud.pick(states, work.rng).repeat(draws, axis=1),
+        draw(chain.noise, work.rng, states * draws),
     )
-    metric = Metric(data.terms[:, kept].T.reshape(-1, d, d))
-    shares = _SHARES if uniform_jacobian(chain) else (0.9, 0.5)
-    return [norm for share in shares if metric.decay > 0 and (norm := metric.norm(share))]
+    J = np.nan_to_num(Stepper(chain, entries)(x, z)[1]).clip(-1e20, 1e20).T.reshape(-1, d, d)
+    metric = Metric(J)
+    norms = [metric.norm(share) for share in (_SHARES if uniform else (0.9,)) if metric.decay > 0]
+    norms += [] if uniform else [statewise(J.reshape(states, draws, d, d))]
+    return [norm for norm in norms if norm]
 
 
 def candidates(chain: Chain, cloud: Cloud, work: Work) -> list[Candidate]:

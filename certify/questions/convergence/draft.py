@@ -168,7 +168,8 @@ def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
     if ranked[0].promise < (1e-3 if cloud.trend and not chain.bounded else 1e-12) and not (
         ranked[0].promise > 1e-12 and uniform_jacobian(chain)
     ):
-        raise obstacles.no_contraction(ranked[0].promise, None if chain.bounded else cloud.trend)
+        decay = pilot.tangent_decay(chain, cloud, work.rng)
+        raise obstacles.no_contraction(decay, None if chain.bounded else cloud.trend)
     if not work.settings.estimate:
         _constant_witness(search, ranked)
     fit, norm, insisted = None, ranked[0].norm, work.settings.learner == "network"
@@ -176,6 +177,7 @@ def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
         needed = candidate.promise > (1.5 if k else 1.03) * search.decay and not uniform_jacobian(
             chain
         )
+        needed &= not (search.verified and search.frame.d > LARGEST_WITNESS)
         if (needed or (insisted and not k)) and not (k and work.settings.estimate):
             found = _learned_witness(search, candidate)
             if fit is None or found.decay > fit.decay:
@@ -249,7 +251,11 @@ def conclude(
     def finish(audit: Audit) -> tuple[ConvergenceAnswer, theorems.ConvergenceSection]:
         derived = theorems.derive(chain, question, section, audit)
         ordered = sorted(derived.bounds, key=lambda bound: (bound.rate, bound.premultiplier))
-        bounds = tuple(b for k, b in enumerate(ordered) if all(b.premultiplier < a.premultiplier for a in ordered[:k]))
+        bounds = tuple(
+            b
+            for k, b in enumerate(ordered)
+            if all(b.premultiplier < a.premultiplier for a in ordered[:k])
+        )
         if not (bounds or derived.polynomial):
             raise NotCertified("the pre-multiplier is not finite")
         coupling.vet([*bounds, *derived.polynomial])

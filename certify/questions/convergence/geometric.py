@@ -100,7 +100,14 @@ class Search:
         x = training_states(family, rng, beyond=True)
         x = x if extra is None else np.hstack([x, extra])
         spots = self.frame.states(np.clip(rng.uniform(-0.02, 1.02, (d, x.shape[1] // 2)), 0, 1))
-        spots = np.hstack([spots, x[:, ::3], self.frame.near_faces(x.shape[1] // 8, rng), self.cloud.pick(64, rng)])
+        spots = np.hstack(
+            [
+                spots,
+                x[:, ::3],
+                self.frame.near_faces(x.shape[1] // 8, rng),
+                self.cloud.pick(64, rng),
+            ]
+        )
         terms, count = contraction_terms(self.chain, candidate.norm), _NODES.get(d, 16)
         data, check = (Transitions.sample(self.chain, terms, s, count, rng) for s in (x, spots))
         return frontier(
@@ -140,6 +147,8 @@ class Search:
         """The best rate that can be verified for a witness, whatever it was trained for."""
         with runtime.share_of_time(0.7):
             attempt = self._drift(option, effort, None)
+        if option.witness.tail and math.isinf(attempt.bounds[0]) and attempt.found.at_worst < 1:
+            return self.verify(replace(option, witness=replace(option.witness, tail=())), effort)
         gap = -math.expm1(-option.decay)
         coarse = 1 - attempt.bounds[0] < 0.5 * gap < 1 - attempt.found.at_worst
         if coarse and not attempt.sampled and len(self.chain.noise) > 2 and self.frame.d < 3:
@@ -186,7 +195,9 @@ class Search:
                 self.verify(option)
         if not (ranked and self.verified):
             return
-        sizes = {id(o): self._premultiplier(o) for o in [*ranked, *(v.option for v in self.verified)]}
+        sizes = {
+            id(o): self._premultiplier(o) for o in [*ranked, *(v.option for v in self.verified)]
+        }
 
         def steps(option: Option, decay: float) -> float:
             return math.log(max(sizes[id(option)] / self.question.tolerance, 1.0)) / decay
@@ -197,7 +208,9 @@ class Search:
             tried.append(soonest)
             self.verify(soonest, 0.5)
         lowest = min(ranked, key=lambda option: sizes[id(option)])
-        if lowest not in tried and all(sizes[id(lowest)] < 0.9 * sizes[id(v.option)] for v in self.verified):
+        if lowest not in tried and all(
+            sizes[id(lowest)] < 0.9 * sizes[id(v.option)] for v in self.verified
+        ):
             self.verify(lowest, 0.15)
 
 

@@ -57,15 +57,22 @@ def thrown_outward(chain: Chain, frame: Frame, work: Work) -> None:
 
 
 def no_contraction(promise: float, trend: str | None) -> NotCertified:
+    """`promise` is the decay that simulation shows between nearby copies."""
     if trend:
         return NotCertified(
             f"there seems to be no stationary law: {trend}, and nearby copies of the chain "
             + ("never approach" if promise < 1e-9 else "approach too rarely"),
             "Check that the chain is stable at these parameters.",
         )
+    if promise > 1e-9:
+        return NotCertified(
+            f"nearby copies of the chain seem to approach, by a factor of {math.exp(-promise):.6g} a "
+            "step, but no fixed norm that was tried shows it",
+            "Write the chain in coordinates in which a step contracts, or as several steps at once.",
+        )
     return NotCertified(
-        "nearby copies of the chain do not approach on average, in any norm tried: the mean product "
-        f"of Df changes by a factor of about {math.exp(-promise):.6g} a step",
+        "nearby copies of the chain do not approach on average: their distance changes by a factor "
+        f"of about {math.exp(-promise):.6g} a step",
         "The same law can often be written with another use of the noise, under which copies do "
         "approach. `[passage]` and `[poisson]` need no contraction.",
     )

@@ -7,11 +7,11 @@ import numpy as np
 from certify.certificate.convergence import Link, link_inequality
 from certify.certificate.norms import Norm
 from certify.certificate.records import Drift, StoredWitness
+from certify.chain.calculus import jacobian
 from certify.errors import NotCertified
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
-from certify.chain.calculus import jacobian
 from certify.questions.convergence.geometric import Search
 from certify.verify.search import Goal
 from certify.verify.witness import Witness

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,9 +17,9 @@ from certify.learn.transitions import Transitions
 from certify.questions.admission import admitted, blamed
 from certify.questions.paper import shared
 from certify.questions.pictures import Function
-from certify.questions.poisson import Problem, conclude, depends_on_start, prepare, total_rewards
-from certify.questions.work import Draft, Work, columns
-from certify.results import PoissonAnswer, Value
+from certify.questions.poisson.draft import conclude, estimates
+from certify.questions.poisson.problem import Problem, prepare
+from certify.questions.work import Draft, Work
 
 
 def _moments(problem: Problem, v: Function) -> tuple[float, float]:
@@ -46,20 +47,10 @@ def draft(chain: Chain, question: Poisson, work: Work) -> Draft:
     states = partial(samples.uniform, frame, rng=rng)
     sample = partial(samples.poisson, stepper, rng=rng)
     # Over the time that the chain takes to settle, differences in total reward are those in u.
-    totals = total_rewards(problem, states(32), 16, min(problem.cloud.steps, 1024))
+    totals = problem.total_rewards(states(32), 16, min(problem.cloud.steps, 1024))
     size = 2 * float(totals.mean(axis=1).std()) or 1.0
     with runtime.share_of_time(0.6):
         v, how = train(states, sample, frame, 0.0, size, work.settings, rng)
-    mean, variance = _moments(problem, v)
-    u = problem.shifted(v)
-    values = zip(u(columns(chain, question.at)).tolist(), question.at, strict=True)
-    answer = PoissonAnswer(
-        grade="estimate",
-        values=tuple(Value(value, at=state) for value, state in values),
-        function=u,
-        mean=Value(mean),
-        variance=Value(variance),
-        facts=shared.facts(2, how, chain.bounded),
-    )
-    witness = shared.witness(frame, v)
-    return blamed(conclude(problem, witness, answer, depends_on_start(problem, answer)), obstacle)
+    answer = estimates(problem, v, *_moments(problem, v))
+    answer = replace(answer, facts=shared.facts(2, how, chain.bounded))
+    return blamed(conclude(problem, shared.witness(frame, v), answer), obstacle)

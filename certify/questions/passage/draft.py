@@ -25,7 +25,7 @@ from certify.questions.passage import evidence
 from certify.questions.passage.problem import Problem
 from certify.questions.pictures import Function, picture, slice_states
 from certify.questions.work import SKIPPED, Draft, Work, certified, columns, domain_of, uncertified
-from certify.results import Curve, FunctionAnswer, Plot, Value
+from certify.results import Bracket, Curve, FunctionAnswer, Plot, Value
 from certify.verify.witness import Witness
 
 _ACCURATE = 2e-4  # a relative residual below which simulation could not improve an estimate
@@ -37,7 +37,9 @@ def _simulated(problem: Problem, state: Floats, work: float) -> tuple[float, flo
     """u at a state by plain simulation, and the standard error."""
     trial = problem.follow(state.repeat(64, axis=1), work / 2)
     count = int(np.clip(work / trial.steps.mean(), 64, 1 << 20))
-    paths = trial if trial.unfinished.any() else problem.follow(state.repeat(count, axis=1), 4 * work)
+    paths = (
+        trial if trial.unfinished.any() else problem.follow(state.repeat(count, axis=1), 4 * work)
+    )
     if paths.unfinished.any():
         raise NotCertified(
             f"{paths.unfinished.sum():,} of {len(paths.steps):,} simulated paths from "
@@ -58,7 +60,11 @@ def _estimates(problem: Problem, u: Function, error: float) -> tuple[Floats, Flo
     for k in np.flatnonzero(problem.running(at) & rough):
         runtime.current().progress(f"simulating from {problem.chain.place(at[:, k])}")
         try:
-            value, spread = _simulated(problem, at[:, [k]], _WORK * problem.work.settings.effort / (8 if problem.chain.opaque else 1))
+            value, spread = _simulated(
+                problem,
+                at[:, [k]],
+                _WORK * problem.work.settings.effort / (8 if problem.chain.opaque else 1),
+            )
         except NotCertified:
             if error > _POOR or not problem.enclosed:
                 raise
@@ -77,13 +83,20 @@ def _plots(problem: Problem, u: Function, closing: Node | None) -> tuple[Plot, .
     live, paths = problem.running(x), 400 if frame.d == 1 else 100
     found = problem.follow(x[:, live].repeat(paths, axis=1), 2e6)
     simulated = u(x)
-    simulated[live] = np.where(found.unfinished, np.nan, found.reward).reshape(-1, paths).mean(axis=1)
+    simulated[live] = (
+        np.where(found.unfinished, np.nan, found.reward).reshape(-1, paths).mean(axis=1)
+    )
     label = f"simulation ({paths} paths a state)"
-    caption = "The learned solution, beside an independent simulation wherever all its paths stopped."
+    caption = (
+        "The learned solution, beside an independent simulation wherever all its paths stopped."
+    )
     ends = {}
     if closing is not None:
         bracket = functools.partial(theorems.brackets, chain, problem.question, closing)
-        ends = {"certified lower end": lambda x: bracket(x).low, "certified upper end": lambda x: bracket(x).high}
+        ends = {
+            "certified lower end": lambda x: bracket(x).low,
+            "certified upper end": lambda x: bracket(x).high,
+        }
     if frame.d == 1:
         (line,), states = slice_states(frame)
         low, high = (end(states) for end in ends.values()) if ends else (None, None)
@@ -91,7 +104,11 @@ def _plots(problem: Problem, u: Function, closing: Node | None) -> tuple[Plot, .
         extra = (*band, Curve(label, lines[0], simulated, "points"))
         return (picture("solution", caption, "u", frame, {"learned u (estimate)": u}, extra),)
     both = {"learned u (estimate)": u, label: lambda x: simulated}
-    bands = [picture("bracket", "The bracket that holds at every state.", "u", frame, ends)] if ends else []
+    bands = (
+        [picture("bracket", "The bracket that holds at every state.", "u", frame, ends)]
+        if ends
+        else []
+    )
     return picture("solution", caption, "u", frame, both, count=count), *bands
 
 
@@ -101,10 +118,22 @@ def _inequality(question: Passage, e: float) -> tuple[str, str]:
     ahead = "E[w(X_1); X_1 has not stopped]"
     ahead = ahead if question.discount is ONE else f"discount(x) {ahead}"
     name = "Foster-Lyapunov inequality" if question.discount is ONE else "Lyapunov inequality"
-    return name, f"w >= 0 and {ahead} <= w(x) - {math.floor(e / unit * (1 - 1e-12)) * unit:.3g} wherever `until` is false"
+    return (
+        name,
+        f"w >= 0 and {ahead} <= w(x) - {math.floor(e / unit * (1 - 1e-12)) * unit:.3g} wherever `until` is false",
+    )
 
 
-def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, values: Floats, doubts: Floats) -> Draft:
+def _best_estimate(estimate: float, doubt: float, bracket: Bracket) -> float:
+    """The middle of a bracket, if that is about as narrow as the estimate's own error."""
+    if bracket.upper - bracket.lower < 4 * doubt:
+        return (bracket.lower + bracket.upper) / 2
+    return min(max(estimate, bracket.lower), bracket.upper)
+
+
+def conclude(
+    problem: Problem, v: Model | Witness, answer: FunctionAnswer, values: Floats, doubts: Floats
+) -> Draft:
     """Seek the evidence for an estimate. `answer.function` is the learned u."""
     chain, question, work = problem.chain, problem.question, problem.work
     assert answer.function is not None
@@ -119,20 +148,28 @@ def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, value
         raise
     except NotCertified as failure:
         answer = uncertified(answer, failure)
-    answer = replace(answer, plots=_plots(problem, answer.function, found.closing if found else None))
+    answer = replace(
+        answer, plots=_plots(problem, answer.function, found.closing if found else None)
+    )
     if found is None:
         return Draft(answer)
     section = theorems.PassageSection(
         grade="statistical",
         domain=domain_of(chain),
-        **{key: work.write(getattr(question, key)) for key in ("until", "reward", "final", "discount")},
+        **{
+            key: work.write(getattr(question, key))
+            for key in ("until", "reward", "final", "discount")
+        },
         at=[list(map(float, state)) for state in question.at],
         lyapunov=found.lyapunov,
         residuals=[item.record for item in found.residuals],
         simulations=evidence.simulations(problem, found.closing, values, doubts),
     )
     facts = found.facts + [
-        (f"Paths from {chain.place(question.at[s.index])}", f"N = {s.blocks * evidence.BLOCK:,}, in intervals, of at most {s.steps:,} steps")
+        (
+            f"Paths from {chain.place(question.at[s.index])}",
+            f"N = {s.blocks * evidence.BLOCK:,}, in intervals, of at most {s.steps:,} steps",
+        )
         for s in section.simulations
     ]
 
@@ -140,11 +177,15 @@ def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, value
         brackets = theorems.derive(chain, question, section, audit)
         audit.premises.append(_inequality(question, -section.lyapunov.proof.bounds[0]))
         values = tuple(
-            Value(min(max(old.estimate or 0.0, b.lower), b.upper), b, old.at)
-            for old, b in zip(answer.values, brackets, strict=True)
+            Value(_best_estimate(old.estimate or 0.0, doubt, b), b, old.at)
+            for old, doubt, b in zip(answer.values, doubts.tolist(), brackets, strict=True)
         )
-        result = replace(certified(answer, audit, work.settings), values=values, facts=(*answer.facts, *facts))
-        return result, section.model_copy(update={"values": [Interval(**vars(b)) for b in brackets]})
+        result = replace(
+            certified(answer, audit, work.settings), values=values, facts=(*answer.facts, *facts)
+        )
+        return result, section.model_copy(
+            update={"values": [Interval(**vars(b)) for b in brackets]}
+        )
 
     return Draft(replace(answer, plots=()), section, finish)
 
@@ -160,7 +201,9 @@ def _learned(problem: Problem) -> Draft:
         values=tuple(Value(value, at=state) for value, state in pairs),
         function=u,
         facts=(("Training", how),),
-        estimates=(("Root-mean-square residual in training, relative to the reward", f"{error:.2g}"),),
+        estimates=(
+            ("Root-mean-square residual in training, relative to the reward", f"{error:.2g}"),
+        ),
     )
     return conclude(problem, solution.model, answer, values, doubts)
 
@@ -173,5 +216,8 @@ def draft(chain: Chain, question: Passage, work: Work) -> Draft:
     except NotCertified as failure:
         at = columns(chain, question.at)
         known = problem.solution(lambda x: np.full(x.shape[1], np.nan))(at).tolist()
-        values = tuple(Value(None if math.isnan(v) else v, at=s) for v, s in zip(known, question.at, strict=True))
+        values = tuple(
+            Value(None if math.isnan(v) else v, at=s)
+            for v, s in zip(known, question.at, strict=True)
+        )
         return Draft(uncertified(FunctionAnswer(grade="none", values=values), failure))

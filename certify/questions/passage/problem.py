@@ -18,6 +18,7 @@ from certify.interval.box import Box
 from certify.kernels.program import Program
 from certify.kernels.simulate import first_states
 from certify.learn import excursions
+from certify.learn.breaks import with_breaks
 from certify.learn.excursions import Excursions
 from certify.learn.family import Family
 from certify.learn.frame import LARGEST_WITNESS, Frame
@@ -47,7 +48,10 @@ def _running_box(chain: Chain, until: Node) -> Box:
             if not len(stopped):
                 break
             k = stopped[0] if side else stopped[-1]
-            edge, cuts = cuts[k], np.linspace(cuts[max(k - 1, 0)], cuts[min(k + 1, len(cuts) - 1)], 129)
+            edge, cuts = (
+                cuts[k],
+                np.linspace(cuts[max(k - 1, 0)], cuts[min(k + 1, len(cuts) - 1)], 129),
+            )
             found = box.rows(slice(None)).columns([0])
             found[side][i] = edge
             box = found
@@ -72,7 +76,9 @@ class Problem:
         """u on the whole domain: `final` where the chain has stopped, and v elsewhere."""
         return lambda x: np.where(self.running(x), v(x), self._terms.values(x)[1])
 
-    def follow(self, x: Floats, work: float, frame: Frame | None = None, least: int = 0) -> Excursions:
+    def follow(
+        self, x: Floats, work: float, frame: Frame | None = None, least: int = 0
+    ) -> Excursions:
         return excursions.follow(self.chain, self.question, x, self.work.rng, work, frame, least)
 
     @cached_property
@@ -86,6 +92,10 @@ class Problem:
 
     @cached_property
     def frame(self) -> Frame:
+        terms = [*self.chain.f, self.question.reward, self.question.discount]
+        return with_breaks(self._box(), self.chain, terms)
+
+    def _box(self) -> Frame:
         """The states that have not stopped; on an unbounded side, `region` or where paths go."""
         box, chain = self.running_box, self.chain
         axes = tuple(
@@ -94,26 +104,36 @@ class Problem:
         )
         if self.enclosed:
             return Frame.of(axes, *box)
-        seen = np.hstack([first_states(chain, self.question, 1, self.work.rng), columns(chain, self.question.at)])
+        seen = np.hstack(
+            [first_states(chain, self.question, 1, self.work.rng), columns(chain, self.question.at)]
+        )
         if self.question.region is None:
             x = np.repeat(seen[:, self.running(seen)], 64, axis=1)
             ends = [self.follow(x, (x.shape[1] + 300) * 2**k).end for k in range(9)]
-            seen = np.hstack([seen, *np.quantile(np.hstack([seen, *ends]), [0.002, 0.998], axis=1)[..., None]])
+            seen = np.hstack(
+                [seen, *np.quantile(np.hstack([seen, *ends]), [0.002, 0.998], axis=1)[..., None]]
+            )
         else:
             seen = np.hstack([seen, np.array(self.question.region)])
         seen = seen.clip(-1e50, 1e50)
         pad = 0.3 * np.ptp(seen, axis=1) + (np.ptp(seen, axis=1) == 0)
         low = np.where(np.isfinite(box.low), box.low, seen.min(axis=1) - pad)
-        return Frame.of(axes, low, np.where(np.isfinite(box.high), box.high, seen.max(axis=1) + pad))
+        return Frame.of(
+            axes, low, np.where(np.isfinite(box.high), box.high, seen.max(axis=1) + pad)
+        )
 
-    def transitions(self, x: Floats, extra: tuple[Node, ...] = ()) -> Transitions:
+    def transitions(
+        self, x: Floats, extra: tuple[Node, ...] = (), count: int | None = None
+    ) -> Transitions:
         """The terms are g, h and the extra ones. The equation is also fitted a little way into the
         stopped set, if the step is defined there, which continues u smoothly across its edge."""
         terms = [*transition(self.chain, self.question), *extra]
-        count, rng = node_count(self.frame.d), self.work.rng
+        count, rng = count or node_count(self.frame.d), self.work.rng
         if self.chain.opaque:
             return Transitions.sample(self.chain, terms, x[:, self.running(x)], count, rng)
-        free = replace(self.chain, axes=tuple(replace(a, low=-np.inf, high=np.inf) for a in self.chain.axes))
+        free = replace(
+            self.chain, axes=tuple(replace(a, low=-np.inf, high=np.inf) for a in self.chain.axes)
+        )
         try:
             return Transitions.sample(free, terms, x, count, rng)
         except NotCertified:
@@ -126,7 +146,11 @@ class Problem:
             parts = np.array_split(start[:, self.running(start)], 6, axis=1)
             visited = [self.follow(p, 1e7, self.frame, 3**k).end for k, p in enumerate(parts)]
             x = np.hstack([x, *visited])
-        return x[:, self.running(x) | ((self.frame.d < 3) & excursions.inside(self.frame, x) & ~self.chain.integer.all())]
+        return x[
+            :,
+            self.running(x)
+            | ((self.frame.d < 3) & excursions.inside(self.frame, x) & ~self.chain.integer.all()),
+        ]
 
     def _returned(self, data: Transitions, least: int) -> tuple[Transitions, Floats, Floats]:
         """Continue each transition until it is in the box: the paper's (2.7) and Algorithm 4."""
@@ -148,7 +172,9 @@ class Problem:
         """The solution, the size of its residual relative to g, and how it was trained."""
         least = _STEPS_IN_HIGH_DIMENSION - 1 if self.frame.d > LARGEST_WITNESS else 0
         how = f"{least + 1} steps at a time" if least else "one step at a time"
-        how += "" if self.enclosed else ", continuing each path that leaves the box until it returns"
+        how += (
+            "" if self.enclosed else ", continuing each path that leaves the box until it returns"
+        )
         for finer in (1, 6):
             runtime.current().progress("training")
             family = family_for(self.frame, self.work.settings, self.work.rng, finer)

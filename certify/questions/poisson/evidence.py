@@ -1,0 +1,82 @@
+"""The evidence for a bracket on the mean: residual bounds, and Foster's drift."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from certify import runtime
+from certify.certificate import poisson as theorems
+from certify.certificate.passage import residual
+from certify.certificate.records import Drift, StoredWitness
+from certify.chain.graph import ONE
+from certify.errors import NotCertified
+from certify.learn.family import Family, Model
+from certify.learn.frame import LARGEST_WITNESS
+from certify.learn.linear import Equation
+from certify.learn.trainer import family_for
+from certify.questions import sides
+from certify.questions.outlook import NO_COVER
+from certify.questions.poisson.problem import Problem
+from certify.questions.work import SKIPPED, domain_of
+from certify.verify.search import Goal
+from certify.verify.witness import Witness
+
+WIDTH = 0.03  # the relative width aimed at; a hundredth of it where that is cheap
+
+
+def _foster(problem: Problem, equation: Equation, family: Family, level: float) -> Drift | None:
+    """A drift towards the middle of the frame that outweighs a reward of about `level`."""
+    runtime.current().progress("training Foster's function")
+    frame, data = problem.frame, equation.data
+    offset = np.abs(frame.unit(data.x) - frame.unit(frame.centre[:, None])).max(axis=0)
+    pull = 4 * level * np.clip((offset - 0.15) / 0.2, 0, 1)
+    demand = data.mean(np.abs(data.terms[0])) + pull
+    z = equation.dominate(family, demand, 0.01, level / 2).model.freeze()
+    inequality = theorems.foster_inequality(problem.chain, problem.reward, z)
+    goals = [Goal(-level / 10, level / 2, hopeless=0.0), Goal(1e100, 1e100)]
+    attempt = problem.work.attempt(inequality, goals, 0.3)
+    usable = attempt.bounds[0] < 0 and np.isfinite(attempt.bounds).all()
+    return Drift(witness=StoredWitness.of(z), proof=attempt.proof()) if usable else None
+
+
+def gather(
+    problem: Problem, v: Model | Witness, mean: float
+) -> tuple[theorems.PoissonSection, list[tuple[str, str]]]:
+    """The section, and facts about it. `v` is the learned solution and `mean` its estimate."""
+    chain, work = problem.chain, problem.work
+    if work.settings.estimate:
+        raise NotCertified(SKIPPED)
+    if problem.frame.d > LARGEST_WITNESS:
+        raise NotCertified(NO_COVER.format(d=problem.frame.d))
+    typical = problem.transitions(problem.cloud.pick(64, work.rng))
+    level = float(typical.mean(np.abs(typical.terms[0])).mean()) + 1e-9
+    cheap = all(noise.law.discrete for noise in chain.noise) and problem.frame.d == 1
+    slack = max(abs(mean), level / 4) * WIDTH / 2 * (0.01 if cheap else 1)
+    plans, foster = sides.two_sided(v), None
+    if not chain.bounded:
+        family = (
+            v.family if isinstance(v, Model) else family_for(problem.frame, work.settings, work.rng)
+        )
+        equation = problem.equation(family, beyond=True)
+        plans = sides.one_sided(equation, family, equation.data.mean(equation.data.terms[0]), slack)
+    build = functools.partial(residual, chain, problem.reward, ONE)
+    with runtime.share_of_time(1.0 if chain.bounded else 0.7):
+        proven = sides.prove(chain, plans, build, ONE, mean, slack, work, 1 / len(plans))
+    if len(proven) < len(plans):
+        raise NotCertified(
+            "reward + Pv - v was not bounded on the whole domain",
+            "The reward may grow too fast for the noise's tails. If not, raise `--effort`.",
+        )
+    if not chain.bounded:
+        foster = _foster(problem, equation, family, level)
+    section = theorems.PoissonSection(
+        grade="statistical",
+        domain=domain_of(chain),
+        reward=work.write(problem.question.reward),
+        ahead=problem.ahead,
+        residuals=[item.record for item in proven],
+        foster=foster,
+    )
+    return section, [item.fact() for item in proven]
