@@ -15,9 +15,12 @@ from typer.testing import CliRunner
 
 import certify
 from certify.certificate import checker
+from certify.certificate.audit import Audit
 from certify.certificate.format import dumps
+from certify.certificate.records import Section
 from certify.cli import app
-from certify.errors import InputError
+from certify.errors import InputError, NotCertified
+from certify.verify.sampling import Draws
 
 CONFIRMED, REFUTED, INCONCLUSIVE = "confirmed", "refuted", "inconclusive"
 
@@ -76,7 +79,7 @@ def random_slope():
 
 def halving_links():
     """x' = (x + z) / 2, with V_1 = V_2 = 1. From 0, W = 2^-n / 2 exactly."""
-    link = {"drift": {"witness": witness([1.0]), "proof": proof(-0.5)}, "length": None}
+    link = {"drift": {"witness": witness([1.0]), "proof": proof(-0.499)}, "length": None}
     section = {
         "start": [5],
         "start_noise": [],
@@ -95,7 +98,7 @@ def halving_mean():
     """The same chain's stationary mean is 1/2, and v = 2x solves Poisson's equation."""
     residual = {
         "witness": witness([0.0, 2.0], [[0.0, 1.0]]),
-        "proof": proof(0.51, -0.49, cover=[0, 0, 0, -220, -220, -220, -220]),
+        "proof": proof(0.51, -0.49, cover=[0] * 63 + [-220] * 64),
         "sides": ["upper", "lower"],
     }
     section = {
@@ -470,3 +473,28 @@ def test_checking_does_not_load_torch():
     )
     certificates = json.dumps([write() for write in WRITTEN])
     subprocess.run([sys.executable, "-c", script], input=certificates, text=True, check=True)
+
+
+def test_a_reward_counted_a_step_ahead_has_the_same_mean():
+    """For x' = x / 4 + z / 2, the indicator of x < 1/2 is, a step ahead, that of z = 0."""
+    residual = {"witness": witness([0.0]), "proof": proof(0.51, -0.49), "sides": ["upper", "lower"]}
+    nodes = [["const", 4.0], ["div", 0, 2], ["const", 0.5], ["mul", 1, 4], ["add", 3, 5]]
+    section = {
+        "reward": 7,
+        "ahead": True,
+        "residuals": [residual],
+        "foster": None,
+        "mean": {"lower": 0.49, "upper": 0.51},
+    }
+    data = written([0.0, 1.0], ("bernoulli", 0.5), [*nodes, ["lt", 0, 4]], 6, poisson=section)
+    assert checker.check(data).outcome == CONFIRMED
+    assert checker.check(edited(data, {"poisson.ahead": False})).outcome == REFUTED
+    noisy = checker.check(edited(data, {"poisson.reward": 1}))
+    assert noisy.outcome == INCONCLUSIVE and "uses the noise" in noisy.findings[0]
+
+
+def test_no_audit_accepts_a_simulator():
+    simulator = certify.Simulator(lambda x, rng: x / 2, state={"x": (0, 1)})
+    chain = simulator.case(poisson={"reward": 1}).chain
+    with pytest.raises(NotCertified, match="simulator"):
+        Audit(Draws((0,), 0.01), True).domain(chain, Section(grade="proved", domain=[[0, 1]]), ())

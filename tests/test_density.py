@@ -116,6 +116,13 @@ def test_an_edited_certificate_is_not_confirmed(tilted, edit):
     assert check(data).outcome != "confirmed"
 
 
+def test_a_claim_names_its_state_exactly(tilted):
+    data = copy.deepcopy(tilted.certificate)
+    data["density"]["at"][1] = [0.2500000001]
+    data["density"]["values"][1] = {"lower": 0.6, "upper": 0.8}
+    assert "density(x = 0.2500000001)" in "".join(check(data).findings)
+
+
 def test_the_autoregression_is_estimated_from_its_step(cases):
     result = answer(load_case(cases / "autoregression_density.toml")).answers["density"]
     assert result.grade == "estimate" and "unbounded" in result.reason

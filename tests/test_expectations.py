@@ -13,6 +13,7 @@ from certify.chain.laws import Noise, make_law
 from certify.chain.model import Axis
 from certify.interval.box import Box
 from certify.verify.confidence import Tally
+from certify.verify.extremum import Maximiser
 from certify.verify.inequality import Inequality, mean
 from certify.verify.sampling import Draws
 from certify.verify.scores import Scores
@@ -75,6 +76,12 @@ BOUNDED = {
         [UNIFORM],
         lambda x: x * x / 2,
     ),
+    "logarithm of a threshold": (
+        apply("where", apply("lt", apply("log", Z), -X), W, X),
+        [UNIFORM] * 2,
+        lambda x: np.exp(-x) / 2 + (1 - np.exp(-x)) * x,
+    ),
+    "threshold from above": (apply("le", X, Z), [("uniform", -1, 3)], lambda x: (3 - x) / 4),
     "two noises": (apply("max", Z, W) * X, [UNIFORM] * 2, lambda x: 2 * x / 3),
     "singular density": (X * Z * Z, [("beta", 0.5, 0.5)], lambda x: 0.375 * x),
     "triangular": (X + Z, [("triangular", 0, 0.5, 1)], lambda x: x + 0.5),
@@ -109,6 +116,16 @@ GROWING = {
     "tilted exponential": (X * Z * exp(Z / 2), [EXPONENTIAL], lambda x: 2 * x / 1.5**2),
     "rate in the state": (exp(apply("tanh", X) * Z), [EXPONENTIAL], lambda x: 2 / (2 - np.tanh(x))),
     "Poisson": (X * exp(Z / 4), [("poisson", 3)], lambda x: x * np.exp(3 * np.expm1(0.25))),
+    "Erlang": (
+        X * apply("lt", Z, 2) * Z,
+        [("gamma", 3, 1)],
+        lambda x: 3 * x * stats.gamma.cdf(2, 4),
+    ),
+    "a branch that grows": (
+        exp(apply("where", apply("lt", X, 0.5), Z / 2, X - Z)),
+        [EXPONENTIAL],
+        lambda x: 4 / 3 if x < 0.5 else 2 * np.exp(x) / 3,
+    ),
     "gamma root": (X * apply("sqrt", Z), [("gamma", 2, 1)], lambda x: x * math.gamma(2.5)),
     "Weibull": (X * Z, [("weibull", 0.5, 1)], lambda x: 2 * x),
     "lognormal": (X * Z * Z, [("lognormal", 0, 0.5)], lambda x: x * np.exp(0.5)),
@@ -148,6 +165,8 @@ def test_an_integrand_that_grows_with_unbounded_noise_is_enclosed(name, sampled)
         (exp(Z * 1e-200 * 1e-200), ("pareto", 3, 1)),
         (apply("pow", exp(Z * 1e-200), 1e-200), ("pareto", 3, 1)),
         (1 / Z, UNIFORM),
+        (exp(apply("where", apply("lt", Z, 50), -Z, 2 * Z)), EXPONENTIAL),
+        (apply("where", apply("lt", 1e9, Z), Z * Z, X), ("student_t", 2)),
     ],
 )
 def test_an_infinite_mean_has_no_finite_bound(integrand, law, sampled):
@@ -237,3 +256,50 @@ def test_the_number_of_threads_changes_no_bit(sampled):
             scores = scores_of(integrand, [("normal", 0.1, 0.7 + sampled)], sampled)
             results.append(np.array(enclose(scores, ends[:-1], ends[1:])).tobytes())
     assert results[0] == results[1]
+
+
+@both_methods
+def test_a_condition_on_the_state_is_taken_case_by_case(sampled):
+    """The mean is 0 on both sides, though a mixture of the two branches has no such mean."""
+    integrand = apply("where", apply("lt", X, 0.5), Z - 0.5, 0.5 - Z)
+    low, high = enclose(scores_of(integrand, [UNIFORM], sampled), [0], [1])
+    assert -0.03 < low[0] <= 0 <= high[0] < 0.03
+
+
+@both_methods
+@pytest.mark.parametrize("root", [apply("sqrt", X), apply("pow", X, 0.3)], ids=["sqrt", "pow"])
+def test_a_case_that_is_undefined_on_part_of_a_cell_keeps_its_extremes(root, sampled):
+    """The mean is largest at x = 0, where it is 0.005."""
+    integrand = apply("where", apply("le", 0, X), X / 10 - root + Z / 100, -5)
+    assert enclose(scores_of(integrand, [UNIFORM], sampled), [-1], [1]).high[0] >= 0.005
+
+
+def test_a_pilot_forecast_never_passes_to_a_test():
+    assert not Draws((0,), 0.01, pilot=True).branch(0).pilot
+
+
+PLANE = Support((Axis("x", -1, 1),), (Noise("z", make_law("uniform", (0, 1))),))
+PEAKS = {
+    "interior": (1 - (X - 0.3) * (X - 0.3) - Z * (Z - 1), 1.25),
+    "needle beside a hill": (apply("max", 2 * exp(-1e8 * power(X - 0.7, 2)), 1 - X * X), 2),
+    "jump": (apply("lt", X, Z - 1.5) * X * -2 + Z, 3),
+    "defined for x >= 0": (X / 10 - apply("sqrt", X) + Z, 1),
+}
+
+
+@pytest.mark.parametrize("work", [1, 10, 100, 20_000])
+@pytest.mark.parametrize("name", PEAKS)
+def test_a_maximum_is_bounded_wherever_the_search_stops(name, work):
+    node, peak = PEAKS[name]
+    search = Maximiser(node, PLANE)
+    assert search(PLANE.whole, goal=peak - 0.01, work=work).upper[0] >= peak
+    upper = search(PLANE.whole, work=work).upper[0]
+    assert peak <= upper and (work < 1000 or upper <= 1.06 * peak)
+
+
+def test_each_root_of_a_search_gets_its_own_maximum():
+    ends = np.linspace(-1, 1, 9)
+    roots = Box(np.array([ends[:-1], [0] * 8]), np.array([ends[1:], [1] * 8]))
+    upper = Maximiser(exp(3 * X) * Z * (1 - Z), PLANE)(roots).upper
+    peaks = np.exp(3 * ends[1:]) / 4
+    assert (peaks <= upper).all() and (upper <= 1.06 * peaks).all()

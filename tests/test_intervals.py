@@ -76,20 +76,23 @@ CASES = {
     "normal_cdf": smooth("normal_cdf", lambda a: (-a / arb(2).sqrt()).erfc() / 2),
 } | {f"pow {p}": power(p) for p in (0.3, 2.5, -0.5, -7.25, 300.5)}
 EVERY = Program([node for node, _ in CASES.values()], [A, B])
+ROUGH = {name: CASES[name] for name in ("add", "sub", "mul")}
+PROGRAMS = [(CASES, EVERY), (ROUGH, Program([n for n, _ in ROUGH.values()], [A, B], rough=True))]
 
 
-def bounds(node, a, b=(0, 0)):
-    found = Program([node], [A, B]).bounds(Box.column(*zip(a, b, strict=True)))
+def bounds(node, a, b=(0, 0), rough=False):
+    found = Program([node], [A, B], rough=rough).bounds(Box.column(*zip(a, b, strict=True)))
     return found.low.item(), found.high.item()
 
 
 def check(a, b):
-    found = EVERY.bounds(Box.column([a[0], b[0]], [a[1], b[1]]))
-    for (name, (_, truth)), low, high in zip(CASES.items(), *found.columns(0), strict=True):
-        low, high = float(low), float(high)
-        assert low <= high and low < INF and high > -INF, name
-        for value in (truth(x, y) for x in a[2] for y in b[2]):
-            assert value is None or not (value < low or value > high), (name, a, b)
+    for cases, program in PROGRAMS:
+        found = program.bounds(Box.column([a[0], b[0]], [a[1], b[1]]))
+        for (name, (_, truth)), low, high in zip(cases.items(), *found.columns(0), strict=True):
+            low, high = float(low), float(high)
+            assert low <= high and low < INF and high > -INF, name
+            for value in (truth(x, y) for x in a[2] for y in b[2]):
+                assert value is None or not (value < low or value > high), (name, a, b)
 
 
 @settings(max_examples=400)
@@ -140,6 +143,24 @@ def test_a_wave_reaches_its_crest_between_neighbouring_doubles(turn, op):
 )
 def test_exact_faces_are_kept(node, a, b, expected):
     assert bounds(node, a, b) == expected
+
+
+def test_rough_arithmetic_keeps_zeros_and_whatever_decides_a_jump():
+    assert bounds(A + B, (1, 1), (2, 2), rough=True) == pytest.approx((3, 3), rel=1e-15)
+    assert bounds(A + B, (1, 1), (2, 2), rough=True) != (3, 3)
+    assert bounds(A * B, (0, 0), (-INF, INF), rough=True) == (0, 0)
+    assert bounds(apply("floor", A * B + 1), (1, 1), (2, 2), rough=True) == (3, 3)
+    assert bounds(apply("eq", A + B, 3), (1, 1), (2, 2), rough=True) == (1, 1)
+    assert bounds(apply("where", 1 - apply("lt", B, A), A, B), (1, 1), (2, 2), rough=True) == (1, 1)
+
+
+def test_a_program_reads_the_right_columns_whatever_it_read_before():
+    program, row = Program([A - B], [A], [B]), np.array([[1.0, 2.0, 4.0]])
+    for _ in range(2):
+        assert program.values(row, row[:, :1]).tolist() == [[0, 1, 3]]
+        assert program.values(row[:, :1], row).tolist() == [[0, -1, -3]]
+        assert program.values(row, row).tolist() == [[0, 0, 0]]
+        assert program.values(row, row, select=[None, np.array([2, 0, 1])]).tolist() == [[-3, 1, 2]]
 
 
 def test_nan_is_an_unknown_number():

@@ -16,6 +16,7 @@ from certify.certificate.model import loaded_axis
 from certify.certificate.records import Certified, Proof, Section, StoredWitness
 from certify.chain.graph import ONE, Node
 from certify.chain.model import Chain
+from certify.chain.opaque import TRACE_IT, UNTRACED
 from certify.errors import NotCertified
 from certify.results import Charge
 from certify.verify import premises
@@ -56,6 +57,8 @@ class Audit:
         self, chain: Chain, section: Section, roots: Sequence[Node], active: Node = ONE
     ) -> Chain:
         """The chain on the section's domain, where it is proved to be defined and to stay."""
+        if chain.opaque:
+            raise NotCertified(UNTRACED, TRACE_IT)
         if len(section.domain) != len(chain.axes):
             raise NotCertified("the section's domain does not match the model")
         pairs = zip(chain.axes, section.domain, strict=True)

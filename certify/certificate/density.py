@@ -140,7 +140,8 @@ class Kernel:
         """The integral over z in the domain: the volume times a mean over uniform noise."""
         axes = self.chain.axes
         noise = tuple(Noise(a.name, make_law("uniform", [a.low, a.high])) for a in axes)
-        node = integrand * rational(math.prod(Fraction(a.high) - Fraction(a.low) for a in axes))
+        sides = (Fraction(a.high) - Fraction(a.low) for a in axes)
+        node = integrand * rational(math.prod(sides, start=Fraction(1)))
         outputs = (node if less is None else node - less,)
         return Scores(Inequality(Support(axes, noise), outputs, (mean(0),), ("",)), sampled=False)
 
@@ -255,7 +256,7 @@ def check(model: Reader, section: DensitySection, audit: Audit) -> list[str]:
     claim = f"the normalised witness is within {section.distance!r} of that density in L1"
     if not derived.distance <= section.distance:
         raise NotCertified(f"the evidence does not show that {claim}")
-    names = [f"density({model.chain.place(state)})" for state in question.at]
+    names = [f"density({model.exactly(state)})" for state in question.at]
     return [
         "the stored kernel, divided by its mass, has exactly one stationary density",
         claim,

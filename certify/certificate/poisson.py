@@ -30,7 +30,7 @@ from certify.verify.witness import Witness
 
 class PoissonSection(Section):
     reward: Index
-    ahead: bool
+    ahead: bool = False
     residuals: list[Residual]
     foster: Drift | None
     mean: Interval | None = None

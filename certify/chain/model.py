@@ -1,7 +1,7 @@
 """A chain X' = f(X, Z) on a box, and the questions that can be asked about it.
 
-Vectors are flattened: state coordinate i is the input ("state", i), noise coordinate j ("noise", j).
-Arrays of states have one row for each coordinate and one column for each state.
+Vectors are flattened: coordinate i of the state is the input ("state", i), and of the noise
+("noise", i). Arrays of states have one row for each coordinate and one column for each state.
 """
 
 from __future__ import annotations
@@ -133,7 +133,7 @@ Question = Convergence | Passage | Poisson | Density
 
 @dataclass(frozen=True)
 class Settings:
-    """How to answer. A case's `[tuning]` table, the command line and Python keywords all set these."""
+    """How to answer. Set by a case's `[tuning]` table, the command line or Python keywords."""
 
     seed: int = 0
     confidence: float = 0.99

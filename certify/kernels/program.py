@@ -177,4 +177,4 @@ def hoist(outputs: Sequence[Node], inputs: int) -> list[Node]:
 
 
 def _joined(arrays: Sequence[Floats]) -> Floats:
-    return np.concatenate(arrays or [()], axis=None, dtype=np.float64)
+    return np.concatenate(arrays or [np.zeros(0)], axis=None, dtype=np.float64)

@@ -50,7 +50,7 @@ class Tally:
         )
 
     def range_dominates(self, risk: float, planned: int) -> bool:
-        """Whether the rest of the planned draws would change little but the part due to the range."""
+        """Whether the remaining draws would change little but the part due to the range."""
         variance, span = self._terms(risk, planned)
         return bool((variance <= span / 2).all())
 
@@ -58,8 +58,8 @@ class Tally:
         """Each end fails with probability at most `risk`; also the half-width due to sampling.
 
         This is the empirical Bernstein bound of Maurer and Pontil (2009), Theorem 4, applied to the
-        lower ends and to the upper ends of the draws. With `planned`, it is no bound, but a forecast
-        of the bound from that many draws.
+        lower ends and to the upper ends of the draws. With `planned`, it is no bound, but a
+        forecast of the bound from that many draws.
         """
         assert self._shift is not None
         variance, span = self._terms(risk, planned or self.count)

@@ -10,7 +10,7 @@ import numpy as np
 from certify.arrays import Bools, Floats, Ints
 from certify.chain.calculus import jacobian
 from certify.chain.graph import Node, apply, reduced, total, walk
-from certify.chain.operators import jumps, tested
+from certify.chain.operators import OPERATORS, jumps, tested
 from certify.interval.box import Box
 from certify.kernels.program import Program
 from certify.verify.support import Support
@@ -56,12 +56,26 @@ def steering(outputs: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
     ]
 
 
+def _breaks(root: Node) -> list[Node]:
+    """Nodes that are constant on a box only if the root is continuous there, so that its slopes can
+    be trusted: its jumps, and for each restricted argument whether it is within its domain."""
+    found = []
+    for node in walk([root], jumps):
+        if jumps(node):
+            found.append(node)
+        elif node.args and (rule := OPERATORS[node.op].domain):
+            arg, domain = rule(node, *node.args)
+            test = "le" if domain == "nonnegative" else "lt"
+            found.append(apply(test, 0, abs(arg) if domain == "nonzero" else arg))
+    return [node for node in found if node.uses]
+
+
 class Maximiser:
-    """Bounds one expression from above. It is picklable."""
+    """Bounds one expression from above, wherever it is defined. It is picklable."""
 
     def __init__(self, node: Node, support: Support) -> None:
         inputs = support.inputs
-        undecided = total(apply("width", n) for n in walk([node], jumps) if jumps(n) and n.uses)
+        undecided = total(apply("width", n) for n in _breaks(node))
         rows = [node, undecided, *jacobian([node], inputs)[0], *steering([node], inputs)]
         self._program, self._value = Program(rows, inputs), Program([node], inputs)
         self._used = np.array([bool(node.uses & v.uses) for v in inputs], dtype=np.bool_)
