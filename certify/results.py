@@ -66,7 +66,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Surface:
-    """values[i, j] belongs to (x[i], y[j]). The axes need not be evenly spaced; NaN is left blank."""
+    """values[i, j] belongs to (x[i], y[j]). The axes may be uneven; NaN is left blank."""
 
     label: str
     x: Floats
@@ -76,7 +76,7 @@ class Surface:
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure as data: curves on one pair of axes, or surfaces side by side on one colour scale."""
+    """A figure as data: curves on one pair of axes, or surfaces on one colour scale."""
 
     name: str
     caption: str

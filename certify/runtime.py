@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
@@ -31,13 +32,17 @@ def threads(count: int | None = None) -> Mapper:
 class Runtime:
     """`blocks` maps a picklable function over blocks of cells; `deadline` is in monotonic time."""
 
-    blocks: Mapper = threads()
+    blocks: Mapper = field(default_factory=threads)
     progress: Callable[[str], None] = lambda message: None
     deadline: float | None = None
 
     @property
+    def seconds_left(self) -> float:
+        return math.inf if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
+
+    @property
     def expired(self) -> bool:
-        return self.deadline is not None and time.monotonic() > self.deadline
+        return self.seconds_left == 0
 
 
 _DEFAULT = Runtime()

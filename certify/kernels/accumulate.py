@@ -46,6 +46,7 @@ def accumulate(
     """
     d, m = len(cell_radius), len(spread)
     stride = 2 + d + m
+    balance = 0.55 * m if m > 1 else 0.4  # a finer partition costs more in more dimensions
     outputs = (len(low) - d - m) // stride
     radius, blame, share = np.empty(d + m), np.empty(d + m), np.empty(d + m)
     slack, centred = np.empty(outputs), np.empty(outputs, np.bool_)
@@ -84,7 +85,7 @@ def accumulate(
             noise_error += blame[v]
             worst = v if blame[v] > blame[worst] else worst
         split[i] = -1
-        if mass[1, i] * noise_error > tolerance[cell] and noise_error > 0.7 * state_error:
+        if mass[1, i] * noise_error > tolerance[cell] and noise_error > balance * state_error:
             split[i] = worst - d
             continue
         weight = (mass[0, i], mass[1, i])

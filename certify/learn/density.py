@@ -43,7 +43,7 @@ def stretch(frame: Frame, x: Floats) -> Floats:
 def rule(frame: Frame, count: int, order: int = 4) -> Rule:
     """About `count` nodes: Gauss panels of this order, or in many dimensions Sobol points."""
     if frame.d > LARGEST_WITNESS:
-        engine = torch.quasirandom.SobolEngine(frame.d, scramble=True, seed=count)  # type: ignore[no-untyped-call]
+        engine = torch.quasirandom.SobolEngine(frame.d, scramble=True, seed=count)
         u, weight = engine.draw(count, dtype=torch.float64).numpy().T, np.full(count, 1 / count)
     else:
         panels = max(1, round(count ** (1 / frame.d) / order))

@@ -82,7 +82,7 @@ def spot_check(model: Model, data: Transitions, ratio: Ratio | None = None) -> F
 
 
 def _train(model: Model, ratio: Ratio, decay: float, margin: Floats, outside: Floats) -> Model:
-    """Solve V = 1 + KV / r(x), with -log r(x) = decay * (1 + margin(x)); outside the box, V >= that."""
+    """Solve V = 1 + KV / r(x), with -log r = decay (1 + margin); past the box, V >= that."""
     wanted = torch.from_numpy(decay * (1 + margin))
     slack = torch.from_numpy(np.where(outside > 0, 1e-6 / (1 + outside) ** 2, 0.05))
     rows, room = torch.arange(ratio.n), min(decay, 1.0) * 0.05 + wanted - decay
@@ -117,7 +117,7 @@ def frontier(
     margin: Floats,
     rounds: int,
 ) -> list[Fit]:
-    """Fits for rising decays. `promise` estimates the best decay; an aim that brings no gain lowers it."""
+    """Fits for rising decays, up to `promise`. An aim that brings no gain lowers that ceiling."""
     model = Model.zero(family)
     outside = family.frame.distances(data.x).sum(axis=0) / model.reach
     if outside.any() and float(Ratio(data, model)(model.theta)[1][outside > 0].max()) > -promise:

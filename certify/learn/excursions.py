@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certify import runtime
 from certify.arrays import Bools, Floats
 from certify.certificate.passage import transition
 from certify.chain.laws import draw
@@ -50,7 +49,7 @@ def follow(
         done = ~(discount > _NEGLIGIBLE)
         if frame is not None and step >= least:
             done |= inside(frame, x)
-        if work < 0 or (step > 64 and runtime.current().expired):
+        if work < 0:
             found.unfinished[running], done = ~done, np.ones_like(done)
         if done.any():
             ended, alive = running[done], np.flatnonzero(~done)

@@ -25,7 +25,7 @@ class Sites(Protocol):
 
 class Family(Protocol):
     """Functions on a frame's box, constant beyond it. `roughness` @ theta is what to keep small
-    where the equation says nothing. A function is linear in all but the first `hidden` parameters."""
+    where the equation says nothing. Only the first `hidden` parameters enter nonlinearly."""
 
     frame: Frame
     hidden: int
@@ -91,7 +91,7 @@ class Model:
     def __call__(self, x: Floats) -> Floats:
         parts = np.array_split(np.asarray(x, dtype=np.float64), x.shape[1] // 20_000 + 1, axis=1)
         return np.concatenate(
-            [self.sites(p).values(self.theta).numpy() for p in parts if p.size] or [[]]
+            [self.sites(p).values(self.theta).numpy() for p in parts if p.size] or [np.zeros(0)]
         )
 
     def freeze(

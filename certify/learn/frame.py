@@ -69,13 +69,14 @@ class Frame:
         return np.clip((self._stretched(x) - low) / (high - low), 0, 1)
 
     def parted(self, x: Floats) -> Floats:
-        """Like `unit`, with a gap at each break, across which a smooth function is free to change."""
+        """Like `unit`, with a gap at each break, across which a function is free to change."""
         gaps = np.searchsorted(self.breaks, x, "right") if self.breaks else 0
         return np.asarray((self.unit(x) + _GAP * gaps) / (1 + _GAP * len(self.breaks)))
 
     def beside_breaks(self, *offsets: float) -> Floats:
         """States at some tiny offsets from each break, one row for each offset."""
-        return np.add.outer(np.multiply(offsets, 1e-6 * (self.high[0] - self.low[0])), self.breaks)
+        step = 1e-6 * float(self.high[0] - self.low[0])
+        return step * np.array(offsets)[:, None] + np.array(self.breaks)
 
     def states(self, u: Floats) -> Floats:
         low, high = self._stretched(self.low[:, None]), self._stretched(self.high[:, None])
@@ -119,7 +120,7 @@ class Frame:
         return grid(self.lines(max(3, round(count ** (1 / self.d))), most_integers))
 
     def near_faces(self, count: int, rng: np.random.Generator) -> Floats:
-        """States close to faces and corners, where clipping makes thin layers that a grid misses."""
+        """States near faces and corners, where clipping makes thin layers that a grid misses."""
         u = rng.random((self.d, count))
         close = (rng.random(u.shape) < 0.25) | (
             rng.integers(self.d, size=count) == np.arange(self.d)[:, None]

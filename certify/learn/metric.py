@@ -46,7 +46,7 @@ class Metric:
             A = A @ A
             if not 1e-12 < A.abs().max() < 1e100:
                 break
-        return torch.linalg.cholesky_ex(Q.view(T.shape), upper=True).L if self._lifted else T  # type: ignore[no-any-return]
+        return torch.linalg.cholesky_ex(Q.view(T.shape), upper=True).L if self._lifted else T
 
     def norm(self, share: float) -> Norm | None:
         """The norm that aims at a share of the best decay. A lower share is better conditioned."""
@@ -81,6 +81,6 @@ def statewise(jacobians: Floats) -> Norm | None:
         growth = top.pow(4).mean().log()
         loss = growth + 0.01 * growth.detach().abs() * (T.norm() * S.norm()).log()
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimiser.step()
     return _norm(basis().detach())

@@ -23,7 +23,7 @@ class _Sites:
 
     def values(self, theta: Tensor) -> Tensor:
         hidden, output = self._layers(theta)
-        parts = self._inputs.split(_POINTS_AT_ONCE)  # type: ignore[no-untyped-call]
+        parts = self._inputs.split(_POINTS_AT_ONCE)
         return torch.cat([(part @ hidden).sigmoid_() @ output for part in parts]) + theta[-1]
 
     def gather(self, theta: Tensor, row: Tensor, weight: Tensor, rows: int) -> Tensor:

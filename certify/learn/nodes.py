@@ -113,7 +113,7 @@ def _split(
     def mark(owner: Ints, u: Floats) -> Floats:
         z = outer.z[:, owner]
         z[j] = _quantile(law, u)
-        return np.nan_to_num(program.values(x, z, select=[outer.row[owner], None])[0])
+        return np.nan_to_num(program.values(x, z, select=[outer.row[owner], None])).ravel()
 
     owner = np.repeat(np.arange(len(outer.row)), len(edges) - 1)
     low, high = np.tile(edges[:-1], len(outer.row)), np.tile(edges[1:], len(outer.row))
@@ -155,7 +155,7 @@ def _scattered(noise: Sequence[Noise], states: int, count: int, rng: np.random.G
         z[members] = np.concatenate(epochs)[: count * len(members)].reshape(count, -1).T[:, None]
     free = [j for j, n in enumerate(noise) if n.subset is None]
     if free:
-        engine = torch.quasirandom.SobolEngine(len(free), scramble=False)  # type: ignore[no-untyped-call]
+        engine = torch.quasirandom.SobolEngine(len(free), scramble=False)
         table = _quantile_tables([noise[j].law for j in free])
         digits = (engine.draw(count, dtype=torch.float64).numpy().T * table.shape[1]).astype(
             np.int64

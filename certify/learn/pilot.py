@@ -24,8 +24,8 @@ _FASTEST_DECAY = 6.0
 
 @dataclass(frozen=True)
 class Cloud:
-    """States from the second half of some paths, each `steps` long, and a typical step's size. `trend` says how the paths
-    failed to settle, if they did."""
+    """States from the second half of some paths, each `steps` long, and a typical step's size.
+    `trend` says how the paths failed to settle, if they did."""
 
     states: Floats
     stride: Floats

@@ -37,7 +37,7 @@ class Proven(NamedTuple):
 
 
 def two_sided(v: Model | Witness) -> list[Plan]:
-    """One witness serves both sides, unless the solution jumps: then each is smoothed its own way."""
+    """One witness serves both sides, unless the solution jumps: then each has its own."""
     if isinstance(v, Model) and v.family.frame.breaks:
         return [(v.scaled(sign).freeze(sign), (side,)) for side, sign in _SIGNS.items()]
     return [(v.freeze() if isinstance(v, Model) else v, ("upper", "lower"))]

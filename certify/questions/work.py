@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Attempt(NamedTuple):
     def proof(self) -> Proof:
         if not np.isfinite(self.bounds).all():
             raise NotCertified("an expectation has no finite enclosure")
-        method = "sampling" if self.sampled else "partition"
+        method: Literal["sampling", "partition"] = "sampling" if self.sampled else "partition"
         return Proof(method=method, cover=self.found.cover.tolist(), bounds=list(self.bounds))
 
     def describe(self) -> str:
@@ -97,7 +97,7 @@ class Work:
 
 @dataclass(frozen=True)
 class Draft:
-    """An answer with no certified part, and the evidence, if any, from which `conclude` derives one."""
+    """An uncertified answer, and any evidence from which `conclude` derives a certified one."""
 
     answer: Answer
     section: AnySection | None = None

@@ -28,11 +28,11 @@ class Cases:
     def __init__(self, outputs: Sequence[Node], x: Sequence[Node]) -> None:
         tests = (n for n in walk(outputs) if n.op in ("lt", "le", "eq") and n.uses)
         found = [n for n in tests if not n.uses & ~mask(x) and _is_function(n)]
-        self._outputs, self._conditions = outputs, found[:_MOST_CONDITIONS]
+        self._conditions = found[:_MOST_CONDITIONS]
         self._program = Program(self._conditions, x)
 
     def expand(self, cells: Box) -> tuple[Ints, Ints]:
-        """For every case that can occur on a cell: the cell's column, and the conditions' values."""
+        """For each case that can occur on a cell: the cell's column and the conditions' values."""
         low, high = (end.astype(np.int64) for end in self._program.bounds(cells))
         owner, values = np.arange(cells.size), low
         for k in range(len(low)):
@@ -42,7 +42,7 @@ class Cases:
             owner, values = np.concatenate([owner, owner[undecided]]), np.hstack([values, other])
         return owner, values
 
-    def outputs(self, values: Sequence[int]) -> list[Node]:
+    def given(self, values: Sequence[int], outputs: Sequence[Node]) -> list[Node]:
         """The outputs at the states where the conditions have these values."""
         known = {c: constant(value) for c, value in zip(self._conditions, values, strict=True)}
-        return substitute(self._outputs, known, reduced)
+        return substitute(outputs, known, reduced)

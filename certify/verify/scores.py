@@ -20,6 +20,7 @@ from certify.verify.inequality import Enclosure, Inequality
 from certify.verify.integrand import DOWNWARD, FINITE, FREE, UPWARD, Integrand
 from certify.verify.quadrature import integrate
 from certify.verify.sampling import Draws, sample
+from certify.verify.shifts import Shifts
 from certify.verify.thresholds import integrate_out
 
 
@@ -74,6 +75,7 @@ class Scores:
         self._scores = Program(inequality.scores, support.x, means)
         self._active = Program([inequality.active], support.x)
         self._cases = Cases(self._outputs, support.x)
+        self._shifts = Shifts([] if sampled else self._outputs, support)
         self._integrands: dict[tuple[int, ...], Integrand] = {}
 
     @property
@@ -89,11 +91,11 @@ class Scores:
         return self.independent and math.prod(sizes) <= 64**3
 
     def _integrand(self, key: tuple[int, ...]) -> Integrand:
-        """The key is the cell's shape, then the case."""
+        """The key is whether the noise is shifted, then the cell's shape, then the case."""
         if key not in self._integrands:
             weight, support = self.inequality.weight, self.inequality.support
-            shape, case = key[: len(support.axes)], key[len(support.axes) :]
-            outputs = self._cases.outputs(case)
+            shape, case = key[1 : 1 + len(support.axes)], key[1 + len(support.axes) :]
+            outputs = self._cases.given(case, self._shifts.outputs if key[0] else self._outputs)
             self._integrands[key] = Integrand(
                 outputs, weight, support, shape, self.batch, self.sampled
             )
@@ -118,6 +120,7 @@ class Scores:
         shapes = np.select([free, up, down], [FREE, UPWARD, DOWNWARD], FINITE)
         live = self._active.bounds(cells).high[0] > 0
         value.low[:, ~live] = -np.inf
+        shapes = np.vstack([self._shifts.applies(cells), shapes])
         owner, cases = self._cases.expand(cells)
         keys = np.vstack([shapes[:, owner], cases, levels[owner] * self.sampled])[:, live[owner]]
         for group in _groups(keys):

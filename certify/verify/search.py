@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from certify import runtime
 from certify.arrays import Floats, Ints
@@ -61,6 +63,8 @@ class _Search:
         self._floor = np.full(len(goals), -np.inf)
         self._first = FEWEST_LEVEL + 1 if draws else int(np.clip(-math.log2(error / 8), -100, 100))
         self._last = _MOST_SAMPLES_LEVEL if draws else self._first + 24
+        dimensions = min(len(scores.noise), 3)  # the more there are, the more a level costs
+        self._balance = 1.5 if draws else 0.8 * dimensions if dimensions > 1 else 0.5
         self.spent = 0.0
         self.cells, self.levels = self._states.domain, np.array([self._first])
         self.children = np.full((2, 1), -1)
@@ -88,12 +92,13 @@ class _Search:
         blame = (blame + 1e-250 * width) * (width > 1e-13 * np.abs(cells.anchor) + 1e-100)
         total = blame.sum(axis=0)
         action = np.where(total > 0, blame.argmax(axis=0), _DONE)
-        deepen = (noise > (1.5 if self._draws else 1.0) * total) & (levels < self._last)
+        deepen = (noise > self._balance * total) & (levels < self._last)
         self.spent += work.sum() + _ROUND_COST
         return found.value.high, np.where(deepen, _DEEPEN, action), work, found.evaluations
 
     def _excess(self, upper: Floats) -> Floats:
-        targets = np.maximum(self._aims, self._floor + self._slack)
+        halfway = np.maximum(self._floor, -HUGE) / 2 + self._hopeless / 2
+        targets = np.maximum(self._aims, np.minimum(self._floor + self._slack, halfway))
         return np.asarray(((upper.clip(-HUGE, HUGE).T - targets) / self._slack).max(axis=1))
 
     def _probe(self, nodes: Ints) -> None:
@@ -107,7 +112,7 @@ class _Search:
             limited = (found.noise_error > 0) & (levels < self._last)
             reached = np.where(limited, found.value.low, found.value.high)
             if not self._draws:
-                share = np.minimum(2 * found.noise_error / (width[0] + 1e-300), 1)
+                share = np.minimum(6 * found.noise_error / (width[0] + 1e-300), 1)
                 reached = np.where(limited, found.value.high - share * width, reached)
         self._floor = np.fmax(self._floor, np.fmax.reduce(reached, axis=1))
 
@@ -122,7 +127,7 @@ class _Search:
         self.children = np.hstack([self.children, np.full((2, len(fresh)), -1)])
         changed = np.concatenate([deeper, fresh])
         assessed = self._assess(self.cells.columns(changed), self.levels[changed])
-        arrays = []
+        arrays: list[NDArray[Any]] = []
         for old, new in zip(
             (self.upper, self.action, self.work, self.evaluations), assessed, strict=True
         ):

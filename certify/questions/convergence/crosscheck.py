@@ -67,8 +67,8 @@ class Coupling:
         for bound in bounds:
             if (above := self.between_means - self.doubt > _curve(bound, self.n)).any():
                 raise NotCertified(
-                    f"internal error: simulation contradicts the bound at n = {self.n[above.argmax()]:.0f}, "
-                    "so it is not issued",
+                    "internal error: simulation contradicts the bound at "
+                    f"n = {self.n[above.argmax()]:.0f}, so it is not issued",
                     "Please report this, with the case file.",
                 )
 
@@ -98,8 +98,9 @@ class Coupling:
             ),
         ]
         caption = (
-            f"The distance to stationarity against n. The dashed curves come from {PAIRS} simulated "
-            "pairs of chains with common noise; up to sampling error, the true distance lies between them."
+            f"The distance to stationarity against n. The dashed curves come from {PAIRS} pairs "
+            "of simulated chains with common noise. Up to sampling error, the true distance lies "
+            "between them."
         )
         return Plot(
             "distance", caption, "steps n", "W(X_n, X_inf)", tuple(curves), logarithmic=True

@@ -1,4 +1,4 @@
-"""Geometric bounds: witnesses along the frontier of rate against pre-multiplier, and their proofs."""
+"""Geometric bounds: witnesses along the frontier of rate against pre-multiplier, with proofs."""
 
 from __future__ import annotations
 
@@ -45,13 +45,18 @@ class Option:
     decay: float
     floor: float
 
+    @property
+    def stretch(self) -> float:
+        """About what the norm's lengths are multiplied by, to be Euclidean."""
+        return float(np.linalg.norm(self.norm.inverse, 2)) if self.norm.inverse else 1.0
+
 
 @dataclass(frozen=True)
 class Verified:
     option: Option
     record: Geometric
     attempt: Attempt
-    length: float
+    premultiplier: float  # roughly
 
     @property
     def decay(self) -> float:
@@ -84,7 +89,7 @@ class Search:
         return self.frame.d > 1 and bool(moves.max() < _SHORT_STEP)
 
     def _margin(self, x: Floats) -> Floats:
-        """Short steps need a margin far out, where cells are many. Past the start it costs nothing."""
+        """Short steps need a margin far out, where cells are many. Past the start it is free."""
         frame = self.frame
 
         def remoteness(states: Floats) -> Floats:
@@ -92,7 +97,8 @@ class Search:
             return np.asarray(np.linalg.norm(stretched, axis=0))
 
         t, free = remoteness(x), remoteness(self.starts).max() if self.question.start else np.inf
-        return self.short * (0.15 * np.minimum(t, 1) ** 2 + 0.4 * np.maximum(t - free, 0) ** 2)
+        margin = 0.15 * np.minimum(t, 1) ** 2 + 0.4 * np.maximum(t - free, 0) ** 2
+        return np.asarray(self.short * margin)
 
     def train(self, candidate: Candidate, finer: int = 1, extra: Floats | None = None) -> list[Fit]:
         rng, d = self.work.rng, self.frame.d
@@ -131,8 +137,7 @@ class Search:
 
     def _premultiplier(self, option: Option) -> float:
         """An estimate, to choose among options."""
-        factor = float(np.linalg.norm(option.norm.inverse, 2)) if option.norm.inverse else 1.0
-        return self.estimated_length(option.norm, option.witness) * factor / option.floor
+        return self.estimated_length(option.norm, option.witness) * option.stretch / option.floor
 
     def _drift(self, option: Option, effort: float, sampled: bool | None) -> Attempt:
         share, gap = self.slack, -math.expm1(-option.decay)
@@ -163,7 +168,11 @@ class Search:
             witness=StoredWitness.of(option.witness), proof=attempt.proof(), short=self.short
         )
         record = Geometric(norm=option.norm, drift=drift, length=length.proof())
-        self.verified.append(Verified(option, record, attempt, length.bounds[0]))
+        self.verified.append(
+            Verified(
+                option, record, attempt, option.stretch * length.bounds[0] / -attempt.bounds[1]
+            )
+        )
         return self.verified[-1]
 
     @property
@@ -182,7 +191,7 @@ class Search:
         return max((item.decay for item in self.verified), default=0.0)
 
     def verify_frontier(self, options: list[Option]) -> None:
-        """The fastest rate that passes, the soonest to the tolerance, and the least pre-multiplier."""
+        """The fastest rate, the soonest to the tolerance, and the least pre-multiplier."""
         ranked = sorted((o for o in options if o.decay > 0), key=lambda option: -option.decay)
         tried: list[Option] = []
         for option in ranked:

@@ -50,8 +50,8 @@ def thrown_outward(chain: Chain, frame: Frame, work: Work) -> None:
     lost = ~(np.abs(y).max(axis=0) < 1e40 * (1 + distance))
     if lost.mean() > 0.05:
         raise NotCertified(
-            f"the chain is transient: from {chain.place(x[:, lost.argmax()])} and beyond, each step "
-            "throws the state further out, however stable a simulation looks",
+            f"the chain is transient: from {chain.place(x[:, lost.argmax()])} and beyond, each "
+            "step throws the state further out, however stable a simulation looks",
             "Bound the step far out (clip the gradient or the state), or shrink it there.",
         )
 
@@ -66,9 +66,9 @@ def no_contraction(promise: float, trend: str | None) -> NotCertified:
         )
     if promise > 1e-9:
         return NotCertified(
-            f"nearby copies of the chain seem to approach, by a factor of {math.exp(-promise):.6g} a "
-            "step, but no fixed norm that was tried shows it",
-            "Write the chain in coordinates in which a step contracts, or as several steps at once.",
+            f"nearby copies of the chain seem to approach, by a factor {math.exp(-promise):.6g} "
+            "a step, but no fixed norm that was tried shows it",
+            "Write the chain in coordinates in which a step contracts, or several steps at once.",
         )
     return NotCertified(
         "nearby copies of the chain do not approach on average: their distance changes by a factor "
@@ -96,13 +96,13 @@ def drift_fails(chain: Chain, norm: Norm, cell: Box, work: Work) -> NotCertified
     where = f"the drift inequality KV < V fails near {chain.place(state[:, 0])}"
     if typical < 1 < expected:
         return NotCertified(
-            f"{where}: a typical step contracts there (Df = {typical:.4g}), but rare draws expand so "
-            f"much that E Df is at least {expected:.4g}",
+            f"{where}: a typical step contracts there (Df = {typical:.4g}), but rare draws "
+            f"expand so much that E Df is at least {expected:.4g}",
             "Bound the effect of the rare draws. Simulation alone will not show it.",
         )
     return NotCertified(
-        f"{where}: no V was found that shows the chain either contracting there or moving on. It may "
-        "be trapped nearby, as by a second attracting point",
+        f"{where}: no V was found that shows the chain either contracting there or moving on. "
+        "It may be trapped nearby, as by a second attracting point",
         "Look at the step near that state with `certify simulate`. If the chain does move on, try "
         "`--learner network` or another `--norm`.",
     )

@@ -23,7 +23,8 @@ from certify.learn.paper.adam import train
 from certify.learn.paper.samples import U, uniform
 from certify.learn.transitions import Transitions
 from certify.questions.convergence import obstacles
-from certify.questions.convergence.draft import conclude, prepare
+from certify.questions.convergence.conclusion import conclude
+from certify.questions.convergence.draft import prepare
 from certify.questions.convergence.geometric import Option, Search
 from certify.questions.outlook import NO_COVER
 from certify.questions.paper import section4

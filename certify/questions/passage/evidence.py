@@ -1,8 +1,7 @@
-"""The evidence for a passage bracket: a Lyapunov function, residual bounds, and simulated paths."""
+"""The evidence for a passage bracket: a Lyapunov function, and bounds on the residual."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +9,10 @@ import numpy as np
 from certify import runtime
 from certify.arrays import Floats
 from certify.certificate import passage as theorems
-from certify.certificate.records import Drift, Proof, StoredWitness
+from certify.certificate.records import Drift, StoredWitness
 from certify.certificate.residuals import Side
 from certify.chain.graph import ONE, Node
 from certify.errors import NotCertified
-from certify.interval.box import Box
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
@@ -22,14 +20,11 @@ from certify.learn.transitions import Transitions
 from certify.questions import sides
 from certify.questions.passage.problem import Problem
 from certify.questions.work import Attempt, columns
-from certify.verify.paths import BLOCK, Paths
 from certify.verify.search import Goal
 from certify.verify.witness import Witness
 
 WIDTH = 0.009  # the relative width aimed at
 _DENSE = 8192
-_PATH_STEPS = 6e7  # for one state, at effort 1
-_MARGIN = 1.45  # the stated half-width over the test's own, so that fresh draws confirm it
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ class Trapped(NotCertified):
 def _lyapunov(
     problem: Problem, family: Family, data: Transitions, demand: Node
 ) -> tuple[Witness, Attempt]:
-    """The least w solves an equation. Where that solution is too rough to fit, a larger w will do."""
+    """The least w solves an equation. Where that is too rough to fit, a larger w will do."""
     slack = 0.05 if problem.frame.d == 1 else 0.3
     for tight in (1.0, 1e-4) if problem.enclosed else (1e-2, 1e-4):
         runtime.current().progress("training a Lyapunov function")
@@ -66,7 +61,8 @@ def _lyapunov(
         if attempt.bounds[0] < 0:
             return w, attempt
     state = problem.frame.snap(attempt.found.worst.anchor)
-    where = f"no Lyapunov function was verified: its drift is not shown to be negative near {problem.chain.place(state[:, 0])}"
+    where = "no Lyapunov function was verified: its drift is not shown to be negative near "
+    where += problem.chain.place(state[:, 0])
     if (
         problem.running(state).all()
         and problem.follow(state.repeat(32, axis=1), 5e6).unfinished.any()
@@ -128,54 +124,3 @@ def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
         theorems.envelope(chain, question, w, e, known),
         [("Lyapunov function", f"{w.describe()}; {drift.describe()}"), *(p.fact() for p in proven)],
     )
-
-
-def _simulation(
-    problem: Problem, closing: Node, index: int, bracket: Box, value: float, doubt: float
-) -> theorems.Simulation | None:
-    """Plan a test of value +- half the width aimed at, if that would narrow the bracket."""
-    chain, question, work = problem.chain, problem.question, problem.work
-    state = question.at[index]
-    lengths = problem.follow(columns(chain, [state]).repeat(4096, axis=1), 2e7).steps
-    for steps in np.ceil(np.quantile(lengths, 0.99) * 1.4 ** np.arange(8)).astype(int).tolist():
-        paths = Paths(chain, question, closing, min(steps, 10**5))
-        pilot = paths.payoffs(state, 8192, work.rng)
-        blur = float(np.mean(pilot.high - pilot.low))
-        if (
-            (blur <= 0.02 * WIDTH * abs(value)
-            and steps >= lengths.max())
-            or (blur <= 0.02 * WIDTH * abs(value)
-            and np.ptp(bracket) < abs(value))
-        ):
-            break
-    reach = paths.payoffs(state, 1, None)
-    span, deviation = float(reach.high[0] - reach.low[0]), float(pilot.anchor.std())
-    logarithm = math.log(2 * 4 * 4 * len(question.at) / (1 - work.settings.confidence))
-    most = int(_PATH_STEPS * work.settings.effort / (lengths.mean() * BLOCK))
-    paths_counts = BLOCK * np.arange(1, min(most, 10**4) + 1)
-    halves = _MARGIN * deviation * np.sqrt(2 * logarithm / paths_counts)
-    halves += 7 * span * logarithm / (3 * paths_counts) + blur + doubt
-    if not len(halves) or not 2 * halves[-1] < 0.7 * float(bracket.high - bracket.low):
-        return None
-    k = int(np.argmax(halves <= max(WIDTH * abs(value) / 2, halves[-1])))
-    proof = Proof(
-        method="sampling", cover=[], bounds=[float(value + halves[k]), float(halves[k] - value)]
-    )
-    return theorems.Simulation(index=index, steps=min(steps, 10**5), blocks=k + 1, proof=proof)
-
-
-def simulations(
-    problem: Problem, closing: Node, values: Floats, doubts: Floats
-) -> list[theorems.Simulation]:
-    """Paths for each state whose bracket is wide. They cost the grade `proved`, so a bracket that is
-    nearly narrow enough is left alone. `doubts` bound the errors of the estimates `values`."""
-    chain, question = problem.chain, problem.question
-    found = theorems.brackets(chain, question, closing, columns(chain, question.at))
-    wide = np.flatnonzero(found.high - found.low > 2 * WIDTH * np.abs(values))
-    if problem.work.settings.grade == "proved" or runtime.current().expired:
-        return []
-    plans = [
-        _simulation(problem, closing, k, found.columns(k), values[k], doubts[k])
-        for k in wide.tolist()
-    ]
-    return [plan for plan in plans if plan]

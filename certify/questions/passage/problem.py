@@ -35,7 +35,7 @@ _STEPS_IN_HIGH_DIMENSION = 16
 
 
 def _running_box(chain: Chain, until: Node) -> Box:
-    """A box around the states that have not stopped, found by cutting stopped slabs off each side."""
+    """A box around the states that have not stopped, left by cutting stopped slabs off."""
     box, program = Support(chain.axes).domain, Program([until], chain.x)
     for i, side in np.ndindex(len(chain.axes), 2):
         for depth in range(4):
@@ -159,8 +159,9 @@ class Problem:
         rest = self.follow(y[:, away], _RETURN_WORK * self.work.settings.effort, self.frame, least)
         if rest.unfinished.any():
             raise NotCertified(
-                f"{rest.unfinished.sum():,} of {len(away):,} paths that left the region had neither "
-                f"returned nor stopped after {rest.steps.max():,.0f} steps, so u may be infinite",
+                f"{rest.unfinished.sum():,} of {len(away):,} paths that left the region had "
+                f"neither returned nor stopped after {rest.steps.max():,.0f} steps, so u may be "
+                "infinite",
                 "Check that the chain is stable at these parameters, or widen `region`.",
             )
         g[away] += h[away] * rest.reward

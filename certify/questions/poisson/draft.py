@@ -92,7 +92,7 @@ def _without_estimates(answer: PoissonAnswer) -> PoissonAnswer:
 def conclude(
     problem: Problem, v: Model | Witness, answer: PoissonAnswer, poor: bool = False
 ) -> Draft:
-    """Seek the evidence for an estimate. A doubtful one is kept only if the bracket bears it out."""
+    """Seek the evidence for an estimate. A doubtful one is kept if the bracket bears it out."""
     assert answer.function is not None
     mean, doubtful = answer.mean.estimate or 0.0, poor or problem.depends_on_start()
     answer = replace(answer, plots=(_plot(problem, answer.function),))

@@ -1,0 +1,109 @@
+"""From verified witnesses to the certificate's section and the certified answer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from certify.arrays import Floats
+from certify.certificate import convergence as theorems
+from certify.certificate.audit import Audit
+from certify.certificate.model import StoredNoise
+from certify.certificate.norms import Norm
+from certify.chain.model import Chain, Convergence
+from certify.errors import NotCertified
+from certify.interval.box import Box
+from certify.kernels.simulate import first_states
+from certify.questions.convergence.crosscheck import PAIRS, Coupling
+from certify.questions.convergence.geometric import Search
+from certify.questions.work import Draft, Work, certified, domain_of
+from certify.results import ConvergenceAnswer
+
+T = TypeVar("T")
+
+
+def starting_states(chain: Chain, question: Convergence, count: int, work: Work) -> Floats:
+    """For a bound from every start, a corner stands for them all."""
+    if question.start is None:
+        return np.repeat(Box(chain.high, chain.high).anchor[:, None], count, axis=1)
+    return first_states(chain, question, count, work.rng)
+
+
+def _undominated(items: Sequence[T], key: Callable[[T], tuple[float, float]]) -> list[T]:
+    """By rising rate, the items with a lower pre-multiplier than every faster one."""
+    ordered = sorted(items, key=key)
+    return [a for k, a in enumerate(ordered) if all(key(a)[1] < key(b)[1] for b in ordered[:k])]
+
+
+def _with_bounds(
+    answer: ConvergenceAnswer, derived: theorems.Derived, question: Convergence
+) -> ConvergenceAnswer:
+    bounds = _undominated(derived.bounds, lambda bound: (bound.rate, bound.premultiplier))
+    if not (bounds or derived.polynomial):
+        raise NotCertified("the pre-multiplier is not finite")
+    steps = {b: theorems.steps_to(b, question.tolerance) for b in bounds or derived.polynomial}
+    soonest = min((n for n in steps.values() if n is not None), default=None)
+    missing = sorted(set(question.orders) - {bound.order for bound in derived.polynomial})
+    notes = [("Orders asked for but not certified", str(missing))] * bool(missing)
+    return replace(
+        answer,
+        best=next((bound for bound in bounds if steps[bound] == soonest), None),
+        steps=soonest,
+        bounds=tuple(bounds),
+        polynomial=derived.polynomial,
+        estimated_rate=answer.estimated_rate if bounds else None,
+        facts=(*answer.facts, *notes),
+    )
+
+
+def conclude(
+    search: Search,
+    answer: ConvergenceAnswer,
+    decay: float,
+    link_norm: Norm | None,
+    sequence: list[theorems.Link],
+    facts: list[tuple[str, str]],
+) -> Draft:
+    """Add the cross-check, and offer what was verified for audit."""
+    chain, question, work = search.chain, search.question, search.work
+    starts = starting_states(chain, question, PAIRS, work)
+    scale = float(np.abs(starts - search.cloud.centre[:, None]).max() + search.cloud.spread.max())
+    horizon = (2 + math.log(max(scale / question.tolerance, 2))) / decay if decay > 0 else 200
+    coupling = Coupling.simulate(chain, starts, search.cloud, max(int(horizon), 10), work.rng)
+    estimate = replace(answer, plots=(*answer.plots, coupling.plot((), ())))
+    if not (search.verified or sequence):
+        return Draft(estimate)
+    kept = _undominated(search.verified, lambda item: (-item.decay, item.premultiplier))
+    section = theorems.ConvergenceSection(
+        grade="statistical",
+        domain=domain_of(chain),
+        start=None if question.start is None else list(map(work.write, question.start)),
+        start_noise=list(map(StoredNoise.of, question.start_noise)),
+        tolerance=question.tolerance,
+        orders=list(question.orders),
+        geometric=[item.record for item in kept],
+        link_norm=link_norm if sequence else None,
+        links=sequence,
+    )
+    for k, item in enumerate(kept, 1):
+        V, norm = item.option.witness.describe(), item.option.norm.describe()
+        facts = [*facts, (f"Witness {k}", f"{V}; norm: {norm}; {item.attempt.describe()}")]
+
+    def finish(audit: Audit) -> tuple[ConvergenceAnswer, theorems.ConvergenceSection]:
+        derived = theorems.derive(chain, question, section, audit)
+        coupling.vet([*derived.bounds, *derived.polynomial])
+        result = _with_bounds(certified(answer, audit, work.settings), derived, question)
+        stated = {
+            "bounds": [theorems.StatedRate(**vars(bound)) for bound in result.bounds],
+            "polynomial": [theorems.StatedOrder(**vars(bound)) for bound in result.polynomial],
+            "steps": result.steps,
+        }
+        plots = (coupling.plot(result.bounds, result.polynomial), *answer.plots)
+        result = replace(result, facts=(*result.facts, *facts), plots=plots)
+        return result, section.model_copy(update=stated)
+
+    return Draft(estimate, section, finish)

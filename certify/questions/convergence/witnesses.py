@@ -1,0 +1,97 @@
+"""Which witnesses to try, in which norms, and why none passed."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from certify import runtime
+from certify.certificate.norms import Norm
+from certify.errors import NotCertified
+from certify.interval.box import Box
+from certify.learn.drift import Fit
+from certify.learn.frame import LARGEST_WITNESS
+from certify.questions.convergence import obstacles
+from certify.questions.convergence.choice import Candidate, uniform_jacobian
+from certify.questions.convergence.geometric import Search, flat_option, frozen
+from certify.questions.outlook import NO_COVER
+
+
+def _constant_witness(search: Search, ranked: list[Candidate]) -> None:
+    chain, frame, work = search.chain, search.frame, search.work
+    states = search.cloud.pick(1, work.rng)
+    if not (uniform := uniform_jacobian(chain)):
+        far = [frame.beyond(64, work.rng)] if frame.open_sides else []
+        states = np.hstack([search.cloud.pick(32, work.rng), frame.points(128, work.rng), *far])
+    options = [flat_option(chain, candidate.norm, states, work) for candidate in ranked]
+    best = max(options, key=lambda option: option.decay)
+    if uniform:
+        search.verify_frontier(options)
+    elif best.decay > 0.02 * ranked[0].promise:
+        search.verify(best, 0.5 if frame.d > LARGEST_WITNESS else 0.05)
+
+
+def _learned_witness(search: Search, candidate: Candidate) -> Fit:
+    """Train and verify. If the cover finds states that training missed, train again with them."""
+    extra = None
+    for finer in (1, 4 if search.frame.d == 1 else 2):
+        with runtime.share_of_time(0.4):
+            fits = search.train(candidate, finer, extra)
+        best = max(fits, key=lambda fit: fit.decay)
+        if search.work.settings.estimate or search.frame.d > LARGEST_WITNESS:
+            break
+        before = len(search.verified)
+        search.verify_frontier([frozen(candidate.norm, fit) for fit in fits if fit.decay > 0])
+        attempts = [item.attempt for item in search.verified[before:]]
+        attempts += [search.failed[1]] if search.failed else []
+        enough = search.decay > max(0.7 * best.decay, 0.3 * candidate.promise)
+        if enough or search.too_heavy or search.frame.d > 2 or runtime.current().expired:
+            break
+        if search.frame.d > 1 and best.decay < -candidate.promise / 4:
+            break
+        if attempts:
+            found = attempts[0].found
+            worst = found.cells.columns(np.argsort(-found.scores[0])[:128])
+            extra = worst.anchor[:, np.isfinite(worst.high - worst.low).all(axis=0)]
+    return best
+
+
+def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
+    """A constant V first, then a learned one where that promises more. Returns the best fit."""
+    settings, d = search.work.settings, search.frame.d
+    if not settings.estimate:
+        _constant_witness(search, ranked)
+    best: tuple[Norm, Fit | None] = ranked[0].norm, None
+    settled = uniform_jacobian(search.chain) or (d > LARGEST_WITNESS and bool(search.verified))
+    if d > LARGEST_WITNESS and not settled:
+        runtime.current().progress(f"{NO_COVER.format(d=d)}; going on for an estimate")
+    for k, candidate in enumerate(ranked[: 1 if d > 2 or settings.estimate else 2]):
+        gain = not settled and candidate.promise > (1.5 if k else 1.03) * search.decay
+        if gain or (settings.learner == "network" and not k):
+            found = _learned_witness(search, candidate)
+            if best[1] is None or found.decay > best[1].decay:
+                best = candidate.norm, found
+    return best
+
+
+def why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified, bool]:
+    """The reason, and whether it also discredits the estimate."""
+    chain, work = search.chain, search.work
+    if search.frame.d > LARGEST_WITNESS and fit:
+        return NotCertified(
+            NO_COVER.format(d=search.frame.d) + ", and a constant V was not verified"
+        ), False
+    if search.failed is None:
+        worst = search.cloud.centre if fit is None else fit.worst
+        return obstacles.drift_fails(chain, norm, Box.point(worst[:, None]), work), True
+    option, attempt = search.failed
+    if search.too_heavy and not chain.bounded:
+        reason = (
+            "E[Df V(f(x))] has no finite bound: the noise's tail is too heavy for a geometric rate"
+        )
+        return NotCertified(reason, "Ask for polynomial bounds, with `orders = [2]`."), True
+    if attempt.found.at_worst >= 1:
+        return obstacles.drift_fails(chain, option.norm, attempt.found.worst, work), True
+    place = chain.place(attempt.found.worst.anchor[:, 0])
+    limit = "time limit" if runtime.current().expired else "budget"
+    reason = f"within the {limit}, the cover was not made fine enough to show KV < V near {place}"
+    return NotCertified(reason, "Raise `--effort` (and `--time-limit`, if one is set)."), False

@@ -1,0 +1,80 @@
+"""Plans for narrowing a bracket at single states, by paths simulated in intervals."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats
+from certify.certificate.passage import Simulation, brackets
+from certify.certificate.records import Proof
+from certify.chain.graph import Node
+from certify.questions.passage.evidence import WIDTH
+from certify.questions.passage.problem import Problem
+from certify.questions.work import columns
+from certify.verify.confirm import LOOKS
+from certify.verify.paths import BLOCK, Paths
+
+_STEPS = 6e7  # of all the paths from one state, at effort 1
+_STEPS_A_SECOND = 3e6  # a cautious figure, for keeping to a time limit
+_LONGEST, _MOST_BLOCKS = 10**5, 10**4
+_MARGIN = 1.45  # the stated half-width over the test's own, so that fresh draws confirm it
+
+
+def _plan(
+    problem: Problem,
+    closing: Node,
+    index: int,
+    value: float,
+    doubt: float,
+    width: float,
+    budget: float,
+) -> Simulation | None:
+    """A test of value +- half the width aimed at, if that would narrow a bracket of this width."""
+    chain, question, work = problem.chain, problem.question, problem.work
+    state = question.at[index]
+    lengths = problem.follow(columns(chain, [state]).repeat(4096, axis=1), budget / 8).steps
+    most = min(int(budget / (lengths.mean() * BLOCK)), _MOST_BLOCKS)
+    if most < 1:
+        return None
+    ladder = np.ceil(np.quantile(lengths, 0.99) * 1.4 ** np.arange(8)).clip(1, _LONGEST)
+    for steps in ladder.astype(int).tolist():
+        paths = Paths(chain, question, closing, steps)
+        pilot = paths.payoffs(state, 8192, work.rng)
+        blur = float(np.mean(pilot.high - pilot.low))
+        if blur <= 0.02 * WIDTH * abs(value) and (steps >= lengths.max() or width < abs(value)):
+            break
+    reach = paths.payoffs(state, 1, None)
+    logarithm = math.log(4 * LOOKS * 2 * len(question.at) / (1 - work.settings.confidence))
+    counts = BLOCK * np.arange(1, most + 1)
+    halves = _MARGIN * float(pilot.anchor.std()) * np.sqrt(2 * logarithm / counts) + blur + doubt
+    halves += 7 * float(reach.high[0] - reach.low[0]) * logarithm / (3 * counts)
+    if not 2 * halves[-1] < 0.7 * width:
+        return None
+    k = int(np.argmax(halves <= max(WIDTH * abs(value) / 2, halves[-1])))
+    bounds = [float(value + halves[k]), float(halves[k] - value)]
+    return Simulation(
+        index=index,
+        steps=steps,
+        blocks=k + 1,
+        proof=Proof(method="sampling", cover=[], bounds=bounds),
+    )
+
+
+def simulations(
+    problem: Problem, closing: Node, values: Floats, doubts: Floats
+) -> list[Simulation]:
+    """Paths cost the grade `proved`, so a bracket that is nearly narrow enough is left alone.
+    `doubts` are the likely errors of the estimates `values`."""
+    chain, question, settings = problem.chain, problem.question, problem.work.settings
+    found = brackets(chain, question, closing, columns(chain, question.at))
+    widths = found.high - found.low
+    wide = np.flatnonzero(widths > 2 * WIDTH * np.abs(values)).tolist()
+    if settings.grade == "proved" or not wide:
+        return []
+    affordable = runtime.current().seconds_left * _STEPS_A_SECOND / len(wide)
+    budget = min(_STEPS * settings.effort, affordable)
+    plans = (_plan(problem, closing, k, values[k], doubts[k], widths[k], budget) for k in wide)
+    return [plan for plan in plans if plan]
