@@ -21,6 +21,7 @@ from certify.case.arguments import columns
 from certify.case.build import build
 from certify.case.schema import QUESTIONS, Questions, validate
 from certify.case.scope import Definition
+from certify.case.settings import checked
 from certify.case.simulator import Simulated
 from certify.case.source import describe
 from certify.chain.model import Case
@@ -134,14 +135,22 @@ def run(case: Case | str | os.PathLike[str], **settings: Any) -> Results:
     return Results(**vars(answer(loaded)))
 
 
-def check(certificate: dict[str, Any] | str | os.PathLike[str], replay: bool = False) -> Verdict:
-    """Derive the claims of a certificate again, on fresh draws unless `replay` is set."""
+def check(
+    certificate: dict[str, Any] | str | os.PathLike[str],
+    replay: bool = False,
+    time_limit: float | None = None,
+) -> Verdict:
+    """Derive the claims of a certificate again, on fresh draws unless `replay` is set.
+
+    A check that outlasts `time_limit` seconds, by default an hour, is inconclusive.
+    """
+    limit = checked(time_limit=time_limit)
     if not isinstance(certificate, dict | str | os.PathLike):
         raise InputError(f"expected a certificate or its path, not {certificate!r:.60}")
     from certify.certificate import checker, format
 
     content = certificate if isinstance(certificate, dict) else format.read(Path(certificate))
-    return checker.check(content, replay)
+    return checker.check(content, replay, **limit)
 
 
 def _plain(key: str, value: Any) -> Any:

@@ -185,3 +185,11 @@ def test_results_expose_display_save_and_evaluate(tmp_path):
         result(t=[1, 6], b=[0, 0])
     with pytest.raises(InputError, match="it never stops"):
         results.passage(t=0, b=[0, 0])
+
+
+def test_check_takes_a_time_limit(autoregression):
+    certificate = certify.run(autoregression).certificate
+    assert certify.check(certificate, time_limit=600).outcome == "confirmed"
+    assert certify.check(certificate, time_limit=1e-9).outcome == "inconclusive"
+    with pytest.raises(InputError, match="time_limit"):
+        certify.check(certificate, time_limit=-1)

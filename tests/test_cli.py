@@ -110,6 +110,14 @@ def test_run_then_check(autoregression, tmp_path):
     assert set(verdict) == {"confirmed", "outcome", "findings", "model", "confidence", "replay"}
     assert verdict["confirmed"] is True
 
+    late = certify("check", found["certificate"], "--json", "--time-limit", 1e-9)
+    assert (late.exit_code, json.loads(late.stdout)["outcome"]) == (1, "inconclusive")
+    assert "time limit" in late.stdout
+    for limit in ("0", "-1", "nan"):
+        refused = certify("check", found["certificate"], "--time-limit", limit)
+        assert refused.exit_code == 2
+        assert "time_limit" in refused.stderr
+
     certificate = tmp_path / found["certificate"]
     certificate.write_bytes(certificate.read_bytes()[:100])
     assert certify("check", certificate).exit_code == 2

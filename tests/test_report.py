@@ -163,3 +163,22 @@ def test_any_values_and_labels_can_be_drawn(values, logarithmic):
     for content in ({"curves": curves}, {"surfaces": surfaces}):
         plot = Plot("p", "", "$\\frac$", "y", logarithmic=logarithmic, **content)
         assert imread(io.BytesIO(figures.png(plot))).std() > 0
+
+
+def test_a_density_is_claimed_for_the_stored_kernel(made_run):
+    value = Value(1.0, Bracket(0.5, 1.5), (0.0,))
+    answer = FunctionAnswer(grade="proved", confidence=1.0, values=(value,))
+    claim = markdown.summary(made_run.case, "density", answer).splitlines()[0]
+    assert "for the kernel as stored, divided by its mass" in claim
+
+
+@given(st.floats(-1e6, 1e6), st.floats(0, 1))
+def test_a_printed_estimate_stays_in_its_printed_bracket(x, radius):
+    bracket = Bracket(x - radius, x + radius)
+    lower, upper = map(Fraction, numbers.interval(bracket)[1:-1].split(", "))
+    assert lower <= Fraction(numbers.estimate(x, bracket)) <= upper
+
+
+def test_advice_keeps_options_as_code_and_the_rest_as_text():
+    html = MarkdownIt().renderInline(text.prose("Raise `--effort`, not `<b>` or *this*."))
+    assert html == "Raise <code>--effort</code>, not `&lt;b&gt;` or *this*."

@@ -212,3 +212,12 @@ def test_end_to_end_on_threads_and_on_a_cluster(
     assert 0.5 <= local[-1]["rate"] < 0.75
     assert [a["rate"] for a in remote] == pytest.approx([a["rate"] for a in local], rel=1e-6)
     assert len(list((tmp_path / "dask").rglob("certificate.json"))) == len(local)
+
+
+def test_a_question_with_no_figures_gets_no_plot(autoregression, tmp_path):
+    def nothing(case):
+        return Run(case, {"convergence": ConvergenceAnswer(grade="none", reason="why")})
+
+    run_sweep(autoregression, "0.25,0.5", tmp_path / "out", nothing)
+    assert (tmp_path / "out/sweep.md").exists()
+    assert not list((tmp_path / "out").glob("*.png"))

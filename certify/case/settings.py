@@ -11,8 +11,12 @@ from certify.case.schema import Changes, validate
 from certify.chain.model import Case
 
 
+def checked(**changes: Any) -> dict[str, Any]:
+    """The settings that are not None, or an InputError for the first that is not valid."""
+    plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in changes.items()}
+    return validate(Changes, plain).model_dump(exclude_none=True)
+
+
 def with_settings(case: Case, **changes: Any) -> Case:
     """The case with these fields of its settings replaced. A value of None changes nothing."""
-    plain = {key: v.item() if isinstance(v, np.generic) else v for key, v in changes.items()}
-    checked = validate(Changes, plain).model_dump(exclude_none=True)
-    return replace(case, settings=replace(case.settings, **checked))
+    return replace(case, settings=replace(case.settings, **checked(**changes)))

@@ -14,6 +14,10 @@ def check(
     replay: Annotated[
         bool, typer.Option("--replay", help="Repeat the original draws: reproducibility only.")
     ] = False,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="Stop as inconclusive by then; default an hour."),
+    ] = None,
     threads: options.Threads = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -21,15 +25,14 @@ def check(
 
     Exits 0 if it is confirmed, 1 if refuted or inconclusive, and 2 if the file is malformed.
     """
+    from certify import api
     from certify.certificate.format import read
     from certify.report import data, terminal
 
     with shell.working(as_json):
         certificate = read(file)
         with shell.workers(threads, scheduler):
-            from certify.certificate.checker import check as derive
-
-            verdict = derive(certificate, replay)
+            verdict = api.check(certificate, replay, time_limit)
     if as_json:
         shell.print_json(data.verdict(verdict))
     else:

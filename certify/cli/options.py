@@ -29,7 +29,7 @@ Norm = Annotated[
 ]
 Grade = Annotated[
     Literal["auto", "proved", "statistical"] | None,
-    Option(help="The grade to aim for.", rich_help_panel=_TUNING),
+    Option(help="Force this kind of verification.", rich_help_panel=_TUNING),
 ]
 Width = Annotated[
     int | None, Option(metavar="N", help="The network's width.", rich_help_panel=_TUNING)
@@ -39,7 +39,7 @@ Depth = Annotated[
 ]
 Effort = Annotated[
     float | None,
-    Option(metavar="FACTOR", help="Scale the budgets; 1 is the default.", rich_help_panel=_TUNING),
+    Option(metavar="FACTOR", help="Scale the work budget; default 1.", rich_help_panel=_TUNING),
 ]
 TimeLimit = Annotated[
     float | None,

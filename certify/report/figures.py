@@ -29,7 +29,8 @@ _STYLE = {
     "lines.linewidth": 1.5,
     "lines.markersize": 4,
 }
-_FORMATS = {"line": "-", "dashed": "--", "points": "o"}
+_FORMATS = {"line": "-", "points": "o"}
+_DASHES = ((4, 2), (7, 2), (2, 3))
 _lock = threading.Lock()  # matplotlib's style is global
 
 
@@ -61,7 +62,7 @@ def _curves(figure: Figure, plot: Plot) -> None:
     axes = figure.add_subplot(axisbelow=True)
     logarithmic = plot.logarithmic and any((np.asarray(c.y) > 0).any() for c in plot.curves)
     drawn = [
-        (_curve(axes, curve, f"C{index}", logarithmic), line(curve.label))
+        (_curve(axes, curve, index, logarithmic), line(curve.label))
         for index, curve in enumerate(plot.curves)
     ]
     if logarithmic:
@@ -76,8 +77,11 @@ def _curves(figure: Figure, plot: Plot) -> None:
         figure.legend(handles, labels, loc="outside upper center", ncols=columns)
 
 
-def _curve(axes: Axes, curve: Curve, colour: str, logarithmic: bool) -> Artist:
+def _curve(axes: Axes, curve: Curve, index: int, logarithmic: bool) -> Artist:
     x, y = _drawable(curve.x, False), _drawable(curve.y, logarithmic)
+    colour = f"C{index}"
+    if curve.style == "dashed":  # of unequal lengths, so that curves which coincide both show
+        return axes.plot(x, y, color=colour, dashes=_DASHES[index % len(_DASHES)])[0]
     if curve.style != "band":
         return axes.plot(x, y, _FORMATS[curve.style], color=colour)[0]
     upper = y if curve.upper is None else _drawable(curve.upper, logarithmic)

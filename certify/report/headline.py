@@ -23,12 +23,17 @@ TITLES = {
     "poisson": "Poisson's equation",
     "density": "Stationary density",
 }
+_MEANINGS = {
+    "passage": "u is the expected sum of `reward` before `until` holds, plus `final`, with any "
+    "`discount` applied. By default it is the expected number of steps.",
+    "poisson": "u solves u - Pu = reward - mean, and is 0 at the first state of `at`.",
+}
 _DISTANCE = "the Wasserstein-1 distance to the stationary law"
 
 
 @dataclass(frozen=True)
 class Headline:
-    """`notes` pairs a label with a sentence: why nothing is certified, and what to try."""
+    """`notes` pairs a label with a sentence: why nothing is certified, what to try, what u is."""
 
     claim: str
     header: Row
@@ -37,8 +42,9 @@ class Headline:
 
 
 def headline(case: Case, name: str, answer: Answer) -> Headline:
-    notes = [("Why", answer.reason), ("What to try", answer.advice)]
     header, rows = _figures(case, name, answer)
+    meaning = _MEANINGS.get(name) if any(row[0].startswith("u") for row in rows) else None
+    notes = [("Why", answer.reason), ("What to try", answer.advice), ("Notation", meaning)]
     return Headline(
         _claim(case, name, answer), header, rows, [(label, text) for label, text in notes if text]
     )
@@ -85,6 +91,8 @@ def _claim(case: Case, name: str, answer: Answer) -> str:
     grade = "Proved" if answer.grade == "proved" else f"Certified at confidence {answer.confidence}"
     if isinstance(answer, ConvergenceAnswer):
         return f"{grade}: from {_start(case)}, {_convergence_claim(answer)}."
+    if name == "density":
+        grade += " for the kernel as stored, divided by its mass"
     found = quantities(case.chain, name, answer) if isinstance(answer, FunctionAnswer) else []
     brackets = [(label, value.bracket) for label, value in found if value.bracket]
     if not brackets:
@@ -124,7 +132,7 @@ def _figures(case: Case, name: str, answer: Answer) -> tuple[Row, list[Row]]:
 
 
 def _bracket_row(label: str, value: Value, status: dict[str, str]) -> Row:
-    estimate, missing = numbers.near(value.estimate), numbers.MISSING
+    estimate, missing = numbers.estimate(value.estimate, value.bracket), numbers.MISSING
     if value.bracket is None:
         return label, missing, missing, estimate, "estimate", missing
     bracket = numbers.interval(value.bracket), numbers.width(value.bracket)

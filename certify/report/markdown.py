@@ -12,7 +12,7 @@ from pathlib import PurePath
 from certify.chain.model import Case
 from certify.report import numbers
 from certify.report.headline import TITLES, headline, polynomial
-from certify.report.text import code_block, escape, image, slug, table
+from certify.report.text import code_block, escape, image, prose, slug, table
 from certify.results import Answer, ConvergenceAnswer, Plot, Run
 
 _PACKAGES = ("markov-certify", "numpy", "scipy", "numba", "torch", "python-flint")
@@ -33,7 +33,7 @@ _DRAWS = "NumPy's random draws, treated as ideal (for the grade `statistical` on
 def summary(case: Case, name: str, answer: Answer) -> str:
     """The first screen of one answer: the claim, its figures, and why if there is no claim."""
     top = headline(case, name, answer)
-    notes = (f"**{label}:** {escape(text)}" for label, text in top.notes)
+    notes = (f"**{label}:** {prose(text)}" for label, text in top.notes)
     return "\n\n".join([f"**{escape(top.claim)}**", table(top.header, top.rows), *notes])
 
 
@@ -61,7 +61,7 @@ def report(run: Run, certificate: str) -> str:
 
 
 def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    return [f"### {title}", table(header, rows)] if rows else []
+    return [f"### {title}", table(header, rows, cell=prose)] if rows else []
 
 
 def _details(name: str, answer: Answer) -> Iterator[str]:

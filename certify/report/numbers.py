@@ -9,6 +9,7 @@ from certify.results import Bracket
 
 DIGITS = 4
 MISSING = "-"
+_ESTIMATE_DIGITS = 6
 
 
 def _rounded(value: float | Decimal, digits: int, rounding: str) -> str:
@@ -27,7 +28,7 @@ def down(value: float | Decimal, digits: int = DIGITS) -> str:
     return _rounded(value, digits, ROUND_FLOOR)
 
 
-def near(value: float | None, digits: int = 6) -> str:
+def near(value: float | None, digits: int = _ESTIMATE_DIGITS) -> str:
     """An uncertified number."""
     return MISSING if value is None else _rounded(value, digits, ROUND_HALF_EVEN)
 
@@ -56,8 +57,17 @@ def _size(bracket: Bracket) -> float:
     return max(abs(bracket.lower), abs(bracket.upper))
 
 
+def _end_digits(bracket: Bracket) -> int:
+    return _digits(_size(bracket), bracket.upper - bracket.lower, 3)
+
+
+def estimate(value: float | None, bracket: Bracket | None) -> str:
+    """An estimate, with enough digits that rounding does not take it out of its printed bracket."""
+    return near(value, max(_ESTIMATE_DIGITS, _end_digits(bracket) if bracket else 0))
+
+
 def interval(bracket: Bracket) -> str:
-    digits = _digits(_size(bracket), bracket.upper - bracket.lower, 3)
+    digits = _end_digits(bracket)
     return f"[{down(bracket.lower, digits)}, {up(bracket.upper, digits)}]"
 
 

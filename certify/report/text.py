@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from tabulate import tabulate
 
@@ -15,6 +15,7 @@ _MARKUP = re.compile(
     | <(?!=?\s) | &(?=\#?\w+;) | (?<=\])[(\[:]""",
     re.VERBOSE,
 )
+_CODE = re.compile(r"(?<!\S)(`[\w -]+`)(?!`)")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -27,9 +28,19 @@ def line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)
+
+
 def escape(text: str) -> str:
     """Markdown that shows the text, in a heading, a table cell or the middle of a line."""
-    return _MARKUP.sub(r"\\\g<0>", line(text))
+    return _escaped(line(text))
+
+
+def prose(text: str) -> str:
+    """As `escape`, for the package's own sentences, whose `keys` and `--options` stay code."""
+    parts = _CODE.split(line(text))
+    return "".join(part if i % 2 else _escaped(part) for i, part in enumerate(parts))
 
 
 def code_block(text: str) -> str:
@@ -42,10 +53,15 @@ def image(caption: str, file: str) -> str:
     return f"![Figure]({file})\n\nFigure: {escape(caption)}"
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], links: bool = False) -> str:
+def table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    links: bool = False,
+    cell: Callable[[str], str] = escape,
+) -> str:
     """A Markdown table of text. With `links`, the last column holds paths of our own files."""
     cells = [
-        [*map(escape, row[:-1]), f"[open]({row[-1]})" if links and row[-1] else escape(row[-1])]
+        [*map(cell, row[:-1]), f"[open]({row[-1]})" if links and row[-1] else cell(row[-1])]
         for row in rows
     ]
     return tabulate(cells, [escape(name) for name in header], "github", disable_numparse=True)

@@ -37,12 +37,13 @@ def plots(outcomes: Sequence[Outcome]) -> Iterator[Plot]:
                 Curve(f"estimate{suffix}", x, estimate, "dashed" if len(x) > 1 else "points")
             )
             if question == "convergence":
-                curves.append(Curve(f"certified gap{suffix}", x, lower, "points"))
+                curves.append(Curve(f"largest certified gap{suffix}", x, lower, "points"))
             else:
                 curves.append(Curve(f"certified bracket{suffix}", x, lower, "band", upper))
         shown = tuple(curve for curve in curves if np.isfinite(curve.y).any())
-        name = _name(outcomes, question)
-        yield Plot(f"sweep-{question}.png", f"{name} against {param}.", x_label, name, shown)
+        if shown:
+            name = _name(outcomes, question)
+            yield Plot(f"sweep-{question}.png", f"{name} against {param}.", x_label, name, shown)
 
 
 def _name(outcomes: Sequence[Outcome], question: str) -> str:

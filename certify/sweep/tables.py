@@ -76,9 +76,11 @@ def _overview(outcome: Outcome) -> dict[str, str]:
         if answer.get("estimated_rate") is not None:
             row["estimated rate"] = numbers.near(answer["estimated_rate"])
         for label, value in list(outcome.values.get(name, {}).items())[:1]:
+            bracket = None
             if value["lower"] is not None and value["upper"] is not None:
-                row[f"{label}, bracket"] = numbers.interval(Bracket(value["lower"], value["upper"]))
-            row[f"{label}, estimate"] = numbers.near(value["estimate"])
+                bracket = Bracket(value["lower"], value["upper"])
+                row[f"{label}, bracket"] = numbers.interval(bracket)
+            row[f"{label}, estimate"] = numbers.estimate(value["estimate"], bracket)
     if remark := _remark(outcome):
         row["remark"] = remark
     return row
