@@ -76,7 +76,7 @@ class Frame:
     def beside_breaks(self, *offsets: float) -> Floats:
         """States at some tiny offsets from each break, one row for each offset."""
         step = 1e-6 * float(self.high[0] - self.low[0])
-        return step * np.array(offsets)[:, None] + np.array(self.breaks)
+        return np.asarray(step * np.array(offsets)[:, None] + np.array(self.breaks))
 
     def states(self, u: Floats) -> Floats:
         low, high = self._stretched(self.low[:, None]), self._stretched(self.high[:, None])

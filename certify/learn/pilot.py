@@ -12,12 +12,13 @@ import numpy as np
 from certify import runtime
 from certify.arrays import Floats
 from certify.chain.calculus import jacobian
-from certify.chain.graph import Node
+from certify.chain.graph import Node, walk
 from certify.chain.model import Chain
 from certify.kernels.simulate import Stepper
 from certify.learn.frame import Frame
 
 PATHS = 256
+_GROWTH_WORK = 10**8  # operations
 _LONGEST = 1 << 14
 _FASTEST_DECAY = 6.0
 
@@ -51,7 +52,17 @@ class Cloud:
         pad = np.where(most > least, 0.6 * (most - least), 1.0)
         low = np.where(np.isfinite(chain.low), chain.low, least - pad)
         high = np.where(np.isfinite(chain.high), chain.high, most + pad)
-        scale = np.max([4 * self.spread, 15 * self.stride, (high - low) / 40], axis=0) + 1e-12
+        scale = (
+            np.max(
+                [
+                    4 * self.spread,
+                    15 * self.stride,
+                    np.minimum((high - low) / 40, 40 * self.spread + (high - low) / 4000),
+                ],
+                axis=0,
+            )
+            + 1e-12
+        )
         return Frame.of(chain.axes, low, high, self.centre, scale)
 
 
@@ -86,6 +97,7 @@ def _growth(
         cloud.pick(count, rng),
         min(max(cloud.steps, 200), 600),
     )
+    steps = min(steps, max(30, _GROWTH_WORK // (count * len(walk(terms)))))
     tangent, weight, logs = rng.normal(size=(d, count)), np.full(count, 1 / count), []
     for z in islice(stepper.noise(rng, count), steps):
         x, values = stepper(x, z)

@@ -41,6 +41,21 @@ class Transitions:
             raise NotCertified(f"the step or its derivative is undefined or overflows at {place}")
         return Transitions(x, row, weight, y, values, chain.opaque is not None)
 
+    def thinned(self, count: int) -> Transitions:
+        """The first transitions from each state, moved to have the mean of them all. It takes a
+        pass over all the data to know a mini-batch step's mean, but few steps to show its spread."""
+        n = self.x.shape[1]
+        if len(self.row) < 4 * count * n or np.ptp(self.weight) or self.noisy:
+            return self
+
+        def kept(values: Floats) -> Floats:
+            grouped = values.reshape(len(values), n, len(self.row) // n)
+            shift = grouped.mean(axis=2) - grouped[..., :count].mean(axis=2)
+            return np.reshape(grouped[..., :count] + shift[..., None], (len(values), n * count))
+
+        row, weight = np.arange(n).repeat(count), np.full(n * count, 1 / count)
+        return Transitions(self.x, row, weight, kept(self.y), kept(self.terms))
+
     def mean(self, values: Floats) -> Floats:
         return np.bincount(self.row, self.weight * values, self.x.shape[1]).astype(np.float64)
 

@@ -90,6 +90,8 @@ class Work:
         if sampled := bool(sampled and (scores.noise or scores.batch)):
             scores = Scores(inequality, sampled=True)
         budget = _BUDGET * effort * self.settings.effort
+        if scores.batch:  # each cell takes a pass over the data
+            budget *= float(np.clip(scores.batch.cost / 1e5, 1, 5))
         found = search(scores, goals, budget, self.pilot if sampled else None, error)
         margins = [0.1 * goal.slack * sampled for goal in goals]  # for a check on fresh draws
         return Attempt(found, np.maximum(found.bounds + margins, -1e300).tolist(), sampled)

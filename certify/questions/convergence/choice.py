@@ -20,6 +20,7 @@ from certify.learn.transitions import Transitions
 from certify.questions.work import Work
 
 _LARGEST_MATRIX = 40  # dimension up to which the directional drift is tried
+_LARGEST_FITTED = 8  # past it, a varying Jacobian gets a fitted norm only if it needs one
 _SHARES = (0.985, 0.93, 0.7, 0.3)
 
 
@@ -68,7 +69,9 @@ def candidates(chain: Chain, cloud: Cloud, work: Work) -> list[Candidate]:
     elif d <= _LARGEST_MATRIX or asked == "quadratic":
         norms = [norm for norm in norms if norm.kind != "l2" or d == 2 or asked == "l2"]
         norms += [Norm(kind="directional")] * (asked in ("auto", "l2", "quadratic"))
-        norms += _fitted(chain, cloud, work) if asked in ("auto", "quadratic") else []
+        plain = d > _LARGEST_FITTED and asked == "auto" and not uniform_jacobian(chain)
+        plain = plain and _directional_promise(chain, norms[-1], cloud, work) > 0
+        norms += _fitted(chain, cloud, work) if asked in ("auto", "quadratic") and not plain else []
     limit = math.inf  # the directional drift bounds a second moment
     if d > 1 and not uniform_jacobian(chain):
         limit = tangent_decay(chain, cloud, work.rng, moment=2)

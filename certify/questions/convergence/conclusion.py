@@ -75,6 +75,8 @@ def conclude(
     horizon = (2 + math.log(max(scale / question.tolerance, 2))) / decay if decay > 0 else 200
     coupling = Coupling.simulate(chain, starts, search.cloud, max(int(horizon), 10), work.rng)
     estimate = replace(answer, plots=(*answer.plots, coupling.plot((), ())))
+    if answer.grade == "none":  # there may be no one stationary law to measure a distance from
+        estimate = answer
     if not (search.verified or sequence):
         return Draft(estimate)
     kept = _undominated(search.verified, lambda item: (-item.decay, item.premultiplier))

@@ -33,6 +33,9 @@ from certify.verify.witness import Witness
 # By the dimension of the state and of the noise.
 _SLACK = {(1, 1): 0.004, (1, 2): 0.05, (2, 1): 0.03, (2, 2): 0.08, (3, 1): 0.12}
 _NODES = {1: 384, 2: 48}
+_ROUNDS = {1: 6, 2: 3, 3: 2, 4: 2}
+_EFFORT = {3: 1.5, 4: 4.0}
+_MOST_TERMS = 10**7  # entries of Jacobians held for training
 _SHORT_STEP = 0.004
 
 
@@ -97,7 +100,7 @@ class Search:
             return np.asarray(np.linalg.norm(stretched, axis=0))
 
         t, free = remoteness(x), remoteness(self.starts).max() if self.question.start else np.inf
-        margin = 0.15 * np.minimum(t, 1) ** 2 + 0.4 * np.maximum(t - free, 0) ** 2
+        margin = 0.15 * np.minimum(t, 1) ** 2 + np.minimum(0.4 * np.maximum(t - free, 0) ** 2, 3)
         return np.asarray(self.short * margin)
 
     def train(self, candidate: Candidate, finer: int = 1, extra: Floats | None = None) -> list[Fit]:
@@ -115,10 +118,12 @@ class Search:
             ]
         )
         terms, count = contraction_terms(self.chain, candidate.norm), _NODES.get(d, 16)
+        most = _MOST_TERMS // (len(terms) * count)
+        x, spots = (s[:, :: s.shape[1] // most + 1] for s in (x, spots))
         data, check = (Transitions.sample(self.chain, terms, s, count, rng) for s in (x, spots))
-        return frontier(
-            family, data, check, candidate.promise, self._margin(x), {1: 6, 2: 3}.get(d, 2)
-        )
+        if self.short:
+            data, check = data.thinned(count), check.thinned(count)
+        return frontier(family, data, check, candidate.promise, self._margin(x), _ROUNDS.get(d, 0))
 
     def estimated_length(self, norm: Norm, V: Witness) -> float:
         inequality = length_inequality(self.chain, self.question, norm, V)
@@ -146,7 +151,9 @@ class Search:
         rate = Goal(1 - gap * (1 - share / 2), share * min(gap, 1.01 - gap), hopeless=1.0)
         floor = Goal(-option.floor * (1 - 2 * share), 2 * share * option.floor)
         inequality = drift_inequality(self.chain, option.norm, option.witness, self.short)
-        return self.work.attempt(inequality, [rate, floor], effort, sampled)
+        return self.work.attempt(
+            inequality, [rate, floor], effort * _EFFORT.get(self.frame.d, 1), sampled
+        )
 
     def verify(self, option: Option, effort: float = 1.0) -> Verified | None:
         """The best rate that can be verified for a witness, whatever it was trained for."""
@@ -155,7 +162,7 @@ class Search:
         if option.witness.tail and math.isinf(attempt.bounds[0]) and attempt.found.at_worst < 1:
             return self.verify(replace(option, witness=replace(option.witness, tail=())), effort)
         gap = -math.expm1(-option.decay)
-        coarse = 1 - attempt.bounds[0] < 0.5 * gap < 1 - attempt.found.at_worst
+        coarse = 1 - attempt.bounds[0] < 0.5 * gap < 1 - attempt.found.at_worst and not self.short
         if coarse and not attempt.sampled and len(self.chain.noise) > 2 and self.frame.d < 3:
             attempt = min(attempt, self._drift(option, effort, True), key=lambda a: a.bounds[0])
         if not (attempt.bounds[0] < 1 and attempt.bounds[1] < 0):
@@ -199,7 +206,12 @@ class Search:
                 not tried and option.decay > 1.01 * self.decay
             )
             distinct = not tried or option.decay < 0.9 * tried[-1].decay
-            if gain and distinct and len(tried) < 3 and not self.too_heavy:
+            if (
+                gain
+                and distinct
+                and len(tried) < (3 if self.frame.d == 1 else 2)
+                and not self.too_heavy
+            ):
                 tried.append(option)
                 self.verify(option)
         if not (ranked and self.verified):

@@ -6,20 +6,25 @@ import numpy as np
 
 from certify import runtime
 from certify.certificate.norms import Norm
+from certify.chain.graph import walk
 from certify.errors import NotCertified
 from certify.interval.box import Box
-from certify.learn.drift import Fit
+from certify.learn.drift import Fit, contraction_terms
 from certify.learn.frame import LARGEST_WITNESS
 from certify.questions.convergence import obstacles
 from certify.questions.convergence.choice import Candidate, uniform_jacobian
 from certify.questions.convergence.geometric import Search, flat_option, frozen
 from certify.questions.outlook import NO_COVER
 
+_LARGEST_GRAPH = 30_000  # operations in a varying Jacobian that is worth trying to enclose
+
 
 def _constant_witness(search: Search, ranked: list[Candidate]) -> None:
     chain, frame, work = search.chain, search.frame, search.work
     states = search.cloud.pick(1, work.rng)
     if not (uniform := uniform_jacobian(chain)):
+        if len(walk(contraction_terms(chain, ranked[0].norm))) > _LARGEST_GRAPH:
+            return
         far = [frame.beyond(64, work.rng)] if frame.open_sides else []
         states = np.hstack([search.cloud.pick(32, work.rng), frame.points(128, work.rng), *far])
     options = [flat_option(chain, candidate.norm, states, work) for candidate in ranked]
@@ -27,7 +32,7 @@ def _constant_witness(search: Search, ranked: list[Candidate]) -> None:
     if uniform:
         search.verify_frontier(options)
     elif best.decay > 0.02 * ranked[0].promise:
-        search.verify(best, 0.5 if frame.d > LARGEST_WITNESS else 0.05)
+        search.verify(best, 0.05 if frame.d < 3 else 0.02)
 
 
 def _learned_witness(search: Search, candidate: Candidate) -> Fit:
@@ -46,7 +51,8 @@ def _learned_witness(search: Search, candidate: Candidate) -> Fit:
         enough = search.decay > max(0.7 * best.decay, 0.3 * candidate.promise)
         if enough or search.too_heavy or search.frame.d > 2 or runtime.current().expired:
             break
-        if search.frame.d > 1 and best.decay < -candidate.promise / 4:
+        spent = search.failed is not None and search.failed[1].found.at_worst < 1
+        if search.frame.d > 1 and (spent or best.decay < -candidate.promise / 4):
             break
         if attempts:
             found = attempts[0].found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -127,4 +128,8 @@ def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
         _verify(search, norm, Df, V, found.least)
     except NotCertified as failure:
         answer = uncertified(answer, failure)
+    if rate is None and work.settings.estimate:
+        answer = replace(
+            answer, reason="the paper's check did not find V > 0 and KV < V at every point"
+        )
     return conclude(search, answer, search.decay or -math.log(rate or 1), None, [], [])

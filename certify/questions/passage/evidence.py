@@ -43,7 +43,7 @@ def _lyapunov(
     problem: Problem, family: Family, data: Transitions, demand: Node
 ) -> tuple[Witness, Attempt]:
     """The least w solves an equation. Where that is too rough to fit, a larger w will do."""
-    slack = 0.05 if problem.frame.d == 1 else 0.3
+    slack = 0.1 if problem.frame.d == 1 else 0.3
     for tight in (1.0, 1e-4) if problem.enclosed else (1e-2, 1e-4):
         runtime.current().progress("training a Lyapunov function")
         if tight < 1e-3 and problem.frame.d == 1:  # closer states, to find where the equation jumps

@@ -23,7 +23,7 @@ from certify.questions.work import SKIPPED, domain_of
 from certify.verify.search import Goal
 from certify.verify.witness import Witness
 
-WIDTH = 0.03  # the relative width aimed at; a hundredth of it where that is cheap
+WIDTH = 0.03  # the relative width aimed at; less where state and noise have few dimensions
 
 
 def _foster(problem: Problem, equation: Equation, family: Family, level: float) -> Drift | None:
@@ -52,8 +52,8 @@ def gather(
         raise NotCertified(NO_COVER.format(d=problem.frame.d))
     typical = problem.transitions(problem.cloud.pick(64, work.rng))
     level = float(typical.mean(np.abs(typical.terms[0])).mean()) + 1e-9
-    cheap = all(noise.law.discrete for noise in chain.noise) and problem.frame.d == 1
-    slack = max(abs(mean), level / 4) * WIDTH / 2 * (0.01 if cheap else 1)
+    dimensions = problem.frame.d + sum(not noise.law.discrete for noise in chain.noise)
+    slack = max(abs(mean), level / 4) * WIDTH / 2 * {1: 0.01, 2: 0.15}.get(dimensions, 1)
     plans, foster = sides.two_sided(v), None
     if not chain.bounded:
         family = (
