@@ -26,7 +26,7 @@ class Stepper:
         self.chain = chain
         self._program = Program([*chain.f, *extra], chain.x, chain.drawn)
         self._low, self._high = chain.low[:, None], chain.high[:, None]
-        sides = ((-1, np.fmin.reduce, chain.low), (1, np.fmax.reduce, chain.high))
+        sides = ((-1, np.minimum.reduce, chain.low), (1, np.maximum.reduce, chain.high))
         self._faces = [
             (i, sign, pick, end)
             for sign, pick, ends in sides
@@ -38,7 +38,9 @@ class Stepper:
         """The next states and the extra values. A state outside the domain is bad input."""
         out = self._program.values(x, self.chain.opaque(x, z) if self.chain.opaque else z)
         y = out[: len(x)]
-        if y.size and any(sign * pick(y[i]) > sign * end for i, sign, pick, end in self._faces):
+        if y.size and not all(
+            sign * pick(y[i]) <= sign * end for i, sign, pick, end in self._faces
+        ):
             inside = np.clip(y, self._low, self._high)
             escaped = np.abs(y - inside) > _ROUNDING * (1 + np.abs(inside))
             if escaped.any():

@@ -42,8 +42,8 @@ class Transitions:
         return Transitions(x, row, weight, y, values, chain.opaque is not None)
 
     def thinned(self, count: int) -> Transitions:
-        """The first transitions from each state, moved to have the mean of them all. It takes a
-        pass over all the data to know a mini-batch step's mean, but few steps to show its spread."""
+        """The first transitions from each state, moved to have the mean of them all. A mini-batch
+        step's mean needs a pass over all the data, but a few steps show its spread."""
         n = self.x.shape[1]
         if len(self.row) < 4 * count * n or np.ptp(self.weight) or self.noisy:
             return self

@@ -179,7 +179,9 @@ class Law(ABC):
 
     def __repr__(self) -> str:
         shown = (list(p) if isinstance(p, tuple) else p for p in self.parameters)
-        return f"{self.name}({', '.join(map(repr, shown))})"
+        named = zip(self.signature, shown, strict=True)
+        texts = (f"rate={p!r}" if key == "rate" else repr(p) for key, p in named)
+        return f"{self.name}({', '.join(texts)})"
 
 
 def shifted_power(degree: int, moment: Callable[[int], arb]) -> arb:
