@@ -79,6 +79,7 @@ def test_poissons_equation_for_an_autoregression(bounded, a, middle, spread, c):
     starts, slope = [0, -1, 1], c / (1 - a)
     result = chain.poisson(f"{c} * x", at=[{"x": x} for x in starts], **SETTINGS)
     assert_solved([result.mean], [slope * middle], width=0.05)
+    assert result.stationary
     assert result.variance.estimate == pytest.approx(slope**2 * variance, rel=0.01)
     estimates = [value.estimate for value in result.values]
     assert estimates == pytest.approx([slope * x for x in starts], rel=1e-3, abs=1e-9)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,9 @@ from certify.certificate.residuals import Residual, SideName, residual_inequalit
 from certify.chain.graph import Node
 from certify.chain.model import Chain
 from certify.learn.family import Family, Model
+from certify.learn.frame import Frame
 from certify.learn.linear import Equation
+from certify.learn.trainer import family_for
 from certify.questions.work import Attempt, Work
 from certify.verify.search import Goal
 from certify.verify.witness import Witness
@@ -34,6 +37,11 @@ class Proven(NamedTuple):
             f"Witness for the {' and '.join(self.record.sides)} side",
             f"{witness}; {self.attempt.describe()}",
         )
+
+
+def helper_family(frame: Frame, work: Work) -> Family:
+    """Lyapunov functions and one-sided witnesses are splines, whatever learned the solution."""
+    return family_for(frame, replace(work.settings, learner="spline"), work.rng)
 
 
 def two_sided(v: Model | Witness) -> list[Plan]:

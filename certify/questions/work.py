@@ -34,6 +34,7 @@ class Attempt(NamedTuple):
     found: Found
     bounds: list[float]
     sampled: bool
+    batched: bool
 
     def proof(self) -> Proof:
         if not np.isfinite(self.bounds).all():
@@ -45,10 +46,12 @@ class Attempt(NamedTuple):
         counts = self.found.evaluations[self.found.evaluations > 0]
         low, high = (int(end(counts)) if len(counts) else 0 for end in (np.min, np.max))
         each = f"{low:,} to {high:,}" if low < high else f"{high:,}"
-        what = (
-            f"N = {each} random maps" if self.sampled else f"{each} noise boxes (N = 0 random maps)"
-        )
-        return f"M = {len(counts):,} cells, each with {what}"
+        cells = f"M = {len(counts):,} cell{'s' * (len(counts) != 1)}"
+        if self.sampled:
+            return f"{cells}, each with N = {each} random maps"
+        what = ["one pass over the data"] * self.batched
+        what += [f"{each} noise box{'es' * (high != 1)}"] * (high > 1 or not self.batched)
+        return f"{cells}, each with {' and '.join(what)}; N = 0 random maps"
 
 
 @dataclass
@@ -78,7 +81,6 @@ class Work:
         goals: Sequence[Goal],
         effort: float = 1.0,
         sampled: bool | None = None,
-        error: float | None = None,
     ) -> Attempt:
         """By default the noise is partitioned if that is affordable, and sampled if not."""
         runtime.current().progress(f"verifying {inequality.names[0]}")
@@ -92,9 +94,10 @@ class Work:
         budget = _BUDGET * effort * self.settings.effort
         if scores.batch:  # each cell takes a pass over the data
             budget *= float(np.clip(scores.batch.cost / 1e5, 1, 5))
-        found = search(scores, goals, budget, self.pilot if sampled else None, error)
+        found = search(scores, goals, budget, self.pilot if sampled else None)
         margins = [0.1 * goal.slack * sampled for goal in goals]  # for a check on fresh draws
-        return Attempt(found, np.maximum(found.bounds + margins, -1e300).tolist(), sampled)
+        bounds = np.maximum(found.bounds + margins, -1e300).tolist()
+        return Attempt(found, bounds, sampled, scores.batch is not None)
 
 
 @dataclass(frozen=True)

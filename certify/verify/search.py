@@ -52,16 +52,15 @@ class Found:
 class _Search:
     """Every node of the tree has a column in each array; a leaf has no children."""
 
-    def __init__(
-        self, scores: Scores, goals: Sequence[Goal], draws: Draws | None, error: float
-    ) -> None:
+    def __init__(self, scores: Scores, goals: Sequence[Goal], draws: Draws | None) -> None:
         self._scores, self._draws = scores, draws
         self._states = Support(scores.inequality.support.axes)
         self._aims, self._slack, self._hopeless = np.array(
             [[g.aim, g.slack, g.hopeless] for g in goals]
         ).T
         self._floor = np.full(len(goals), -np.inf)
-        self._first = FEWEST_LEVEL + 1 if draws else int(np.clip(-math.log2(error / 8), -100, 100))
+        accuracy = int(np.clip(-math.log2(goals[0].slack / 8), -100, 100))
+        self._first = FEWEST_LEVEL + 1 if draws else accuracy
         self._last = _MOST_SAMPLES_LEVEL if draws else self._first + 24
         dimensions = min(len(scores.noise), 3)  # the more there are, the more a level costs
         self._balance = 1.5 if draws else 0.8 * dimensions if dimensions > 1 else 0.5
@@ -162,15 +161,8 @@ class _Search:
         )
 
 
-def search(
-    scores: Scores,
-    goals: Sequence[Goal],
-    budget: float,
-    draws: Draws | None,
-    error: float | None = None,
-) -> Found:
-    """`budget` counts instructions, not seconds, so that a seed reproduces its run. `error` is the
-    accuracy wanted of the expectations, by default the first goal's slack."""
-    state = _Search(scores, goals, draws, error or goals[0].slack)
+def search(scores: Scores, goals: Sequence[Goal], budget: float, draws: Draws | None) -> Found:
+    """`budget` counts instructions, not seconds, so that a seed reproduces its run."""
+    state = _Search(scores, goals, draws)
     state.run(budget)
     return state.result()

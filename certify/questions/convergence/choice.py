@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from certify.learn.transitions import Transitions
 from certify.questions.work import Work
 
 _LARGEST_MATRIX = 40  # dimension up to which the directional drift is tried
-_LARGEST_FITTED = 8  # past it, a varying Jacobian gets a fitted norm only if it needs one
+_LARGEST_FITTED = 8  # past it, a varying Jacobian gets a fitted norm only in real need
 _SHARES = (0.985, 0.93, 0.7, 0.3)
 
 
@@ -63,24 +63,26 @@ def _fitted(chain: Chain, cloud: Cloud, work: Work) -> list[Norm]:
 def candidates(chain: Chain, cloud: Cloud, work: Work) -> list[Candidate]:
     """The most promising first. A fitted norm must beat the plain ones by a little."""
     d, asked = len(chain.axes), work.settings.norm
-    norms = [Norm(kind=kind) for kind in ("l1", "linf", "l2") if asked in ("auto", kind)]
-    if d == 1:
-        norms = [Norm(kind="l2")]
-    elif d <= _LARGEST_MATRIX or asked == "quadratic":
-        norms = [norm for norm in norms if norm.kind != "l2" or d == 2 or asked == "l2"]
-        norms += [Norm(kind="directional")] * (asked in ("auto", "l2", "quadratic"))
-        plain = d > _LARGEST_FITTED and asked == "auto" and not uniform_jacobian(chain)
-        plain = plain and _directional_promise(chain, norms[-1], cloud, work) > 0
-        norms += _fitted(chain, cloud, work) if asked in ("auto", "quadratic") and not plain else []
-    limit = math.inf  # the directional drift bounds a second moment
-    if d > 1 and not uniform_jacobian(chain):
-        limit = tangent_decay(chain, cloud, work.rng, moment=2)
+    matrices = d > 1 and (d <= _LARGEST_MATRIX or asked == "quadratic")
+    kinds: list[Literal["l1", "linf", "l2"]] = ["l1", "linf", "l2"]
+    if d == 1 or asked != "auto":
+        kinds = [kind for kind in kinds if kind == (asked if d > 1 else "l2")]
+    elif matrices and d > 2:
+        kinds.remove("l2")
     found = [
-        Candidate(norm, min(limit, _directional_promise(chain, norm, cloud, work)))
-        if norm.kind == "directional"
-        else Candidate(
-            norm, scalar_decay(chain, contraction_terms(chain, norm)[0], cloud, work.rng)
-        )
-        for norm in norms
+        Candidate(norm, scalar_decay(chain, contraction_terms(chain, norm)[0], cloud, work.rng))
+        for norm in (Norm(kind=kind) for kind in kinds)
     ]
+    if matrices and asked not in ("l1", "linf"):
+        limit = math.inf  # the directional drift bounds a second moment
+        if not uniform_jacobian(chain):
+            limit = tangent_decay(chain, cloud, work.rng, moment=2)
+
+        def directional(norm: Norm) -> Candidate:
+            return Candidate(norm, min(limit, _directional_promise(chain, norm, cloud, work)))
+
+        found.append(directional(Norm(kind="directional")))
+        needed = found[-1].promise < (0.9 if d <= _LARGEST_FITTED else 0.1) * limit
+        if asked == "quadratic" or (asked == "auto" and needed):
+            found += map(directional, _fitted(chain, cloud, work))
     return sorted(found, key=lambda c: -c.promise * (0.95 if c.norm.basis else 1))

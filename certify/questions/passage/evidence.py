@@ -15,7 +15,6 @@ from certify.chain.graph import ONE, Node
 from certify.errors import NotCertified
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
-from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions
 from certify.questions import sides
 from certify.questions.passage.problem import Problem
@@ -78,9 +77,7 @@ def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
     chain, question, work = problem.chain, problem.question, problem.work
     g, h = theorems.transition(chain, question)
     demand = theorems.demand(chain, question)
-    family = (
-        v.family if isinstance(v, Model) else family_for(problem.frame, work.settings, work.rng)
-    )
+    family = sides.helper_family(problem.frame, work)
     data = problem.transitions(problem.states(family, beyond=True), (demand,))
     equation, reward = Equation(data, data.terms[1]), data.mean(data.terms[0])
     with runtime.share_of_time(0.5):

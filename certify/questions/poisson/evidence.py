@@ -15,7 +15,6 @@ from certify.errors import NotCertified
 from certify.learn.family import Family, Model
 from certify.learn.frame import LARGEST_WITNESS
 from certify.learn.linear import Equation
-from certify.learn.trainer import family_for
 from certify.questions import sides
 from certify.questions.outlook import NO_COVER
 from certify.questions.poisson.problem import Problem
@@ -56,9 +55,7 @@ def gather(
     slack = max(abs(mean), level / 4) * WIDTH / 2 * {1: 0.01, 2: 0.15}.get(dimensions, 1)
     plans, foster = sides.two_sided(v), None
     if not chain.bounded:
-        family = (
-            v.family if isinstance(v, Model) else family_for(problem.frame, work.settings, work.rng)
-        )
+        family = sides.helper_family(problem.frame, work)
         equation = problem.equation(family, beyond=True)
         plans = sides.one_sided(equation, family, equation.data.mean(equation.data.terms[0]), slack)
     build = functools.partial(residual, chain, problem.reward, ONE)
