@@ -39,8 +39,10 @@ class Proven(NamedTuple):
         )
 
 
-def helper_family(frame: Frame, work: Work) -> Family:
+def helper_family(v: Model | Witness, frame: Frame, work: Work) -> Family:
     """Lyapunov functions and one-sided witnesses are splines, whatever learned the solution."""
+    if isinstance(v, Model) and not v.family.hidden:
+        return v.family  # as fine as the solution needed
     return family_for(frame, replace(work.settings, learner="spline"), work.rng)
 
 

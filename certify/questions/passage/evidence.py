@@ -77,7 +77,7 @@ def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
     chain, question, work = problem.chain, problem.question, problem.work
     g, h = theorems.transition(chain, question)
     demand = theorems.demand(chain, question)
-    family = sides.helper_family(problem.frame, work)
+    family = sides.helper_family(v, problem.frame, work)
     data = problem.transitions(problem.states(family, beyond=True), (demand,))
     equation, reward = Equation(data, data.terms[1]), data.mean(data.terms[0])
     with runtime.share_of_time(0.5):

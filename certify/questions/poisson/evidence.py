@@ -55,7 +55,7 @@ def gather(
     slack = max(abs(mean), level / 4) * WIDTH / 2 * {1: 0.01, 2: 0.15}.get(dimensions, 1)
     plans, foster = sides.two_sided(v), None
     if not chain.bounded:
-        family = sides.helper_family(problem.frame, work)
+        family = sides.helper_family(v, problem.frame, work)
         equation = problem.equation(family, beyond=True)
         plans = sides.one_sided(equation, family, equation.data.mean(equation.data.terms[0]), slack)
     build = functools.partial(residual, chain, problem.reward, ONE)
