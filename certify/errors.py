@@ -15,3 +15,10 @@ class NotCertified(Exception):
     def __init__(self, reason: str, advice: str | None = None) -> None:
         super().__init__(reason)
         self.advice = advice
+
+
+class OutOfTime(NotCertified):
+    """The time limit ended the work. This says nothing about the chain."""
+
+    def __init__(self, reason: str = "the time limit was reached") -> None:
+        super().__init__(reason, "Raise `--time-limit`.")

@@ -1,4 +1,8 @@
-"""What a computation needs from its surroundings: workers, a progress line and a deadline."""
+"""What a computation needs from its surroundings: workers, a progress line and a time limit.
+
+A time limit has two parts. At the `deadline`, searches and training end and keep their best.
+At the `stop`, whatever is still running is abandoned: the next `checkpoint` raises OutOfTime.
+"""
 
 from __future__ import annotations
 
@@ -8,37 +12,60 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+from certify.errors import OutOfTime
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
 
+def cores() -> int:
+    """How many processors this process is allowed to use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def threads(count: int | None = None) -> Mapper:
     """A mapper on local threads. Every mapper returns its results in the order of the items."""
-    workers = count or os.cpu_count() or 1
 
     def mapper(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        def call(item: Any) -> Any:
+            checkpoint()
+            return function(item)
+
+        workers = count or cores()
         if workers == 1 or len(items) < 2:
-            return [function(item) for item in items]
+            return [call(item) for item in items]
+        context = copy_context()  # a new thread would otherwise see the default runtime
         with ThreadPoolExecutor(workers) as pool:
-            return list(pool.map(function, items))
+            return list(pool.map(lambda item: context.copy().run(call, item), items))
 
     return mapper
 
 
+def _seconds_until(moment: float | None) -> float:
+    return math.inf if moment is None else max(moment - time.monotonic(), 0.0)
+
+
 @dataclass(frozen=True)
 class Runtime:
-    """`blocks` maps a picklable function over blocks of cells; `deadline` is in monotonic time."""
+    """`blocks` maps a picklable function over blocks of cells; Times are monotonic."""
 
     blocks: Mapper = field(default_factory=threads)
     progress: Callable[[str], None] = lambda message: None
     deadline: float | None = None
+    stop: float | None = None
 
     @property
     def seconds_left(self) -> float:
-        return math.inf if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
+        return _seconds_until(self.deadline)
+
+    @property
+    def seconds_to_stop(self) -> float:
+        return _seconds_until(self.stop)
 
     @property
     def expired(self) -> bool:
@@ -51,6 +78,12 @@ _current: ContextVar[Runtime] = ContextVar("runtime", default=_DEFAULT)
 
 def current() -> Runtime:
     return _current.get()
+
+
+def checkpoint() -> None:
+    """Raise OutOfTime if the stop has come. Long work calls this between its pieces."""
+    if current().seconds_to_stop == 0:
+        raise OutOfTime
 
 
 @contextmanager

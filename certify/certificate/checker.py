@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import secrets
 import time
 from collections.abc import Callable, Mapping
@@ -60,20 +59,9 @@ def _findings(certificate: Certificate, model: Reader, tests: dict[str, Audit]) 
     return findings
 
 
-def _in_time(deadline: float, function: Callable[[Any], Any], block: Any) -> Any:
-    """The deadline is by the wall clock, which workers on other machines share."""
-    if time.time() >= deadline:
-        raise NotCertified("the check reached its time limit")
-    return function(block)
-
-
-def _limited(blocks: runtime.Mapper, seconds: float) -> runtime.Mapper:
-    deadline = time.time() + seconds
-    return lambda function, items: blocks(functools.partial(_in_time, deadline, function), items)
-
-
 def check(data: dict[str, Any], replay: bool = False, time_limit: float = TIME_LIMIT) -> Verdict:
     """A malformed certificate raises InputError. No test takes more risk than the ledger states."""
+    stop = time.monotonic() + time_limit
     certificate = parse(data)
     model = Reader(certificate.model)
     text = describe(certificate, model)
@@ -83,9 +71,8 @@ def check(data: dict[str, Any], replay: bool = False, time_limit: float = TIME_L
     stated = min((entry.probability for entry in certificate.ledger), default=1.0)
     for audit in tests.values():
         audit.draws = replace(audit.draws, risk=min(audit.draws.risk, stated))
-    blocks = _limited(runtime.current().blocks, time_limit)
     try:
-        with runtime.using(blocks=blocks), np.errstate(all="ignore"):
+        with runtime.using(stop=stop), np.errstate(all="ignore"):
             findings = _findings(certificate, model, tests)
     except (Refuted, Escapes) as failure:
         return Verdict("refuted", text, (str(failure),), replay=replay)
