@@ -13,7 +13,7 @@ from certify.kernels import opcodes as code
 from certify.kernels.cache import kernel
 
 
-@kernel("void(u8[:,::1], i8, i8[::1], f8[::1], f8[::1], i8[::1], i8[:,::1], f8[:,::1])")
+@kernel("void(u8[:,::1], i8, i8[::1], f8[::1], f8[::1], i8[::1], i8[:,::1], f8[:,::1], i8)")
 def evaluate(
     tape: Ints,
     registers: int,
@@ -23,11 +23,17 @@ def evaluate(
     rows: Ints,
     index: Ints,
     out: Floats,
+    lag: int,
 ) -> None:
-    """The arguments are those of `enclose`. Only a model's operators and derivatives are run."""
+    """The arguments are those of `enclose`. Only a model's operators and derivatives are run.
+
+    The first `lag` columns of `out` are left alone, and `out` may lie within `inputs`: each column
+    can then read what was computed `lag` columns before it, as a chain reads its last state.
+    """
     r = np.empty(registers * code.LANES)
-    for first in range(0, out.shape[1], code.LANES):
-        start, n = np.uint64(first), np.uint64(min(code.LANES, out.shape[1] - first))
+    lanes = min(code.LANES, lag) if lag else code.LANES
+    for first in range(lag, out.shape[1], lanes):
+        start, n = np.uint64(first), np.uint64(min(lanes, out.shape[1] - first))
         for k in range(len(tape)):
             op, o, a, b, c = tape[k, 0], tape[k, 1], tape[k, 2], tape[k, 3], tape[k, 4]
             if op == code.INPUT:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -153,8 +154,24 @@ class Program:
         """The outputs in floating point."""
         rows, index = self._layout(arrays, select)
         out = np.empty((self._outputs, index.shape[1]))
-        evaluate(*self._code, _joined(arrays), rows, index, out)
+        evaluate(*self._code, _joined(arrays), rows, index, out, 0)
         return out
+
+    def iterate(self, start: Floats, noise: Floats, steps: int) -> Floats:
+        """Take steps from each column of `start`: the first outputs are the next step's first group.
+
+        `noise` has the second group for one step after another. If it has fewer paths than `start`,
+        they are used again in turn. The result is indexed by output, step and path.
+        """
+        paths, drawn = start.shape[1], noise.shape[1]
+        length = (steps + 1) * paths
+        size = self._outputs * length
+        memory = np.empty(size + noise.size)
+        out = memory[:size].reshape(self._outputs, length)
+        out[: len(start), :paths], memory[size:] = start, noise.ravel()
+        rows = np.append(np.arange(len(start)) * length, size + np.arange(len(noise)) * drawn)
+        evaluate(*self._code, memory, rows, _lagged(paths, drawn // steps, steps), out, paths)
+        return out.reshape(self._outputs, steps + 1, paths)[:, 1:]
 
     def bounds(self, *boxes: Box, select: Selection | None = None) -> Box:
         """Intervals that contain the outputs' exact values at every point of the boxes."""
@@ -174,6 +191,13 @@ def hoist(outputs: Sequence[Node], inputs: int) -> list[Node]:
         return not node.uses & ~inputs
 
     return [node for node in walk(outputs, invariant) if invariant(node) and node.op != "const"]
+
+
+@functools.lru_cache(maxsize=8)
+def _lagged(paths: int, distinct: int, steps: int) -> Ints:
+    """For each column of an iteration, the columns of its last state and of its noise."""
+    before = np.arange(-paths, steps * paths)
+    return np.stack([before, before // paths * distinct + before % distinct])
 
 
 def _joined(arrays: Sequence[Floats]) -> Floats:
