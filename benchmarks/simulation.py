@@ -16,10 +16,7 @@ from certify.report.text import table
 
 
 def _ours(chain: Chain, x: Floats, steps: int) -> Floats:
-    states = Stepper(chain).run(x, np.random.default_rng(1))
-    for _ in range(steps):
-        x = next(states)
-    return x
+    return Stepper(chain).after(x, steps, np.random.default_rng(1))
 
 
 def _numpy(name: str, x: Floats, steps: int) -> Floats:

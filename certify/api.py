@@ -65,7 +65,7 @@ class _Result(Answer):
     def _repr_markdown_(self) -> str:
         from certify.report.markdown import summary
 
-        return summary(self.run.case, self.question, self)
+        return summary(self.run, self.question)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +80,9 @@ class FunctionResult(_Result, FunctionAnswer):
     def __call__(self, /, **state: ArrayLike) -> Floats:
         """The learned function on arrays given by state name. It is an estimate, not a bound."""
         if self.function is None:
-            raise InputError(f"no function was learned: {self.reason}")
+            raise InputError(
+                f"no function was learned that simulation bears out. {self.reason or ''}"
+            )
         points, shape = columns(self.run.case.chain.axes, state)
         return np.reshape(self.function(points), shape)
 

@@ -21,12 +21,25 @@ class Bracket:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """Not certified. `error` is a standard error or a measured accuracy, and is no bound."""
+
+    value: float
+    error: float
+
+
+@dataclass(frozen=True)
 class Value:
-    """One quantity, at the state `at` if it belongs to one."""
+    """One quantity, at the state `at` if it belongs to one.
+
+    `error` is that of `estimate`. Where no estimate can be supported, `withheld` says why.
+    """
 
     estimate: float | None = None
     bracket: Bracket | None = None
     at: State | None = None
+    error: float | None = None
+    withheld: str | None = None
 
 
 @dataclass(frozen=True)
@@ -110,10 +123,19 @@ class Answer:
     def certified(self) -> bool:
         return self.grade in ("proved", "statistical")
 
+    @property
+    def estimated(self) -> bool:
+        """Whether what the question asks for has at least an estimate."""
+        return self.grade != "none"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ConvergenceAnswer(Answer):
-    """`best` is the entry of `bounds` that reaches the tolerance soonest, after `steps` steps."""
+    """`best` is the entry of `bounds` that reaches the tolerance soonest, after `steps` steps.
+
+    `estimated_rate` is the rate at which nearby copies of the chain approach, and `estimated_steps`
+    the steps after which a copy from the start is within the tolerance of a stationary one.
+    """
 
     tolerance: float = 0.01
     best: GeometricBound | None = None
@@ -121,6 +143,9 @@ class ConvergenceAnswer(Answer):
     bounds: tuple[GeometricBound, ...] = ()
     polynomial: tuple[PolynomialBound, ...] = ()
     estimated_rate: float | None = None
+    estimated_rate_error: float | None = None
+    estimated_steps: int | None = None
+    estimated_steps_error: float | None = None
 
     @property
     def rate(self) -> float | None:
@@ -136,20 +161,35 @@ class FunctionAnswer(Answer):
     """The answer to `[passage]` or `[density]`: values at the states asked for.
 
     `function` is the learned function, an estimate; it takes one column for each state.
+    A bracket that holds 0 is judged wide or narrow beside `scale`, a typical size of the quantity.
     """
 
     values: tuple[Value, ...] = ()
+    scale: float = 0.0
     function: Callable[[Floats], Floats] | None = field(default=None, repr=False)
+
+    @property
+    def main(self) -> tuple[Value, ...]:
+        """The values that the grade refers to."""
+        return self.values
+
+    @property
+    def estimated(self) -> bool:
+        return self.grade != "none" and all(value.estimate is not None for value in self.main)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PoissonAnswer(FunctionAnswer):
-    """`mean` is the long-run average reward. It is a stationary mean only if `stationary` is set,
-    which means that a stationary law is proved to exist."""
+    """`mean` is the long-run average reward, and its bracket holds from every start. `stationary`
+    says that a stationary law is proved to exist, which need not be the only one."""
 
     mean: Value = Value()
     variance: Value = Value()
     stationary: bool = False
+
+    @property
+    def main(self) -> tuple[Value, ...]:
+        return (self.mean,)
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def test_python_and_numba_agree_and_copies_share_their_noise():
     for function in (step, numba.njit(step)):
         chain = certify.Simulator(function, state={"a": (0, 1), "b": (0, 1)}, returns=["cost"])
         stepper = Stepper(chain.case(poisson={"reward": "cost"}).chain)
-        z = next(stepper.noise(np.random.default_rng(0), 100))
+        z = np.random.default_rng(0).random((1, 100))
         found.append(stepper(np.ones((2, 200)), np.tile(z, 2))[0])
     assert np.array_equal(*found)
     assert np.array_equal(found[0][:, :100], found[0][:, 100:])

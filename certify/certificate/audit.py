@@ -40,8 +40,9 @@ def charges(proofs: Iterable[Proof]) -> int:
 class Audit:
     """The audit of one section. `draws.risk` is the charge for each sampled statement.
 
-    With `issuing`, proofs by partition were computed a moment ago and are not repeated, and a
-    sampled bound that fails its test is raised, in place, to what the test did establish.
+    With `issuing`, proofs by partition were computed a moment ago and are not repeated. A sampled
+    bound gets the first look only, and is raised, in place, to what that look establishes. A check
+    has three larger looks besides, which is the room that it needs to pass on fresh draws.
     """
 
     draws: Draws
@@ -114,6 +115,8 @@ class Audit:
 
         def run(stated: Floats, draws: Draws | None) -> Outcome:
             scores = Scores(inequality, sampled=draws is not None)
-            return confirm(scores, np.array(proof.cover, dtype=np.int64), stated, draws)
+            return confirm(
+                scores, np.array(proof.cover, dtype=np.int64), stated, draws, self.issuing
+            )
 
         return self.test(chain, inequality.names, proof, run)

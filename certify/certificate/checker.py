@@ -26,7 +26,7 @@ _CHECKS: dict[str, Callable[[Reader, Any, Audit], list[str]]] = {
     "poisson": poisson.check,
     "density": density.check,
 }
-_LEAST_CONFIDENCE = 0.99  # of a fresh check, whatever the file asks for
+LEAST_CONFIDENCE = 0.99  # of a fresh check, whatever the file asks for
 TIME_LIMIT = 3600.0  # seconds
 _TEST_STREAM = 1  # training and the pilot draws use other branches of the seed
 
@@ -66,7 +66,7 @@ def check(data: dict[str, Any], replay: bool = False, time_limit: float = TIME_L
     model = Reader(certificate.model)
     text = describe(certificate, model)
     seed = certificate.seed if replay else secrets.randbits(128)
-    confidence = max(certificate.confidence, 0.0 if replay else _LEAST_CONFIDENCE)
+    confidence = max(certificate.confidence, 0.0 if replay else LEAST_CONFIDENCE)
     tests = audits(certificate.sections(), seed, confidence, issuing=False)
     stated = min((entry.probability for entry in certificate.ledger), default=1.0)
     for audit in tests.values():

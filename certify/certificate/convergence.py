@@ -85,8 +85,8 @@ class ConvergenceSection(Section):
     def question(self, model: Reader) -> Convergence:
         own = len(model.chain.noise)
         noise = loaded_noise([*model.stored.noise, *self.start_noise])[own:]
-        if any(n.subset is not None for n in noise):
-            raise InputError("a start cannot be drawn from a subset")
+        if {n.subset for n in noise} & {n.subset for n in model.chain.noise} - {None}:
+            raise InputError("a start cannot share a subset with the step")
         inputs = [variable("noise", own + k) for k in range(len(noise))]
         start = None if self.start is None else tuple(model(k, inputs) for k in self.start)
         if model.chain.step is None or (start is not None and len(start) != len(model.chain.axes)):

@@ -232,7 +232,6 @@ def derive(
         raise NotCertified(
             f"the Doeblin constant, {e:.3g}, is too small beside the enclosures of the residual, "
             f"{above(r):.3g}, and of the error in the kernel's mass, {above(h):.3g}",
-            "Raise `--effort` (and `--time-limit`, if one is set).",
         )
     audit.premises += [
         ("The kernel's mass m is near 1", f"it is within [{mass.lower!r}, {mass.upper!r}]"),

@@ -105,6 +105,17 @@ def lyapunov_inequality(chain: Chain, question: Passage, w: Witness) -> Inequali
     )
 
 
+def plain_range(chain: Chain, question: Passage) -> tuple[float, float]:
+    """Bounds on a finite u that need no witness. If `final` is all that is earned and no discount
+    exceeds 1, a path earns between 0 and one value of it, as for the probability of an event."""
+    support = premises.support_of(chain)
+    discount = choose(question.until, ZERO, question.discount)
+    if question.reward is not ZERO or not extent(discount, support)[1] <= 1:
+        return -math.inf, math.inf
+    low, high = extent(choose(question.until, question.final, ZERO), support)
+    return min(low, 0.0), max(high, 0.0)
+
+
 def envelope(
     chain: Chain, question: Passage, w: Witness, e: float, sides: dict[SideName, Side]
 ) -> Node:
@@ -121,6 +132,9 @@ def envelope(
             upper = apply("min", upper, v_here + excess)
         else:
             lower = apply("max", lower, v_here - excess)
+    least, most = plain_range(chain, question)
+    lower = apply("max", lower, least) if math.isfinite(least) else lower
+    upper = apply("min", upper, most) if math.isfinite(most) else upper
     return apply("hull", lower, upper)
 
 
@@ -141,7 +155,7 @@ def _simulate(
 ) -> Sequence[float]:
     def run(stated: Floats, draws: Draws | None) -> Outcome:
         assert draws is not None
-        return paths.confirm(state, item.blocks, stated, draws)
+        return paths.confirm(state, item.blocks, stated, draws, audit.issuing)
 
     if item.proof.method != "sampling":
         raise NotCertified("simulated paths are samples, and prove nothing")

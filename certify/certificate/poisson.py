@@ -24,6 +24,7 @@ from certify.chain.operators import choose
 from certify.errors import InputError, NotCertified
 from certify.results import Bracket
 from certify.verify import premises
+from certify.verify.extremum import extent
 from certify.verify.inequality import Inequality, mean
 from certify.verify.witness import Witness
 
@@ -89,19 +90,23 @@ def derive(chain: Chain, question: Poisson, section: PoissonSection, audit: Audi
     reward = counted_reward(chain, question, section.ahead)
     build = functools.partial(residual, chain, reward, ONE)
     sides = residuals.establish(chain, section.residuals, build, ONE, audit)
-    if len(sides) < 2 or -sides["lower"].bound > sides["upper"].bound:
-        raise NotCertified("the bracket lacks a side, or is empty")
+    if len(sides) < 2:
+        raise NotCertified("the bracket lacks a side")
+    least, most = extent(question.reward, premises.support_of(chain))  # an average lies between
+    lower, upper = max(-sides["lower"].bound, least), min(sides["upper"].bound, most)
+    if not lower <= upper:
+        raise NotCertified("the bracket is empty")
     recurrent = "the domain is compact" if chain.bounded else None
     if section.foster is not None:
         z = audit.witness(section.foster.witness, chain)
         outside, _ = audit(chain, foster_inequality(chain, reward, z), section.foster.proof)
         if z.exponential or not (z.bounded_below and outside < 0):
             raise NotCertified("Foster's criterion does not hold")
-        recurrent = f"Foster's drift is at most {outside:.3g} outside a bounded box"
+        recurrent = f"Foster's drift is at most {outside!r} outside a bounded box"
     continuous = _feller(chain)
     if stationary := bool(recurrent and continuous):
         audit.premises.append(("A stationary law exists", f"{continuous}, and {recurrent}"))
-    return Derived(Bracket(-sides["lower"].bound + 0.0, sides["upper"].bound), stationary)
+    return Derived(Bracket(lower + 0.0, upper + 0.0), stationary)
 
 
 def check(model: Reader, section: PoissonSection, audit: Audit) -> list[str]:
@@ -111,5 +116,6 @@ def check(model: Reader, section: PoissonSection, audit: Audit) -> list[str]:
     derived = derive(model.chain, section.question(model), section, audit)
     if section.stationary and not derived.stationary:
         raise NotCertified("the evidence does not show that a stationary law exists")
-    name = "the stationary mean" if section.stationary else "the long-run average reward"
-    return [residuals.implied(name, section.mean, derived.mean)]
+    name = "the long-run average reward, from every start,"
+    exists = ["a stationary law exists, and its mean reward lies in that bracket"]
+    return [residuals.implied(name, section.mean, derived.mean), *exists * section.stationary]

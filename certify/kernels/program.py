@@ -158,7 +158,7 @@ class Program:
         return out
 
     def iterate(self, start: Floats, noise: Floats, steps: int) -> Floats:
-        """Take steps from each column of `start`: the first outputs are the next step's first group.
+        """Step from each column of `start`. The first outputs are the next step's first group.
 
         `noise` has the second group for one step after another. If it has fewer paths than `start`,
         they are used again in turn. The result is indexed by output, step and path.

@@ -2,70 +2,122 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 
 import numpy as np
 
 from certify.arrays import Floats
-from certify.chain.graph import Node, variables
+from certify.chain.graph import ZERO, Node, apply, variables
 from certify.chain.laws import draw
 from certify.chain.model import Case, Chain, Convergence, Question
 from certify.errors import Escapes
 from certify.interval.box import Box
 from certify.kernels.program import Program
 
-_ROUNDING = 1e-9
-_DRAWS_AT_ONCE = 1 << 16
+_ROUNDING = 1e-9  # how far past a face a step may land, and be put back on it
+_NUMBERS_AT_ONCE = 1 << 18  # in a block of steps, so that it stays in the processor's cache
+_DRAW_COST, _SIMULATOR_COST = 10, 600  # in operations on the tape
+
+
+def _within(chain: Chain) -> tuple[list[Node], Node]:
+    """The step, put back into the domain, and whether it was further out than rounding explains."""
+    step, escapes = [], [ZERO]
+    for f, axis in zip(chain.f, chain.axes, strict=True):
+        kept = f
+        if np.isfinite(axis.low):
+            escapes.append(apply("lt", f, axis.low - _ROUNDING * (1 + abs(axis.low))))
+            kept = apply("max", kept, axis.low)
+        if np.isfinite(axis.high):
+            escapes.append(apply("lt", axis.high + _ROUNDING * (1 + abs(axis.high)), f))
+            kept = apply("min", kept, axis.high)
+        step.append(kept)
+    return step, functools.reduce(Node.__add__, escapes)
 
 
 class Stepper:
-    """One step of the chain from many states, with further expressions of the same step."""
+    """Steps of the chain from many states, with the values of `extra` expressions of each step.
 
-    def __init__(self, chain: Chain, extra: Sequence[Node] = ()) -> None:
+    `carried` maps further inputs to their next values. They follow the state as its last rows.
+    A step that leaves the domain is bad input.
+    """
+
+    def __init__(
+        self,
+        chain: Chain,
+        extra: Sequence[Node] = (),
+        carried: Mapping[Node, Node] = MappingProxyType({}),
+    ) -> None:
         self.chain = chain
-        self._program = Program([*chain.f, *extra], chain.x, chain.drawn)
-        self._low, self._high = chain.low[:, None], chain.high[:, None]
-        sides = ((-1, np.minimum.reduce, chain.low), (1, np.maximum.reduce, chain.high))
-        self._faces = [
-            (i, sign, pick, end)
-            for sign, pick, ends in sides
-            for i, end in enumerate(ends)
-            if np.isfinite(end)
-        ]
+        step, escapes = _within(chain)
+        outputs = [*step, *carried.values(), *extra, escapes]
+        self._inputs = [*chain.x, *carried]
+        self._program = Program(outputs, self._inputs, chain.drawn)
+        self._height = len(outputs) + len(chain.noise)
+        draws = _SIMULATOR_COST if chain.opaque else _DRAW_COST * len(chain.noise)
+        self.cost = len(self._program) + draws  # of one step of one path
+
+    def _escape(self, x: Floats, drawn: Floats) -> Escapes:
+        chain = self.chain
+        y = Program(chain.f, self._inputs, chain.drawn).values(x[:, None], drawn[:, None])[:, 0]
+        axis = int(np.nanargmax(np.fmax(chain.low - y, y - chain.high)))
+        return Escapes(chain.escape(axis, x[: len(y)], y[axis]))
 
     def __call__(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
-        """The next states and the extra values. A state outside the domain is bad input."""
-        out = self._program.values(x, self.chain.opaque(x, z) if self.chain.opaque else z)
-        y = out[: len(x)]
-        if y.size and not all(
-            sign * pick(y[i]) <= sign * end for i, sign, pick, end in self._faces
-        ):
-            inside = np.clip(y, self._low, self._high)
-            escaped = np.abs(y - inside) > _ROUNDING * (1 + np.abs(inside))
-            if escaped.any():
-                axis, column = np.argwhere(escaped)[0]
-                raise Escapes(self.chain.escape(axis, x[:, column], y[axis, column]))
-            y = inside
-        return y, out[len(x) :]
+        """The next states and the extra values."""
+        drawn = self.chain.opaque(x[: len(self.chain.axes)], z) if self.chain.opaque else z
+        out = self._program.values(x, drawn)
+        if out[-1].any():
+            k = int(out[-1].argmax())
+            raise self._escape(x[:, k % x.shape[1]], drawn[:, k % drawn.shape[1]])
+        return out[: len(x)], out[len(x) : -1]
 
-    def noise(self, rng: np.random.Generator, count: int) -> Iterator[Floats]:
-        """An endless supply of draws for `count` paths."""
-        steps = max(1, _DRAWS_AT_ONCE // (count * max(1, len(self.chain.noise))))
-        while True:
-            z = draw(self.chain.noise, rng, steps * count)
-            yield from (z[:, k * count : (k + 1) * count] for k in range(steps))
+    def _advance(self, x: Floats, z: Floats, steps: int) -> tuple[Floats, Floats]:
+        if self.chain.opaque:
+            y, extra = self(x, np.tile(z, x.shape[1] // z.shape[1]))
+            return y[:, None], extra[:, None]
+        out, distinct = self._program.iterate(x, z, steps), z.shape[1] // steps
+        if out[-1].any():
+            n, k = np.argwhere(out[-1])[0]
+            before = out[: len(x), n - 1] if n else x
+            raise self._escape(before[:, k], z[:, n * distinct + k % distinct])
+        return out[: len(x)], out[len(x) : -1]
 
-    def run(self, x: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-        """The states after 1, 2, ... steps."""
-        for z in self.noise(rng, x.shape[1]):
-            x = self(x, z)[0]
-            yield x
+    def blocks(
+        self, x: Floats, steps: int, rng: np.random.Generator, copies: int = 1
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """The states reached and the extra values, by row, step and path, some steps at a time.
+
+        The columns of x may be several `copies` of a set of paths, which all get the same noise.
+        """
+        most = 1 if self.chain.opaque else _NUMBERS_AT_ONCE // (self._height * x.shape[1]) + 1
+        for done in range(0, steps, most):
+            count = min(most, steps - done)
+            z = draw(self.chain.noise, rng, count * x.shape[1] // copies)
+            states, extra = self._advance(x, z, count)
+            yield states, extra
+            x = states[:, -1]
+
+    def after(self, x: Floats, steps: int, rng: np.random.Generator, copies: int = 1) -> Floats:
+        """The states after some steps."""
+        for states, _ in self.blocks(x, steps, rng, copies):
+            x = states[:, -1]
+        return x
+
+    def every(
+        self, x: Floats, stride: int, count: int, rng: np.random.Generator, copies: int = 1
+    ) -> Iterator[Floats]:
+        """The states after stride, 2 stride, ..., count * stride steps."""
+        done = 0
+        for states, _ in self.blocks(x, stride * count, rng, copies):
+            yield from states[:, (-done - 1) % stride :: stride].swapaxes(0, 1).copy()
+            done += states.shape[1]
 
 
 def paths(chain: Chain, start: Floats, steps: int, rng: np.random.Generator) -> Floats:
     """An array of shape (steps + 1, coordinates, paths)."""
-    return np.stack([start, *islice(Stepper(chain).run(start, rng), steps)])
+    return np.stack([start, *Stepper(chain).every(start, 1, steps, rng)])
 
 
 def first_states(chain: Chain, question: Question, count: int, rng: np.random.Generator) -> Floats:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from certify import runtime
 from certify.arrays import Bools, Floats
 from certify.certificate.passage import transition
-from certify.chain.laws import draw
+from certify.chain.graph import ZERO, Node, apply, substitute, variables
 from certify.chain.model import Chain, Passage
+from certify.chain.operators import choose
 from certify.kernels.simulate import Stepper
 from certify.learn.frame import Frame
 
 _NEGLIGIBLE = 1e-14  # a discount below this ends a path
-_STEP_COST = 300  # the fixed cost of a step, in paths
+_STEP_COST = 8  # the fixed cost of a step, in paths
+_PATHS_AT_ONCE = 1 << 13
 
 
 class Excursions(NamedTuple):
@@ -31,37 +36,45 @@ def inside(frame: Frame, x: Floats) -> Bools:
     return np.asarray(((x >= frame.low[:, None]) & (x <= frame.high[:, None])).all(axis=0))
 
 
-def follow(
-    chain: Chain,
-    question: Passage,
-    x: Floats,
-    rng: np.random.Generator,
-    work: float,
-    frame: Frame | None = None,
-    least: int = 0,
-) -> Excursions:
-    """From states that have not stopped. With a frame, a path ends at its first visit to the box
-    after `least` steps. `work` caps the steps of all the paths together."""
-    stepper, n = Stepper(chain, transition(chain, question)), x.shape[1]
-    found = Excursions(np.zeros(n), np.ones(n), x.copy(), np.zeros(n), np.zeros(n, dtype=np.bool_))
-    running, reward, discount, step = np.arange(n), np.zeros(n), np.ones(n), 0
-    while len(running):
-        done = ~(discount > _NEGLIGIBLE)
-        if frame is not None and step >= least:
-            done |= inside(frame, x)
-        if work < 0:
-            found.unfinished[running], done = ~done, np.ones_like(done)
-        if done.any():
-            ended, alive = running[done], np.flatnonzero(~done)
-            found.reward[ended], found.discount[ended] = reward[done], discount[done]
-            found.end[:, ended], found.steps[ended] = x[:, done], step
-            running, x, reward, discount = (
-                running[alive],
-                x.take(alive, 1),
-                reward[alive],
-                discount[alive],
-            )
-        x, (g, h) = stepper(x, draw(chain.noise, rng, len(running)))
-        reward, discount = reward + discount * g, discount * h
-        step, work = step + 1, work - len(running) - _STEP_COST
-    return found
+class Follower:
+    """Follows paths from states that have not stopped. With a frame, a path ends at its first visit
+    to the box after `least` steps. A path that has ended stands still until it is collected."""
+
+    def __init__(
+        self, chain: Chain, question: Passage, frame: Frame | None = None, least: int = 0
+    ) -> None:
+        going, reward, discount, steps = carried = variables("carried", 4)
+        g, h = transition(chain, question)
+        away = [apply("lt", steps, least)]
+        for x, low, high in zip(chain.x, frame.low, frame.high, strict=True) if frame else ():
+            away += [apply("lt", x, low), apply("lt", high, x)]
+        goes_on = apply("lt", _NEGLIGIBLE, discount)
+        if frame:
+            goes_on = goes_on * functools.reduce(functools.partial(apply, "max"), away)
+        moved: dict[Node, Node] = dict(zip(chain.x, chain.f, strict=True))
+        moved |= {reward: reward + discount * g, discount: discount * h, steps: steps + 1}
+        moved[going] = substitute([goes_on], moved)[0]
+        after = {old: choose(going, new, old) for old, new in moved.items()}
+        after[going] = choose(going, moved[going], ZERO)
+        frozen = replace(chain, step=tuple(after[x] for x in chain.x))
+        self._stepper = Stepper(frozen, carried={name: after[name] for name in carried})
+        self._frame = frame if least == 0 else None
+        self.cost = self._stepper.cost
+
+    def __call__(self, x: Floats, rng: np.random.Generator, work: float) -> Excursions:
+        """`work` caps the steps of all the paths together."""
+        d, count = x.shape
+        paths = np.vstack([x, np.tile([[1.0], [0.0], [1.0], [0.0]], count)])
+        if self._frame:
+            paths[d] = ~inside(self._frame, x)
+        running, stride = np.flatnonzero(paths[d]), 1
+        while len(running) and work > 0 and not runtime.current().expired:
+            for part in np.array_split(running, len(running) // _PATHS_AT_ONCE + 1):
+                paths[:, part] = self._stepper.after(paths[:, part], stride, rng)
+            work -= stride * (len(running) + _STEP_COST)
+            before, running = len(running), running[paths[d, running] > 0]
+            if not self._stepper.chain.opaque:  # a simulator must not see a state that has stopped
+                stride = 2 * stride if len(running) > 0.8 * before else max(1, stride * 2 // 3)
+                stride = max(1, int(min(stride, work / (len(running) + _STEP_COST))))
+        going, reward, discount, steps = paths[d:]
+        return Excursions(reward, discount, paths[:d], steps, going > 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,6 +59,13 @@ class Frame:
             (i, s, end) for i, a in enumerate(self.axes) for s, end in ((-1, a.low), (1, a.high))
         ]
         return [(i, s) for i, s, end in ends if np.isinf(end)]
+
+    def widened(self) -> Frame:
+        """With each open side twice as far from the centre."""
+        ends = {-1: self.low.copy(), 1: self.high.copy()}
+        for i, side in self.open_sides:
+            ends[side][i] += ends[side][i] - self.snap(self.centre[:, None])[i, 0]
+        return replace(self, low=ends[-1], high=ends[1])
 
     def _stretched(self, x: Floats) -> Floats:
         return np.arcsinh((x - self.centre[:, None]) / self.scale[:, None])

@@ -1,26 +1,25 @@
-"""What plain simulation suggests about a chain: where it settles, and how fast it contracts."""
+"""Where plain simulation suggests that a chain settles."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
 from certify import runtime
 from certify.arrays import Floats
-from certify.chain.calculus import jacobian
-from certify.chain.graph import Node, walk
 from certify.chain.model import Chain
 from certify.kernels.simulate import Stepper
 from certify.learn.frame import Frame
 
 PATHS = 256
-_GROWTH_WORK = 10**8  # operations
-_LONGEST = 1 << 14
-_FASTEST_DECAY = 6.0
+UNSETTLED = (
+    "Check that the chain is stable at these parameters. If it is, start nearer to where it "
+    "settles, or allow longer paths with `--effort` and `--time-limit`."
+)
+_FIRST_LENGTH = 32  # steps
+_KEPT = 128  # states from each path
+_WORK = 2e9  # operations, past which the paths are not doubled again
 
 
 @dataclass(frozen=True)
@@ -66,64 +65,27 @@ class Cloud:
         return Frame.of(chain.axes, low, high, self.centre, scale)
 
 
-def settle(chain: Chain, start: Floats, rng: np.random.Generator) -> Cloud:
+def settle(chain: Chain, start: Floats, rng: np.random.Generator, effort: float = 1.0) -> Cloud:
     """Double the paths' length until two successive halves look alike."""
-    run, cloud = Stepper(chain).run(start, rng), Cloud(start, np.zeros(len(start)), 0, None)
-    for length in (1 << k for k in range(5, _LONGEST.bit_length())):
-        states = np.hstack(list(islice(run, 0, length - cloud.steps, max(1, length // 256))))
-        stride = np.abs(next(run) - next(run)).mean(axis=1)
+    stepper, x = Stepper(chain), start
+    cloud = Cloud(start, np.zeros(len(start)), 0, None)
+    while True:
+        more = cloud.steps or _FIRST_LENGTH
+        kept = list(stepper.every(x, max(1, more // _KEPT), min(more, _KEPT), rng))
+        states, x = np.hstack(kept), stepper.after(kept[-1], 1, rng)
         if not (np.abs(states) < 1e100).all():
             return replace(cloud, trend="simulated paths overflow or become undefined")
-        previous, cloud = cloud, Cloud(states, stride, length, None)
+        stride = np.abs(x - kept[-1]).mean(axis=1)
+        previous, cloud = cloud, Cloud(states, stride, cloud.steps + more, None)
         room = 0.1 * cloud.spread + 1e-9 * np.abs(cloud.centre) + 1e-12
         moved = np.abs(cloud.centre - previous.centre) > 1.5 * room + chain.integer
         widened = np.abs(cloud.spread - previous.spread) > room + chain.integer / 3
-        if length > 64 and not (moved.any() or widened.any()):
-            return cloud
-        trend = "keep drifting" if moved.any() else "keep spreading out"
-        if runtime.current().expired:
-            break
-    return replace(cloud, trend=f"simulated paths {trend} after {cloud.steps:,} steps")
-
-
-def _growth(
-    chain: Chain, terms: Sequence[Node], cloud: Cloud, rng: np.random.Generator, moment: int = 1
-) -> float:
-    """The decay of the mean product of Df, or of a tangent's length, by cloning the paths that
-    contract least. `terms` is Df, or the entries of the Jacobian."""
-    d, count = len(chain.axes), 1024 if len(terms) < 50 else 128
-    stepper, x, steps = (
-        Stepper(chain, terms),
-        cloud.pick(count, rng),
-        min(max(cloud.steps, 200), 600),
-    )
-    steps = min(steps, max(30, _GROWTH_WORK // (count * len(walk(terms)))))
-    tangent, weight, logs = rng.normal(size=(d, count)), np.full(count, 1 / count), []
-    for z in islice(stepper.noise(rng, count), steps):
-        x, values = stepper(x, z)
-        if len(terms) > 1:
-            tangent = np.einsum("ijn,jn->in", values.reshape(d, d, -1), tangent)
-            values = np.linalg.norm(tangent, axis=0, keepdims=True)
-            tangent /= values + 1e-300
-        weight = weight * np.nan_to_num(values[0] ** moment, posinf=1e100)
-        if not weight.sum() > 0:
-            return _FASTEST_DECAY
-        logs.append(math.log(weight.sum()))
-        weight /= weight.sum()
-        if (weight**2).sum() > 1.5 / count:
-            kept = np.searchsorted(
-                np.cumsum(weight)[:-1], (np.arange(count) + rng.random()) / count
-            )
-            x, tangent, weight = x[:, kept], tangent[:, kept], np.full(count, 1 / count)
-    return min(-float(np.mean(logs[steps // 3 :])) / moment, _FASTEST_DECAY)
-
-
-def scalar_decay(chain: Chain, lipschitz: Node, cloud: Cloud, rng: np.random.Generator) -> float:
-    """Estimates -log of the spectral radius of K."""
-    return _growth(chain, [lipschitz], cloud, rng)
-
-
-def tangent_decay(chain: Chain, cloud: Cloud, rng: np.random.Generator, moment: int = 1) -> float:
-    """Estimates -log of the rate at which two nearby copies approach, in a moment of any norm."""
-    entries = [entry for row in jacobian(chain.f, chain.x) for entry in row]
-    return _growth(chain, entries if len(entries) > 1 else [abs(entries[0])], cloud, rng, moment)
+        if cloud.steps > 2 * _FIRST_LENGTH:
+            if not (moved.any() or widened.any()):
+                return cloud
+            expired = runtime.current().expired
+            if expired or 2 * cloud.steps * stepper.cost * x.shape[1] > _WORK * effort:
+                trend = "keep drifting" if moved.any() else "keep spreading out"
+                limit = "the time limit" if expired else "the end of their budget"
+                seen = f"simulated paths {trend} after {cloud.steps:,} steps, at {limit}"
+                return replace(cloud, trend=seen)

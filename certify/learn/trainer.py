@@ -41,13 +41,13 @@ def reproducible() -> Iterator[None]:
 
 
 def family_for(
-    frame: Frame, settings: Settings, rng: np.random.Generator, finer: int = 1
+    frame: Frame, settings: Settings, rng: np.random.Generator, finer: float = 1
 ) -> Family:
     if settings.learner == "network" or frame.d > LARGEST_WITNESS:
         return Network(
             frame, settings.width or (24 if frame.d == 1 else min(64, 800 // (frame.d + 2))), rng
         )
-    return Spline(frame, _COEFFICIENTS[frame.d] * finer)
+    return Spline(frame, round(_COEFFICIENTS[frame.d] * finer))
 
 
 def solve(A: Tensor, b: Tensor, roughness: Tensor) -> Tensor:

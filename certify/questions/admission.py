@@ -21,7 +21,7 @@ def admitted(
 
 
 def blamed(draft: Draft, obstacle: NotCertified | None) -> Draft:
-    """The obstacle becomes the reason, unless something worse left no estimate."""
-    if obstacle is None or draft.answer.grade == "none":
+    """The obstacle becomes the reason."""
+    if obstacle is None:
         return draft
     return replace(draft, answer=uncertified(draft.answer, obstacle))

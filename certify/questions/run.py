@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from certify import runtime
-from certify.certificate.checker import audits
+from certify.certificate.checker import LEAST_CONFIDENCE, audits
 from certify.certificate.format import Certificate
 from certify.certificate.model import Writer
 from certify.certificate.records import Entry
@@ -55,7 +55,8 @@ def answer(case: Case) -> Run:
     evidence = {name: draft.section for name, draft in drafts.items() if draft.section}
     answers = {name: draft.answer for name, draft in drafts.items()}
     sections: dict[str, Any] = {}
-    for name, audit in audits(evidence, settings.seed, settings.confidence, issuing=True).items():
+    confidence = max(settings.confidence, LEAST_CONFIDENCE)  # what a check will test at
+    for name, audit in audits(evidence, settings.seed, confidence, issuing=True).items():
         conclude = drafts[name].conclude
         assert conclude is not None
         try:

@@ -23,6 +23,7 @@ from certify.questions.work import Attempt, Work
 from certify.verify.search import Goal
 from certify.verify.witness import Witness
 
+COARSER = 0.6  # the share of the knots and nodes that a second fit has
 Plan = tuple[Witness, tuple[SideName, ...]]
 _SIGNS: dict[SideName, int] = {"upper": 1, "lower": -1}
 
@@ -72,9 +73,10 @@ def prove(
     slack: float,
     work: Work,
     effort: float,
-) -> list[Proven]:
-    """Bound each residual to within `slack` of `centre`, or as well as the budget allows."""
-    proven = []
+) -> tuple[list[Proven], list[Attempt]]:
+    """Bound each residual to within `slack` of `centre`, or as well as the budget allows. The
+    attempts that found no finite bound are returned too."""
+    proven, failed = [], []
     for k, (v, sides) in enumerate(plans):
         goals = [Goal(_SIGNS[side] * centre + slack, slack) for side in sides]
         with runtime.share_of_time(1 / (len(plans) - k)):
@@ -84,7 +86,9 @@ def prove(
         if all(map(math.isfinite, attempt.bounds)):
             record = Residual(witness=StoredWitness.of(v), proof=attempt.proof(), sides=list(sides))
             proven.append(Proven(record, attempt))
-    return proven
+        else:
+            failed.append(attempt)
+    return proven, failed
 
 
 def node_count(d: int) -> int:

@@ -42,6 +42,14 @@ class Attempt(NamedTuple):
         method: Literal["sampling", "partition"] = "sampling" if self.sampled else "partition"
         return Proof(method=method, cover=self.found.cover.tolist(), bounds=list(self.bounds))
 
+    def failure(self, what: str, chain: Chain, advice: str | None = None) -> NotCertified:
+        """What was not shown, where, and the limit that ended the search if one did."""
+        reason = f"{what} near {chain.place(self.found.worst.anchor[:, 0])}"
+        if self.found.limit is None:
+            return NotCertified(reason, advice)
+        option = "`--effort`" if self.found.limit == "budget" else "`--time-limit`"
+        return NotCertified(f"within the {self.found.limit}, {reason}", f"Raise {option}.")
+
     def describe(self) -> str:
         counts = self.found.evaluations[self.found.evaluations > 0]
         low, high = (int(end(counts)) if len(counts) else 0 for end in (np.min, np.max))
@@ -131,4 +139,8 @@ def certified(answer: A, audit: Audit, settings: Settings) -> A:
 
 
 def uncertified(answer: A, failure: NotCertified) -> A:
-    return replace(answer, reason=str(failure), advice=failure.advice or answer.advice)
+    """The answer with the reason why it has no certificate, after any why it has no estimate."""
+    if answer.grade != "none" or not answer.reason:
+        return replace(answer, reason=str(failure), advice=failure.advice or answer.advice)
+    also = "" if str(failure) == SKIPPED else f". There is no certificate either: {failure}"
+    return replace(answer, reason=answer.reason + also, advice=answer.advice or failure.advice)

@@ -23,7 +23,7 @@ def answers(run: Run) -> dict[str, dict[str, Any]]:
 def succeeded(run: Run) -> bool:
     """Whether every question got what was asked for: a certificate, or only an estimate."""
     if run.case.settings.estimate:
-        return all(answer.grade != "none" for answer in run.answers.values())
+        return all(answer.estimated for answer in run.answers.values())
     return all(answer.certified for answer in run.answers.values())
 
 
@@ -46,6 +46,7 @@ def _number(x: float | None) -> float | None:
 def value(quantity: Value) -> dict[str, float | None]:
     return {
         "estimate": _number(quantity.estimate),
+        "error": _number(quantity.error),
         "lower": _number(quantity.bracket.lower) if quantity.bracket else None,
         "upper": _number(quantity.bracket.upper) if quantity.bracket else None,
     }
@@ -63,6 +64,9 @@ def _answer(answer: Answer) -> dict[str, Any]:
             "premultiplier": _number(answer.premultiplier),
             "steps": None if answer.steps is None else int(answer.steps),
             "estimated_rate": _number(answer.estimated_rate),
+            "estimated_rate_error": _number(answer.estimated_rate_error),
+            "estimated_steps": answer.estimated_steps,
+            "estimated_steps_error": _number(answer.estimated_steps_error),
             "bounds": [
                 {"rate": _number(bound.rate), "premultiplier": _number(bound.premultiplier)}
                 for bound in answer.bounds

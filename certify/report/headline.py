@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from certify.chain.model import Case, Chain, Convergence, State
+from certify.chain.model import Case, Chain, Convergence, Density, State
 from certify.report import numbers
 from certify.results import (
-    Answer,
+    Bracket,
     ConvergenceAnswer,
     FunctionAnswer,
     PoissonAnswer,
     PolynomialBound,
+    Run,
     Value,
 )
 
@@ -28,6 +31,7 @@ _MEANINGS = {
     "`discount` applied. By default it is the expected number of steps.",
     "poisson": "u solves u - Pu = reward - mean, and is 0 at the first state of `at`.",
 }
+_PRECISION = 0.01  # the relative width that a bracket should have
 _DISTANCE = "the Wasserstein-1 distance to the stationary law"
 
 
@@ -41,26 +45,59 @@ class Headline:
     notes: list[tuple[str, str]]
 
 
-def headline(case: Case, name: str, answer: Answer) -> Headline:
-    header, rows = _figures(case, name, answer)
+def headline(run: Run, name: str) -> Headline:
+    answer = run.answers[name]
+    header, rows = _figures(run, name)
     meaning = _MEANINGS.get(name) if any(row[0].startswith("u") for row in rows) else None
-    notes = [("Why", answer.reason), ("What to try", answer.advice), ("Notation", meaning)]
-    return Headline(
-        _claim(case, name, answer), header, rows, [(label, text) for label, text in notes if text]
-    )
+    notes = [("Why", answer.reason), ("What to try", answer.advice)]
+    if answer.grade != "none":
+        withheld: dict[str, list[str]] = {}
+        for label, value in quantities(run, name):
+            if value.withheld:
+                withheld.setdefault(value.withheld, []).append(label)
+        notes += [(f"No estimate of {'; '.join(labels)}", why) for why, labels in withheld.items()]
+    notes.append(("Notation", meaning))
+    claim = " ".join([_claim(run, name), *_caveats(run, name)])
+    return Headline(claim, header, rows, [(label, text) for label, text in notes if text])
 
 
-def quantities(chain: Chain, name: str, answer: FunctionAnswer) -> list[tuple[str, Value]]:
+def quantities(run: Run, name: str) -> list[tuple[str, Value]]:
     """Each value of the answer with its label, the one that the grade refers to first."""
-    symbol = "density" if name == "density" else "u"
+    answer, symbol = run.answers[name], "density" if name == "density" else "u"
+    if not isinstance(answer, FunctionAnswer):
+        return []
     values = [
-        (f"{symbol} at {_state(chain, value.at)}" if value.at else symbol, value)
+        (f"{symbol} at {_state(run.case.chain, value.at)}" if value.at else symbol, value)
         for value in answer.values
     ]
     if isinstance(answer, PoissonAnswer):
-        mean = "stationary mean" if answer.stationary else "long-run average"
+        rate = run.answers.get("convergence")  # its certificate shows that the law is unique
+        unique = answer.stationary and rate is not None and rate.certified
+        mean = "stationary mean" if unique else "long-run average"
         return [(mean, answer.mean), ("CLT variance", answer.variance), *values]
     return values
+
+
+def _is_wide(bracket: Bracket, scale: float) -> bool:
+    size = abs(bracket.lower + bracket.upper) / 2
+    if bracket.lower <= 0 <= bracket.upper:
+        size = max(size, scale)
+    return bracket.upper - bracket.lower > _PRECISION * size
+
+
+def _caveats(run: Run, name: str) -> Iterator[str]:
+    answer, question = run.answers[name], run.case.questions[name]
+    if isinstance(answer, FunctionAnswer):
+        brackets = [value.bracket for value in answer.main if value.bracket]
+        if wide := sum(_is_wide(bracket, answer.scale) for bracket in brackets):
+            subject = (
+                "The bracket is" if len(brackets) == 1 else f"{wide} of {len(brackets)} brackets"
+            )
+            verb = "" if len(brackets) == 1 else " is" if wide == 1 else " are"
+            yield f"{subject}{verb} wider than the {_PRECISION:.0%} aimed at."
+    given = isinstance(question, Density) and question.kernel is not None
+    if given and run.case.chain.step is not None and answer.grade != "none":
+        yield "The given `kernel` was used in place of the step, and the two were not compared."
 
 
 def polynomial(bound: PolynomialBound) -> str:
@@ -83,7 +120,8 @@ def _start(case: Case) -> str:
     return "the given random start" if question.start_noise else "the given start"
 
 
-def _claim(case: Case, name: str, answer: Answer) -> str:
+def _claim(run: Run, name: str) -> str:
+    case, answer = run.case, run.answers[name]
     if answer.grade == "none":
         return "Not certified, and there is no usable estimate."
     if not answer.certified:
@@ -93,13 +131,14 @@ def _claim(case: Case, name: str, answer: Answer) -> str:
         return f"{grade}: from {_start(case)}, {_convergence_claim(answer)}."
     if name == "density":
         grade += " for the kernel as stored, divided by its mass"
-    found = quantities(case.chain, name, answer) if isinstance(answer, FunctionAnswer) else []
-    brackets = [(label, value.bracket) for label, value in found if value.bracket]
+    brackets = [(label, value.bracket) for label, value in quantities(run, name) if value.bracket]
     if not brackets:
         return f"{grade}: the inequalities listed in the report hold at every state."
     label, bracket = brackets[0]
     subject = label if label.startswith("u") else f"the {label}"
     others = ", and the other brackets below hold too" if len(brackets) > 1 else ""
+    if label == "long-run average":
+        subject = "from every start, " + subject
     return f"{grade}: {subject} lies in {numbers.interval(bracket)}{others}."
 
 
@@ -111,20 +150,23 @@ def _convergence_claim(answer: ConvergenceAnswer) -> str:
     return f"{_DISTANCE} after n steps is at most {bound}, for every n"
 
 
-def _figures(case: Case, name: str, answer: Answer) -> tuple[Row, list[Row]]:
+def _figures(run: Run, name: str) -> tuple[Row, list[Row]]:
+    answer = run.answers[name]
     confidence = numbers.MISSING if answer.confidence is None else str(answer.confidence)
     status = {"grade": answer.grade, "confidence": confidence.removesuffix(".0")}
     if isinstance(answer, FunctionAnswer):
         found = [
             (label, value)
-            for label, value in quantities(case.chain, name, answer)
+            for label, value in quantities(run, name)
             if value.bracket or value.estimate is not None
         ]
         if any(value.bracket for _, value in found):
             header = ("quantity", "certified bracket", "width", "estimate", *status)
             return header, [_bracket_row(label, value, status) for label, value in found]
         if found:
-            rows: list[Row] = [(label, numbers.near(v.estimate), "estimate") for label, v in found]
+            rows: list[Row] = [
+                (label, numbers.estimate(v.estimate, v.error), "estimate") for label, v in found
+            ]
             return ("quantity", "estimate", "grade"), rows
     cells = _convergence_cells(answer) if isinstance(answer, ConvergenceAnswer) else {}
     cells |= status
@@ -132,7 +174,7 @@ def _figures(case: Case, name: str, answer: Answer) -> tuple[Row, list[Row]]:
 
 
 def _bracket_row(label: str, value: Value, status: dict[str, str]) -> Row:
-    estimate, missing = numbers.estimate(value.estimate, value.bracket), numbers.MISSING
+    estimate, missing = numbers.estimate(value.estimate, value.error), numbers.MISSING
     if value.bracket is None:
         return label, missing, missing, estimate, "estimate", missing
     bracket = numbers.interval(value.bracket), numbers.width(value.bracket)
@@ -150,7 +192,17 @@ def _convergence_cells(answer: ConvergenceAnswer) -> dict[str, str]:
             cells["largest gap of any bound"] = numbers.gap(smallest)
     if answer.steps is not None:
         cells[f"steps to {answer.tolerance}"] = f"{answer.steps:,}"
-    if answer.estimated_rate is not None and not answer.certified:
-        cells["estimated rate"] = numbers.near(answer.estimated_rate)
-        cells["estimated gap"] = numbers.near(1 - answer.estimated_rate, numbers.DIGITS)
+    return cells if answer.certified else cells | convergence_estimates(answer)
+
+
+def convergence_estimates(answer: ConvergenceAnswer) -> dict[str, str]:
+    cells = {}
+    if answer.estimated_rate is not None:
+        error = answer.estimated_rate_error
+        cells["estimated rate"] = numbers.estimate(answer.estimated_rate, error)
+        cells["estimated gap"] = numbers.estimate(1 - answer.estimated_rate, error)
+    if answer.estimated_steps is not None:
+        error = math.ceil(answer.estimated_steps_error or 0)
+        steps = numbers.estimate(answer.estimated_steps, error).replace(".0", "")
+        cells[f"estimated steps to {answer.tolerance}"] = steps
     return cells

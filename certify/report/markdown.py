@@ -11,7 +11,7 @@ from pathlib import PurePath
 
 from certify.chain.model import Case
 from certify.report import numbers
-from certify.report.headline import TITLES, headline, polynomial
+from certify.report.headline import TITLES, convergence_estimates, headline, polynomial
 from certify.report.text import code_block, escape, image, prose, slug, table
 from certify.results import Answer, ConvergenceAnswer, Plot, Run
 
@@ -30,11 +30,11 @@ _TRUSTED = (
 _DRAWS = "NumPy's random draws, treated as ideal (for the grade `statistical` only)."
 
 
-def summary(case: Case, name: str, answer: Answer) -> str:
+def summary(run: Run, name: str) -> str:
     """The first screen of one answer: the claim, its figures, and why if there is no claim."""
-    top = headline(case, name, answer)
-    notes = (f"**{label}:** {prose(text)}" for label, text in top.notes)
-    return "\n\n".join([f"**{escape(top.claim)}**", table(top.header, top.rows), *notes])
+    top = headline(run, name)
+    notes = (f"**{escape(label)}:** {prose(text)}" for label, text in top.notes)
+    return "\n\n".join([f"**{prose(top.claim)}**", table(top.header, top.rows), *notes])
 
 
 def figure_name(question: str, plot: Plot) -> str:
@@ -45,8 +45,8 @@ def report(run: Run, certificate: str) -> str:
     """The whole report. `certificate` is the name of the certificate's file, if there is one."""
     case = run.case
     blocks = [f"# {escape(case.title)}"]
-    for name, answer in run.answers.items():
-        blocks += [f"## {TITLES[name]}", summary(case, name, answer)]
+    for name in run.answers:
+        blocks += [f"## {TITLES[name]}", summary(run, name)]
     if run.certificate is not None:
         blocks.append(
             f"Certified figures are rounded outwards. To derive them again from "
@@ -68,8 +68,8 @@ def _details(name: str, answer: Answer) -> Iterator[str]:
     estimates = list(answer.estimates)
     if isinstance(answer, ConvergenceAnswer):
         yield from _bounds(answer)
-        if answer.certified and answer.estimated_rate is not None:
-            estimates.insert(0, ("rate", numbers.near(answer.estimated_rate)))
+        if answer.certified:
+            estimates[:0] = convergence_estimates(answer).items()
     yield from _section("Premises", ("premise", "how it was established"), answer.premises)
     yield from _section("Computation", ("item", "value"), answer.facts)
     yield from _section("Estimates, with no guarantee", ("quantity", "estimate"), estimates)

@@ -10,6 +10,7 @@ from certify.results import Bracket
 DIGITS = 4
 MISSING = "-"
 _ESTIMATE_DIGITS = 6
+_MOST_DIGITS = 12
 
 
 def _rounded(value: float | Decimal, digits: int, rounding: str) -> str:
@@ -61,9 +62,16 @@ def _end_digits(bracket: Bracket) -> int:
     return _digits(_size(bracket), bracket.upper - bracket.lower, 3)
 
 
-def estimate(value: float | None, bracket: Bracket | None) -> str:
-    """An estimate, with enough digits that rounding does not take it out of its printed bracket."""
-    return near(value, max(_ESTIMATE_DIGITS, _end_digits(bracket) if bracket else 0))
+def estimate(value: float | None, error: float | None) -> str:
+    """An estimate and its error, down to the error's first digit, or second if the first is 1."""
+    if value is None or not error:
+        return near(value, _MOST_DIGITS)
+    error = max(error, abs(value) * 10.0 ** (1 - _MOST_DIGITS))
+    rough = Context(prec=2, rounding=ROUND_CEILING).plus(Decimal(repr(error)))
+    unit = Decimal(1).scaleb(rough.adjusted() - (rough.as_tuple().digits[0] == 1))
+    shown = Decimal(value).quantize(unit, ROUND_HALF_EVEN) + 0, rough.quantize(unit, ROUND_CEILING)
+    style = "f" if -7 < unit.adjusted() < 7 or 1e-4 < abs(value) < 1e7 else "e"
+    return " +/- ".join(format(number, style if number else "f") for number in shown)
 
 
 def interval(bracket: Bracket) -> str:

@@ -48,7 +48,7 @@ def progress() -> Iterator[Callable[[str], None]]:
 def summary(run: Run) -> None:
     say(line(run.case.title), "bold")
     for name, answer in run.answers.items():
-        top = headline(run.case, name, answer)
+        top = headline(run, name)
         say(f"\n{TITLES[name]}. {top.claim}\n", "green" if answer.certified else "yellow")
         table(top.header, top.rows)
         for label, text in top.notes:

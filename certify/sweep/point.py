@@ -40,9 +40,7 @@ def compute(solve: Solver, threads: int, parcel: bytes) -> Document:
     with runtime.using(blocks=runtime.threads(threads)):
         run = solve(unpack(parcel))
     values = {
-        name: {
-            label: data.value(value) for label, value in quantities(run.case.chain, name, answer)
-        }
+        name: {label: data.value(value) for label, value in quantities(run, name)}
         for name, answer in run.answers.items()
         if isinstance(answer, FunctionAnswer)
     }

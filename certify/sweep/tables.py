@@ -74,13 +74,14 @@ def _overview(outcome: Outcome) -> dict[str, str]:
         if answer.get("steps") is not None:
             row["steps"] = f"{answer['steps']:,}"
         if answer.get("estimated_rate") is not None:
-            row["estimated rate"] = numbers.near(answer["estimated_rate"])
+            row["estimated rate"] = numbers.estimate(
+                answer["estimated_rate"], answer["estimated_rate_error"]
+            )
         for label, value in list(outcome.values.get(name, {}).items())[:1]:
-            bracket = None
             if value["lower"] is not None and value["upper"] is not None:
                 bracket = Bracket(value["lower"], value["upper"])
                 row[f"{label}, bracket"] = numbers.interval(bracket)
-            row[f"{label}, estimate"] = numbers.estimate(value["estimate"], bracket)
+            row[f"{label}, estimate"] = numbers.estimate(value["estimate"], value["error"])
     if remark := _remark(outcome):
         row["remark"] = remark
     return row

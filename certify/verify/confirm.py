@@ -30,17 +30,19 @@ class Outcome(NamedTuple):
     refuted: bool = False
 
 
-def confirm(scores: Scores, codes: Ints, stated: Floats, draws: Draws | None) -> Outcome:
+def confirm(
+    scores: Scores, codes: Ints, stated: Floats, draws: Draws | None, once: bool = False
+) -> Outcome:
     """Each bound returned is false with probability at most `draws.risk`; 0 without draws.
 
-    A cell that fails is looked at again two levels higher, on new draws.
+    A cell that fails is looked at again two levels higher, on new draws, unless `once` is set.
     """
     states = Support(scores.inequality.support.axes)
     cells, levels = cover.decode(codes, states)
     if draws and not ((levels >= FEWEST_LEVEL) & (levels <= HIGHEST_LEVEL - 2 * (LOOKS - 1))).all():
         raise NotCertified("the cover asks for a number of maps that is out of range")
     upper = np.full((len(stated), cells.size), np.inf)
-    for look in range(LOOKS):
+    for look in range(1 if once else LOOKS):
         found = scores(cells, levels + 2 * look, draws and draws.branch(look, 1 / LOOKS))
         upper = np.fmin(upper, found.value.high)
         failing = (stated < upper.T).any(axis=1)

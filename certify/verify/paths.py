@@ -22,6 +22,7 @@ from certify.verify.sampling import Draws
 
 BLOCK = 1 << 15
 _BLOCKS_AT_ONCE = 16
+_ROOM = 0.4  # of a half-width: a check's last look then fails less than once in 10,000 times
 
 
 class Paths:
@@ -64,8 +65,9 @@ class Paths:
         result.low[running], result.high[running] = self._close.bounds(paths).rows(0)
         return result
 
-    def interval(self, start: State, blocks: int, draws: Draws) -> Box:
-        """From `blocks` * BLOCK paths. Each end fails with probability at most `draws.risk`."""
+    def interval(self, start: State, blocks: int, draws: Draws) -> tuple[Box, Floats]:
+        """From `blocks` * BLOCK paths. Each end fails with probability at most `draws.risk`.
+        Also the half-width that is due to sampling."""
         tally = Tally(self.payoffs(start, 1, None))
         for first in range(0, blocks, _BLOCKS_AT_ONCE):
             numbers = range(first, min(blocks, first + _BLOCKS_AT_ONCE))
@@ -73,16 +75,18 @@ class Paths:
                 functools.partial(_block, self, start, draws), numbers
             ):
                 tally.add(found.rows(None))
-        return tally.interval(draws.risk)[0]
+        return tally.interval(draws.risk)
 
-    def confirm(self, start: State, blocks: int, stated: Floats, draws: Draws) -> Outcome:
-        """Test the bounds (upper, -lower), with twice the paths at each further look."""
+    def confirm(
+        self, start: State, blocks: int, stated: Floats, draws: Draws, once: bool = False
+    ) -> Outcome:
+        """Test the bounds (upper, -lower), with twice the paths at each further look. With `once`
+        there is one look, which must leave room for other draws to pass."""
         known = np.full(2, np.inf)
-        for look in range(LOOKS):
-            low, high = self.interval(start, blocks << look, draws.branch(look, 1 / LOOKS)).columns(
-                0
-            )
-            known = np.fmin(known, [high, -low])
+        for look in range(1 if once else LOOKS):
+            found, width = self.interval(start, blocks << look, draws.branch(look, 1 / LOOKS))
+            low, high = found.columns(0)
+            known = np.fmin(known, np.array([high, -low]) + once * _ROOM * width)
             if (known <= stated).all():
                 return Outcome(stated)
             if refuted := bool(low > stated[0] or -high > stated[1]):

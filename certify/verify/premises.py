@@ -85,12 +85,12 @@ def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node 
                 raise NotCertified("an index is not always an integer")
             excess, what = (
                 apply("max", -arg, arg - (node.data.values.size - 1)),
-                "an index can be out of range",
+                "an index may be out of range",
             )
         elif domain == "nonzero":
-            excess, what = -abs(arg), "a denominator can be 0 (a pole)"
+            excess, what = -abs(arg), "a denominator may be 0 (a pole)"
         else:
-            excess, what = -arg, f"the argument of `{node.op}` can leave its domain"
+            excess, what = -arg, f"the argument of `{node.op}` may leave its domain"
         duties.append((choose(guard, excess, ZERO - 1), _BELOW_ZERO if strict else 0.0, what))
     plain = enclosure([excess for excess, _, _ in duties], support).high
     for (excess, most, what), upper in zip(duties, plain, strict=True):
@@ -173,7 +173,10 @@ def continuous(chain: Chain) -> str:
     for node, low, high in zip(suspects, *values, strict=True):
         if low < high:
             kind = {"floor": "`floor`", "lookup": "an index"}.get(node.op, "a comparison")
-            raise NotCertified(f"the step can jump: {kind} depends on the state")
+            raise NotCertified(
+                f"the step is not proved to be continuous: {kind} depends on the state, "
+                "and such a step can jump"
+            )
     return "no comparison, `floor` or index in the step can make it jump as the state moves"
 
 

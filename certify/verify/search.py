@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,8 @@ class Goal:
 @dataclass(frozen=True)
 class Found:
     """`bounds` are rigorous if the noise was partitioned. From pilot draws they are only a guess,
-    to be tested on fresh ones. `worst` is the cell with the highest first score."""
+    to be tested on fresh ones. `worst` is the cell with the highest first score. `limit` is what
+    ended the search, if finer cells might still have helped."""
 
     cover: Ints
     bounds: Floats
@@ -47,6 +48,7 @@ class Found:
     evaluations: Floats
     worst: Box
     at_worst: float
+    limit: Literal["budget", "time limit"] | None
 
 
 class _Search:
@@ -65,6 +67,7 @@ class _Search:
         dimensions = min(len(scores.noise), 3)  # the more there are, the more a level costs
         self._balance = 1.5 if draws else 0.8 * dimensions if dimensions > 1 else 0.5
         self.spent = 0.0
+        self.limit: Literal["budget", "time limit"] | None = None
         self.cells, self.levels = self._states.domain, np.array([self._first])
         self.children = np.full((2, 1), -1)
         self.upper, self.action, self.work, self.evaluations = self._assess(self.cells, self.levels)
@@ -139,10 +142,12 @@ class _Search:
             leaves = np.flatnonzero((self.children[0] < 0) & (self.action != _DONE))
             excess = self._excess(self.upper[:, leaves])
             failing = leaves[excess > 0][np.argsort(-excess[excess > 0], kind="stable")]
-            exhausted = (
-                self.spent > budget or len(leaves) > _MOST_CELLS or runtime.current().expired
-            )
-            if not len(failing) or exhausted or (self._floor > self._hopeless).any():
+            if not len(failing) or (self._floor > self._hopeless).any():
+                return
+            expired = runtime.current().expired
+            if expired or self.spent > budget or len(leaves) > _MOST_CELLS:
+                if np.isfinite(self.upper[:, failing]).all() or expired:
+                    self.limit = "time limit" if expired else "budget"
                 return
             if turn % 2:
                 self._probe(failing[np.unique(np.geomspace(1, len(failing), 12).astype(int)) - 1])
@@ -156,9 +161,8 @@ class _Search:
         codes = cover.encode(self.action, self.children, self.levels)
         worst = self.cells.columns(leaves[[upper[0].argmax()]])
         cells, evaluations = self.cells.columns(leaves), self.evaluations[leaves]
-        return Found(
-            codes, upper.max(axis=1), cells, upper, evaluations, worst, float(self._floor[0])
-        )
+        bounds, at_worst = upper.max(axis=1), float(self._floor[0])
+        return Found(codes, bounds, cells, upper, evaluations, worst, at_worst, self.limit)
 
 
 def search(scores: Scores, goals: Sequence[Goal], budget: float, draws: Draws | None) -> Found:

@@ -15,9 +15,10 @@ from certify.chain.model import Chain
 from certify.kernels.simulate import Stepper
 from certify.learn.drift import contraction_terms
 from certify.learn.metric import Metric, statewise
-from certify.learn.pilot import Cloud, scalar_decay, tangent_decay
+from certify.learn.pilot import Cloud
 from certify.learn.transitions import Transitions
 from certify.questions.work import Work
+from certify.simulation.contraction import Tangents
 
 _LARGEST_MATRIX = 40  # dimension up to which the directional drift is tried
 _LARGEST_FITTED = 8  # past it, a varying Jacobian gets a fitted norm only in real need
@@ -70,13 +71,15 @@ def candidates(chain: Chain, cloud: Cloud, work: Work) -> list[Candidate]:
     elif matrices and d > 2:
         kinds.remove("l2")
     found = [
-        Candidate(norm, scalar_decay(chain, contraction_terms(chain, norm)[0], cloud, work.rng))
+        Candidate(
+            norm, Tangents.bounded_by(chain, *contraction_terms(chain, norm)).guess(cloud, work.rng)
+        )
         for norm in (Norm(kind=kind) for kind in kinds)
     ]
     if matrices and asked not in ("l1", "linf"):
         limit = math.inf  # the directional drift bounds a second moment
         if not uniform_jacobian(chain):
-            limit = tangent_decay(chain, cloud, work.rng, moment=2)
+            limit = Tangents.exact(chain, moment=2).guess(cloud, work.rng)
 
         def directional(norm: Norm) -> Candidate:
             return Candidate(norm, min(limit, _directional_promise(chain, norm, cloud, work)))

@@ -16,9 +16,8 @@ from certify.certificate.model import StoredNoise
 from certify.certificate.norms import Norm
 from certify.chain.model import Chain, Convergence
 from certify.errors import NotCertified
-from certify.interval.box import Box
 from certify.kernels.simulate import first_states
-from certify.questions.convergence.crosscheck import PAIRS, Coupling
+from certify.questions.convergence.crosscheck import MOST_PAIRS, Coupling, distance_plot
 from certify.questions.convergence.geometric import Search
 from certify.questions.work import Draft, Work, certified, domain_of
 from certify.results import ConvergenceAnswer
@@ -26,11 +25,13 @@ from certify.results import ConvergenceAnswer
 T = TypeVar("T")
 
 
-def starting_states(chain: Chain, question: Convergence, count: int, work: Work) -> Floats:
-    """For a bound from every start, a corner stands for them all."""
-    if question.start is None:
-        return np.repeat(Box(chain.high, chain.high).anchor[:, None], count, axis=1)
-    return first_states(chain, question, count, work.rng)
+def starting_states(chain: Chain, question: Convergence, count: int, work: Work) -> list[Floats]:
+    """A sample of the start. For a bound from every start, a few corners stand for them all."""
+    if question.start is not None:
+        return [first_states(chain, question, count, work.rng)]
+    odd = np.arange(len(chain.axes)) % 2 > 0
+    tops = np.unique([odd, ~odd, odd | True, odd & False], axis=0)[::-1]
+    return [np.where(top, chain.high, chain.low)[:, None].repeat(count, axis=1) for top in tops]
 
 
 def _undominated(items: Sequence[T], key: Callable[[T], tuple[float, float]]) -> list[T]:
@@ -49,13 +50,18 @@ def _with_bounds(
     soonest = min((n for n in steps.values() if n is not None), default=None)
     missing = sorted(set(question.orders) - {bound.order for bound in derived.polynomial})
     notes = [("Orders asked for but not certified", str(missing))] * bool(missing)
+    if not bounds:  # copies of a chain with heavy tails approach at no geometric rate
+        answer = replace(answer, estimated_rate=None, estimated_rate_error=None)
+    elif answer.estimated_rate is not None:
+        answer = replace(answer, estimated_rate=min(answer.estimated_rate, bounds[0].rate))
+    if answer.estimated_steps is not None and soonest is not None:
+        answer = replace(answer, estimated_steps=min(answer.estimated_steps, soonest))
     return replace(
         answer,
         best=next((bound for bound in bounds if steps[bound] == soonest), None),
         steps=soonest,
         bounds=tuple(bounds),
         polynomial=derived.polynomial,
-        estimated_rate=answer.estimated_rate if bounds else None,
         facts=(*answer.facts, *notes),
     )
 
@@ -63,20 +69,24 @@ def _with_bounds(
 def conclude(
     search: Search,
     answer: ConvergenceAnswer,
-    decay: float,
     link_norm: Norm | None,
     sequence: list[theorems.Link],
     facts: list[tuple[str, str]],
 ) -> Draft:
     """Add the cross-check, and offer what was verified for audit."""
     chain, question, work = search.chain, search.question, search.work
-    starts = starting_states(chain, question, PAIRS, work)
-    scale = float(np.abs(starts - search.cloud.centre[:, None]).max() + search.cloud.spread.max())
-    horizon = (2 + math.log(max(scale / question.tolerance, 2))) / decay if decay > 0 else 200
-    coupling = Coupling.simulate(chain, starts, search.cloud, max(int(horizon), 10), work.rng)
-    estimate = replace(answer, plots=(*answer.plots, coupling.plot((), ())))
-    if answer.grade == "none":  # there may be no one stationary law to measure a distance from
-        estimate = answer
+    coupling = None
+    if answer.grade != "none" or search.verified or sequence:  # or there may be no stationary law
+        starts = starting_states(chain, question, MOST_PAIRS, work)
+        decay = max(-math.log(answer.estimated_rate or 1), search.decay)
+        coupling = Coupling.simulate(
+            chain, starts, search.cloud, decay, question.tolerance, work.rng
+        )
+    if coupling and (steps := coupling.steps_to(question.tolerance)):
+        answer = replace(
+            answer, estimated_steps=int(steps.value), estimated_steps_error=steps.error
+        )
+    estimate = replace(answer, plots=(*distance_plot(coupling), *answer.plots))
     if not (search.verified or sequence):
         return Draft(estimate)
     kept = _undominated(search.verified, lambda item: (-item.decay, item.premultiplier))
@@ -97,14 +107,18 @@ def conclude(
 
     def finish(audit: Audit) -> tuple[ConvergenceAnswer, theorems.ConvergenceSection]:
         derived = theorems.derive(chain, question, section, audit)
-        coupling.vet([*derived.bounds, *derived.polynomial])
+        if coupling:
+            coupling.vet([*derived.bounds, *derived.polynomial])
         result = _with_bounds(certified(answer, audit, work.settings), derived, question)
         stated = {
             "bounds": [theorems.StatedRate(**vars(bound)) for bound in result.bounds],
             "polynomial": [theorems.StatedOrder(**vars(bound)) for bound in result.polynomial],
             "steps": result.steps,
         }
-        plots = (coupling.plot(result.bounds, result.polynomial), *answer.plots)
+        plots = (
+            *distance_plot(coupling, result.bounds, result.polynomial, result.steps),
+            *answer.plots,
+        )
         result = replace(result, facts=(*result.facts, *facts), plots=plots)
         return result, section.model_copy(update=stated)
 

@@ -5,19 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
+from certify import runtime
 from certify.arrays import Floats
 from certify.chain.model import Chain
 from certify.errors import NotCertified
 from certify.kernels.simulate import Stepper
 from certify.learn.pilot import PATHS, Cloud
-from certify.results import Curve, GeometricBound, Plot, PolynomialBound
+from certify.results import Curve, Estimate, GeometricBound, Plot, PolynomialBound
 
-PAIRS = 512
-_LONGEST = 10_000
+MOST_PAIRS = 4096
+_FEWEST_PAIRS = 64
+_QUICK_WORK, _MOST_WORK = 6e8, 6e9  # operations: what a run should take, and what a slow chain may
+_BURN_IN = 5  # times 1 / decay steps, after which a copy is within 1% of stationary
+_MARKS = 200  # values of n at which the distance is recorded
+_OVERRUN = 4  # times the horizon, for which copies that are still apart are followed
+_SURE = 6  # standard errors by which simulation must exceed a bound to contradict it
+
 Bound = GeometricBound | PolynomialBound
 
 
@@ -29,79 +35,121 @@ def _curve(bound: Bound, n: Floats) -> Floats:
     )
 
 
+def _distances(x: Floats, groups: int) -> list[float]:
+    """The fields of `Coupling` at one time, for the group of pairs that is furthest apart."""
+    apart = np.subtract(*np.split(x, 2, axis=1)).reshape(len(x), groups, -1)
+    lengths = np.linalg.norm(apart, axis=0)
+    k, count = int(lengths.mean(axis=1).argmax()), lengths.shape[1]
+    spread = float(np.linalg.norm(apart[:, k].std(axis=1))) / math.sqrt(min(count, PATHS))
+    return [
+        lengths[k].mean(),
+        lengths[k].std() / math.sqrt(count),
+        float(np.linalg.norm(apart[:, k].mean(axis=1))),
+        spread + 1e-12 * np.abs(x).max(),
+    ]
+
+
 @dataclass(frozen=True)
 class Coupling:
-    """One copy starts at the start, and one at a later state of the chain. The distance between
-    their means is at most W, and their mean distance at least W. `doubt` is the former's error."""
+    """One copy starts at the start, and one is stationary. Their mean distance is at least W, and
+    the distance between their means at most W. Each comes with its standard error."""
 
+    pairs: int
     n: Floats
-    between_means: Floats
     mean_distance: Floats
-    doubt: Floats
+    mean_distance_error: Floats
+    between_means: Floats
+    between_means_error: Floats
 
     @staticmethod
     def simulate(
-        chain: Chain, starts: Floats, cloud: Cloud, steps: int, rng: np.random.Generator
-    ) -> Coupling:
-        stepper, x = Stepper(chain), np.hstack([starts, cloud.pick(PAIRS, rng)])
-        steps, rows = min(steps, _LONGEST), []
-        for n, z in enumerate(islice(stepper.noise(rng, PAIRS), steps + 1)):
-            if n % (steps // 200 + 1) == 0:
-                apart = x[:, :PAIRS] - x[:, PAIRS:]
-                doubt = (
-                    6 * np.linalg.norm(apart.std(axis=1)) / math.sqrt(PATHS)
-                    + 1e-11 * np.abs(x).max()
-                )
-                rows.append(
-                    [
-                        n,
-                        np.linalg.norm(apart.mean(axis=1)),
-                        np.linalg.norm(apart, axis=0).mean(),
-                        doubt,
-                    ]
-                )
-            x = stepper(x, np.hstack([z, z]))[0]
-        return Coupling(*np.array(rows).T)
+        chain: Chain,
+        starts: Sequence[Floats],
+        cloud: Cloud,
+        decay: float,
+        tolerance: float,
+        rng: np.random.Generator,
+    ) -> Coupling | None:
+        """`starts` has a sample of each start to try. The cloud may not be stationary yet along a
+        slow direction, so it is run on first. If that cannot be afforded, there is no result."""
+        stepper, groups = Stepper(chain), len(starts)
+        reach = np.abs(np.hstack(starts) - cloud.centre[:, None]).max() + cloud.spread.max()
+        horizon, burn_in = _MARKS, 0
+        if decay > 0:
+            horizon = max(10, int((2 + math.log(max(reach / tolerance, 2))) / decay))
+            burn_in = max(0, int(_BURN_IN / decay) - cloud.steps // 2)
+        affordable = _MOST_WORK / (stepper.cost * groups * _FEWEST_PAIRS)
+        if 2 * burn_in > affordable or (cloud.trend and not decay > 0):
+            return None
+        horizon = min(horizon, max(10, int(affordable - burn_in) // 2))
+        count = _QUICK_WORK / (stepper.cost * groups * (2 * horizon + burn_in))
+        count = int(np.clip(count, _FEWEST_PAIRS, MOST_PAIRS))
+        settled = stepper.after(cloud.pick(groups * count, rng), burn_in, rng)
+        x = np.hstack([*(start[:, :count] for start in starts), settled])
+        stride, rows = horizon // _MARKS + 1, [_distances(x, groups)]
+        marks = int(min(_OVERRUN * horizon, max(horizon, affordable / 2))) // stride
+        for later in stepper.every(x, stride, marks, rng, copies=2):
+            rows.append(_distances(later, groups))
+            close = len(rows) * stride > horizon and rows[-1][0] < tolerance / 2
+            if close or runtime.current().expired:
+                break
+        return Coupling(count, stride * np.arange(len(rows), dtype=float), *np.array(rows).T)
+
+    def _crossing(self, curve: Floats, tolerance: float) -> float:
+        """The least n from which the curve stays within the tolerance, or else inf."""
+        above = np.flatnonzero(~(curve <= tolerance))
+        if not len(above) or above[-1] == len(curve) - 1:
+            return math.inf if len(above) else 0.0
+        ends = slice(above[-1], above[-1] + 2)
+        heights = -np.log(np.maximum(curve[ends], tolerance / 1e3))
+        return float(np.ceil(np.interp(-math.log(tolerance), heights, self.n[ends])))
+
+    def steps_to(self, tolerance: float) -> Estimate | None:
+        """When the copies come within the tolerance of each other, if they were seen to."""
+        soonest, usual, latest = (
+            self._crossing(self.mean_distance + k * self.mean_distance_error, tolerance)
+            for k in (-1, 0, 1)
+        )
+        # Where only a few pairs are still apart, none may be, and the standard error is then 0.
+        few = self.mean_distance_error > self.mean_distance / 3
+        blind = usual - self.n[few][0] if few.any() else 0.0
+        error = max(usual - soonest, latest - usual, blind)
+        return Estimate(usual, float(error)) if math.isfinite(latest) else None
 
     def vet(self, bounds: Sequence[Bound]) -> None:
+        least = self.between_means - _SURE * self.between_means_error
         for bound in bounds:
-            if (above := self.between_means - self.doubt > _curve(bound, self.n)).any():
+            if (above := least > _curve(bound, self.n)).any():
                 raise NotCertified(
                     "internal error: simulation contradicts the bound at "
                     f"n = {self.n[above.argmax()]:.0f}, so it is not issued",
                     "Please report this, with the case file.",
                 )
 
-    def plot(
-        self, geometric: Sequence[GeometricBound], polynomial: Sequence[PolynomialBound]
-    ) -> Plot:
-        curves = []
-        if geometric:
-            envelope = np.min([_curve(bound, self.n) for bound in geometric], axis=0)
-            curves.append(Curve("certified geometric bound", self.n, envelope))
-        curves += [
-            Curve(f"certified, order {p.order}", self.n, _curve(p, self.n)) for p in polynomial
-        ]
-        seen = self.mean_distance > 1e-9 * self.mean_distance.max()
-        curves += [
-            Curve(
-                "coupled chains (estimate, from above)",
-                self.n[seen],
-                self.mean_distance[seen],
-                "dashed",
-            ),
-            Curve(
-                "distance of means (estimate, from below)",
-                self.n[seen],
-                self.between_means[seen],
-                "dashed",
-            ),
-        ]
-        caption = (
-            f"The distance to stationarity against n. The dashed curves come from {PAIRS} pairs "
-            "of simulated chains with common noise. Up to sampling error, the true distance lies "
-            "between them."
+
+def distance_plot(
+    coupling: Coupling | None,
+    geometric: Sequence[GeometricBound] = (),
+    polynomial: Sequence[PolynomialBound] = (),
+    steps: int | None = None,
+) -> tuple[Plot, ...]:
+    """The certified bounds and the simulated distances, if there are any."""
+    n = coupling.n if coupling else np.linspace(0, steps or _MARKS, _MARKS)
+    curves, caption = [], "The distance to stationarity against n."
+    if geometric:
+        envelope = np.min([_curve(bound, n) for bound in geometric], axis=0)
+        curves.append(Curve("certified geometric bound", n, envelope))
+    curves += [Curve(f"certified, order {p.order}", n, _curve(p, n)) for p in polynomial]
+    if coupling:
+        seen = coupling.mean_distance > 1e-9 * coupling.mean_distance.max()
+        simulated = {
+            "coupled chains (estimate, from above)": coupling.mean_distance,
+            "distance of means (estimate, from below)": coupling.between_means,
+        }
+        curves += [Curve(label, n[seen], y[seen], "dashed") for label, y in simulated.items()]
+        caption += (
+            f" The dashed curves come from {coupling.pairs:,} pairs of simulated chains with "
+            "common noise. Up to sampling error, the true distance lies between them."
         )
-        return Plot(
-            "distance", caption, "steps n", "W(X_n, X_inf)", tuple(curves), logarithmic=True
-        )
+    plot = Plot("distance", caption, "steps n", "W(X_n, X_inf)", tuple(curves), logarithmic=True)
+    return (plot,) if curves else ()

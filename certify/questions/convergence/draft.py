@@ -10,9 +10,9 @@ import numpy as np
 from certify import runtime
 from certify.arrays import Floats
 from certify.certificate.norms import Norm
-from certify.chain.graph import Node
 from certify.chain.model import Chain, Convergence
 from certify.chain.opaque import TRACE_IT, UNTRACED
+from certify.errors import NotCertified
 from certify.learn import pilot
 from certify.learn.drift import Fit, Ratio, contraction_terms
 from certify.learn.frame import LARGEST_WITNESS
@@ -20,13 +20,15 @@ from certify.learn.transitions import Transitions
 from certify.questions.convergence import obstacles
 from certify.questions.convergence.choice import Candidate, candidates, uniform_jacobian
 from certify.questions.convergence.conclusion import conclude, starting_states
-from certify.questions.convergence.geometric import Search
+from certify.questions.convergence.estimates import estimated_decay, with_rate
+from certify.questions.convergence.geometric import Search, flat_option
 from certify.questions.convergence.polynomial import links
 from certify.questions.convergence.witnesses import seek, why_not
 from certify.questions.outlook import admit
 from certify.questions.pictures import picture
 from certify.questions.work import SKIPPED, Draft, Work, uncertified
 from certify.results import ConvergenceAnswer, Plot
+from certify.simulation.estimates import Doubt
 
 
 def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
@@ -54,75 +56,70 @@ def prepare(chain: Chain, question: Convergence, work: Work) -> Search:
         obstacles.infinite_distance(chain, question, work)
     runtime.current().progress("simulating")
     with runtime.share_of_time(0.2):
-        cloud = pilot.settle(chain, starting_states(chain, question, pilot.PATHS, work), work.rng)
+        starts = starting_states(chain, question, pilot.PATHS, work)[0]
+        cloud = pilot.settle(chain, starts, work.rng, work.settings.effort)
     search = Search(chain, question, cloud, work)
     obstacles.thrown_outward(chain, search.frame, work)
     return search
 
 
-def _from_simulator(search: Search, Df: Node) -> Draft:
+def _from_simulator(search: Search) -> Draft:
     """The rate comes from products of Df: the worst state of a spot check is mostly its noise."""
-    chain, cloud, norm = search.chain, search.cloud, Norm(kind="l2")
-    decay = pilot.scalar_decay(chain, Df, cloud, search.work.rng)
-    trend = None if chain.bounded else cloud.trend
-    if decay < (1e-3 if trend else 1e-12):
-        raise obstacles.no_contraction(decay, trend)
-    fit = max(search.train(Candidate(norm, decay)), key=lambda fit: fit.decay)
-    spot = "Rate of the learned V, at the worst state of a spot check that includes sampling noise"
+    chain, norm, decay = search.chain, Norm(kind="l2"), estimated_decay(search)
+    if isinstance(decay, Doubt):
+        raise NotCertified(decay.reason, decay.advice)
+    if search.cloud.trend and not chain.bounded:
+        raise obstacles.unsettled(search.cloud.trend)
+    fit = max(search.train(Candidate(norm, decay.value)), key=lambda fit: fit.decay)
     answer = ConvergenceAnswer(
         grade="estimate",
         reason=UNTRACED,
         advice=TRACE_IT,
         tolerance=search.question.tolerance,
-        estimated_rate=math.exp(-decay),
         facts=(("Df", "as the simulator returns it; it is not checked against the step"),),
-        estimates=((spot, f"{math.exp(-fit.decay):.6g}"),),
         plots=_pictures(search, norm, fit),
     )
-    return conclude(search, answer, decay, None, [], [])
+    return conclude(search, with_rate(answer, decay), None, [], [])
 
 
-def _estimate(
-    search: Search, norm: Norm, fit: Fit | None, promise: float
-) -> tuple[ConvergenceAnswer, float]:
-    """The answer before any audit, and its estimate of -log r."""
-    simulated = pilot.tangent_decay(search.chain, search.cloud, search.work.rng)
-    decay = max(search.decay, fit.decay if fit else promise)
-    if search.frame.d > LARGEST_WITNESS and decay < 0.3 * simulated:
-        decay = simulated
-    figures = [("Rate at which nearby copies approach, in simulation", simulated)]
-    if fit:
-        figures.append(("Rate of the learned V, at the worst state of a spot check", fit.decay))
+def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceAnswer:
+    """The answer before any audit, with the reason why it would not be certified."""
     answer = ConvergenceAnswer(
-        grade="estimate" if decay > 0 else "none",
-        reason=SKIPPED,
+        grade="estimate",
         tolerance=search.question.tolerance,
-        estimated_rate=math.exp(-decay) if decay > 0 else None,
-        estimates=tuple((label, f"{math.exp(min(-value, 700)):.6g}") for label, value in figures),
         plots=_pictures(search, norm, fit) if fit else (),
     )
-    return answer, decay
+    learned = fit.decay if fit else None
+    if not fit and search.frame.d == 1 and uniform_jacobian(search.chain):
+        state = search.cloud.pick(1, search.work.rng)
+        learned = flat_option(search.chain, norm, state, search.work).decay
+    failure, discredited = NotCertified(SKIPPED), False
+    hopeful = learned is None or learned > 0 or search.frame.d > 1
+    if not search.verified and not (search.work.settings.estimate and hopeful):
+        failure, discredited = why_not(search, norm, fit)
+    if discredited:
+        return uncertified(replace(answer, grade="none"), failure)
+    return uncertified(with_rate(answer, estimated_decay(search, learned)), failure)
 
 
 def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
     search = prepare(chain, question, work)
-    if chain.opaque and chain.opaque.Df:
-        return _from_simulator(search, chain.opaque.Df)
+    if chain.opaque:
+        return _from_simulator(search)
     chain, cloud, estimating = search.chain, search.cloud, work.settings.estimate
     ranked = candidates(chain, cloud, work)
     trend = None if chain.bounded else cloud.trend
     if ranked[0].promise < (1e-3 if trend and not uniform_jacobian(chain) else 1e-12):
-        raise obstacles.no_contraction(pilot.tangent_decay(chain, cloud, work.rng), trend)
+        raise (
+            obstacles.unsettled(trend)
+            if trend
+            else obstacles.no_contraction(estimated_decay(search))
+        )
     with runtime.share_of_time(0.6 if question.orders else 1.0):
         norm, fit = seek(search, ranked)
-    answer, decay = _estimate(search, norm, fit, ranked[0].promise)
-    if not search.verified and not (estimating and decay > 0):
-        failure, discredited = why_not(search, norm, fit)
-        answer = uncertified(answer, failure)
-        if discredited:
-            answer = replace(answer, grade="none", estimated_rate=None, estimates=())
+    answer = _estimate(search, norm, fit)
     scalar = next((c.norm for c in ranked if c.norm.kind != "directional" and c.promise > 0), None)
     wanted = question.orders and not estimating and search.frame.d <= LARGEST_WITNESS
     if wanted and scalar and (fit or not search.verified):  # a constant V gives its own sequence
-        return conclude(search, answer, decay, scalar, *links(search, scalar))
-    return conclude(search, answer, decay, None, [], [])
+        return conclude(search, answer, scalar, *links(search, scalar))
+    return conclude(search, answer, None, [], [])

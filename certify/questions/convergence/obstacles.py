@@ -16,13 +16,21 @@ from certify.interval.box import Box
 from certify.kernels.simulate import Stepper
 from certify.learn.drift import contraction_terms
 from certify.learn.frame import Frame
+from certify.learn.pilot import UNSETTLED
 from certify.questions.work import Work
+from certify.report import numbers
+from certify.simulation.estimates import Doubt, Finding
 from certify.verify.scores import Scores
 from certify.verify.search import Goal
 from certify.verify.support import Support
 from certify.verify.witness import Witness
 
+UNBOUNDED_USE = (
+    "That mean may be infinite, or the verifier may lack a rule for the way in which the step uses "
+    "an unbounded draw, such as dividing by it"
+)
 _DEEP_LEVEL = 14
+_FAR_STEPS, _FAR_FACTOR = 24, 1e40  # paths that grow by this factor in so many steps are lost
 
 
 def infinite_distance(chain: Chain, question: Convergence, work: Work) -> None:
@@ -30,11 +38,23 @@ def infinite_distance(chain: Chain, question: Convergence, work: Work) -> None:
         return
     inequality = length_inequality(chain, question, Norm(kind="l1"), Witness.flat())
     if math.isinf(work.attempt(inequality, [Goal(1e300, 1.0)], 0.002, sampled=False).bounds[0]):
-        raise NotCertified(
-            "the mean length of the first step has no finite bound: the noise's tail is too heavy, "
-            "so the Wasserstein-1 distance may be infinite",
-            "Use noise with a finite mean, or clip the state to a bounded range.",
-        )
+        reason = "no finite bound was found on the mean length of the first step"
+        if heavy := lacking_moment(chain, degree=1):
+            raise NotCertified(
+                f"{reason}: {heavy} has no finite mean, so the Wasserstein-1 distance may "
+                "be infinite",
+                "Use noise with a finite mean, or clip the state to a bounded range.",
+            )
+        raise NotCertified(f"{reason}. {UNBOUNDED_USE}", "Clip the draw, or bound the state.")
+
+
+def lacking_moment(chain: Chain, degree: int = 0, rate: float = 0.0) -> str | None:
+    """The name of a draw for which E |Z|^degree exp(rate |Z| / its spread) is infinite."""
+    laws = {noise.law: noise.name for noise in chain.noise if noise.law.atoms is None}
+    infinite = (
+        name for law, name in laws.items() if math.isinf(law.tail(0, degree, rate / law.scale))
+    )
+    return next(infinite, None)
 
 
 def thrown_outward(chain: Chain, frame: Frame, work: Work) -> None:
@@ -43,38 +63,35 @@ def thrown_outward(chain: Chain, frame: Frame, work: Work) -> None:
         return
     x = frame.beyond(256, work.rng)
     x = x[:, np.argsort(frame.distances(x).sum(axis=0))]
-    y, stepper = x, Stepper(chain)
-    for _ in range(24):
-        y = stepper(y, draw(chain.noise, work.rng, y.shape[1]))[0]
+    y = Stepper(chain).after(x, _FAR_STEPS, work.rng)
     distance = np.abs(x - frame.centre[:, None]).max(axis=0)
-    lost = ~(np.abs(y).max(axis=0) < 1e40 * (1 + distance))
+    lost = ~(np.abs(y).max(axis=0) < _FAR_FACTOR * (1 + distance))
     if lost.mean() > 0.05:
         raise NotCertified(
-            f"the chain is transient: from {chain.place(x[:, lost.argmax()])} and beyond, each "
-            "step throws the state further out, however stable a simulation looks",
+            f"a rate needs contraction far out too, but {lost.sum()} of {len(lost)} simulated "
+            f"paths from far states, the nearest at {chain.place(x[:, lost.argmax()])}, grew over "
+            f"{_FAR_FACTOR:g} times within {_FAR_STEPS} steps",
             "Bound the step far out (clip the gradient or the state), or shrink it there.",
         )
 
 
-def no_contraction(promise: float, trend: str | None) -> NotCertified:
-    """`promise` is the decay that simulation shows between nearby copies."""
-    if trend:
+def unsettled(trend: str) -> NotCertified:
+    return NotCertified(f"{trend}: the chain is unstable, or too slow to simulate", UNSETTLED)
+
+
+def no_contraction(decay: Finding) -> NotCertified:
+    """No norm promised a rate. `decay` is what simulation shows between nearby copies."""
+    if isinstance(decay, Doubt):
         return NotCertified(
-            f"there seems to be no stationary law: {trend}, and nearby copies of the chain "
-            + ("never approach" if promise < 1e-9 else "approach too rarely"),
-            "Check that the chain is stable at these parameters.",
-        )
-    if promise > 1e-9:
-        return NotCertified(
-            f"nearby copies of the chain seem to approach, by a factor {math.exp(-promise):.6g} "
-            "a step, but no fixed norm that was tried shows it",
-            "Write the chain in coordinates in which a step contracts, or several steps at once.",
+            decay.reason,
+            decay.advice
+            or "The same law can often be written with another use of the noise, under which "
+            "copies do approach. `[passage]` and `[poisson]` need no contraction.",
         )
     return NotCertified(
-        "nearby copies of the chain do not approach on average: their distance changes by a factor "
-        f"of about {math.exp(-promise):.6g} a step",
-        "The same law can often be written with another use of the noise, under which copies do "
-        "approach. `[passage]` and `[poisson]` need no contraction.",
+        f"nearby copies of the chain approach in simulation, with a gap of about "
+        f"{-math.expm1(-decay.value):.1g}, but no fixed norm that was tried shows it",
+        "Write the chain in coordinates in which a step contracts, or several steps at once.",
     )
 
 
@@ -93,16 +110,16 @@ def drift_fails(chain: Chain, norm: Norm, cell: Box, work: Work) -> NotCertified
     scalar = Norm(**{**vars(norm), "kind": "l2"}) if norm.kind == "directional" else norm
     z = draw(chain.noise, work.rng, 1000)
     typical = float(np.median(Stepper(chain, contraction_terms(chain, scalar))(state, z)[1]))
-    where = f"the drift inequality KV < V fails near {chain.place(state[:, 0])}"
+    where = f"no V that was tried satisfies KV < V near {chain.place(state[:, 0])}"
     if typical < 1 < expected:
         return NotCertified(
-            f"{where}: a typical step contracts there (Df = {typical:.4g}), but rare draws "
-            f"expand so much that E Df is at least {expected:.4g}",
+            f"{where}: a typical step contracts there (Df is about {typical:.4g}), but rare draws "
+            f"expand so much that E Df is at least {numbers.down(expected)}",
             "Bound the effect of the rare draws. Simulation alone will not show it.",
         )
     return NotCertified(
-        f"{where}: no V was found that shows the chain either contracting there or moving on. "
-        "It may be trapped nearby, as by a second attracting point",
-        "Look at the step near that state with `certify simulate`. If the chain does move on, try "
+        f"{where}. Either the chain does not contract from there, or it does so too slowly or on "
+        "too fine a scale for the learner",
+        "Look at paths from that state with `certify simulate`. If they forget their start, try "
         "`--learner network` or another `--norm`.",
     )

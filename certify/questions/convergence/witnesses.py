@@ -16,6 +16,7 @@ from certify.questions.convergence.choice import Candidate, uniform_jacobian
 from certify.questions.convergence.geometric import Search, flat_option, frozen
 from certify.questions.outlook import NO_COVER
 
+_ANY_RATE = 1e-6  # a law with an exponential moment has one of this order, in its own units
 _LARGEST_GRAPH = 30_000  # operations in a varying Jacobian that is worth trying to enclose
 
 
@@ -91,13 +92,11 @@ def why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified, 
         return obstacles.drift_fails(chain, norm, Box.point(worst[:, None]), work), True
     option, attempt = search.failed
     if search.too_heavy and not chain.bounded:
-        reason = (
-            "E[Df V(f(x))] has no finite bound: the noise's tail is too heavy for a geometric rate"
-        )
-        return NotCertified(reason, "Ask for polynomial bounds, with `orders = [2]`."), True
+        reason = "no finite bound was found on E[Df V(f(x))]"
+        if heavy := obstacles.lacking_moment(chain, rate=_ANY_RATE):
+            advice = "Ask for polynomial bounds, with `orders = [2]`."
+            return NotCertified(f"{reason}: {heavy} has no exponential moment", advice), True
+        return NotCertified(f"{reason}. {obstacles.UNBOUNDED_USE}"), False
     if attempt.found.at_worst >= 1:
         return obstacles.drift_fails(chain, option.norm, attempt.found.worst, work), True
-    place = chain.place(attempt.found.worst.anchor[:, 0])
-    limit = "time limit" if runtime.current().expired else "budget"
-    reason = f"within the {limit}, the cover was not made fine enough to show KV < V near {place}"
-    return NotCertified(reason, "Raise `--effort` (and `--time-limit`, if one is set)."), False
+    return attempt.failure("the cells were not made fine enough to show KV < V", chain), False

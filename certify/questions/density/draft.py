@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,20 +13,25 @@ from certify.certificate import density as theorem
 from certify.certificate.audit import Audit
 from certify.certificate.records import Interval
 from certify.chain.graph import Node
+from certify.chain.kernel import following
 from certify.chain.model import Chain, Density
 from certify.errors import NotCertified
+from certify.kernels.program import Program
 from certify.learn.density import fine_rule, fit, rule, tabulate
 from certify.learn.frame import Frame
 from certify.learn.trainer import family_for
 from certify.questions.density.evidence import gather
 from certify.questions.density.plots import plots
-from certify.questions.density.survey import GridChain, frame_for, shown
+from certify.questions.density.survey import PATHS, GridChain, frame_for, shown
 from certify.questions.kernel import admit_kernel
 from certify.questions.pictures import Function
 from certify.questions.work import SKIPPED, Draft, Work, certified, columns, uncertified
 from certify.results import FunctionAnswer, Value
+from certify.simulation.estimates import Doubt, bracketed, measured, reported
+from certify.simulation.samples import standard_mean
 
 _WORST_RESIDUAL, _WORST_DISAGREEMENT = 0.1, 0.05
+_UNVISITED = Doubt("no simulated state can reach it in one step, so the fit was not checked there")
 
 
 def _spot_check(
@@ -48,6 +54,18 @@ def _spot_check(
             "The kernel may be too narrow or too peaked for the domain; try a smaller `[state]`.",
         )
     return (("Residual of the learned density in L1, by quadrature", f"{residual:.2g}"),)
+
+
+def _values(
+    chain: Chain, p: Node, question: Density, function: Function, sample: Floats
+) -> Iterator[Value]:
+    """The learned density at each state y, with its distance from the simulated mean of p(X, y)."""
+    for state in question.at:
+        y = columns(chain, [state])
+        heights = Program([p], chain.x, following(chain)).values(sample, y)
+        simulated = standard_mean(heights.reshape(-1, PATHS).mean(axis=0))
+        found = measured(float(function(y)[0]), simulated)
+        yield reported(found if heights.any() else _UNVISITED, state)
 
 
 def _facts(question: Density, section: theorem.DensitySection) -> list[tuple[str, str]]:
@@ -74,11 +92,12 @@ def conclude(
     kernel, by_step = admit_kernel(chain, question), question.kernel is None
     sample = GridChain.of(chain, kernel.p, frame).simulate(chain, by_step, work.rng)
     source = "paths of the step" if by_step else "the kernel's chain on a grid"
-    view, estimates = shown(frame, question, sample), function(columns(chain, question.at))
+    view = shown(frame, question, sample)
     answer = FunctionAnswer(
         grade="estimate",
         reason=SKIPPED,
-        values=tuple(Value(v, at=x) for v, x in zip(estimates.tolist(), question.at, strict=True)),
+        values=tuple(_values(chain, kernel.p, question, function, sample)),
+        scale=float(np.median(function(sample[:, :PATHS]))),
         function=function,
         estimates=_spot_check(chain, kernel.p, frame, function, sample),
         plots=plots(view, function, sample, source),
@@ -95,7 +114,7 @@ def conclude(
         distance = ("Certified L1 distance from the witness to the density", repr(derived.distance))
         result = replace(
             certified(answer, audit, work.settings),
-            values=tuple(replace(v, bracket=b) for v, b in zip(answer.values, found, strict=True)),
+            values=tuple(map(bracketed, answer.values, found)),
             facts=(*_facts(question, section), distance),
             plots=plots(view, function, sample, source, derived, section.residual.level),
         )

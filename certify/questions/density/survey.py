@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
@@ -25,7 +24,7 @@ _SLOWEST_MIXING = 1e7  # steps
 _NEGLIGIBLE = 1e-6  # stationary probability near an open side of a frame
 _FARTHEST = 200  # spreads from the centre
 _WIDENINGS = 12
-_PATHS, _STEPS = 4096, 64
+PATHS, _STEPS = 4096, 64
 _REGION = "If a stationary density exists, set `region` to a box that holds nearly all its mass."
 
 
@@ -71,15 +70,15 @@ class GridChain:
         return frame.states(u + width * rng.uniform(-0.5, 0.5, u.shape))
 
     def simulate(self, chain: Chain, by_step: bool, rng: np.random.Generator) -> Floats:
-        """States on paths of the chain's own step, or else of the grid's chain."""
+        """States on paths of the chain's own step, or else of the grid's chain, step by step."""
         n = len(self.law)
-        path = [rng.choice(n, _PATHS, p=self.law)]
+        path = [rng.choice(n, PATHS, p=self.law)]
         if by_step:
-            run = Stepper(chain).run(self._spread_out(path[0], rng), rng)
-            return np.hstack(list(islice(run, _STEPS, 2 * _STEPS)))
+            run = Stepper(chain).every(self._spread_out(path[0], rng), 1, 2 * _STEPS, rng)
+            return np.hstack(list(run)[_STEPS:])
         cumulative = self.moves.cumsum()  # row i covers (i, i + 1]
         for _ in range(_STEPS):
-            places = np.searchsorted(cumulative[:-1], np.sort(path[-1] + rng.random(_PATHS)))
+            places = np.searchsorted(cumulative[:-1], path[-1] + rng.random(PATHS))
             path.append(places % n)
         return self._spread_out(np.concatenate(path[1:]), rng)
 
@@ -111,9 +110,11 @@ def _from_step(chain: Chain, include: Floats, work: Work) -> Frame:
     reach = 10 ** work.rng.uniform(-1, 2, pilot.PATHS) * work.rng.uniform(-1, 1, shape)
     starts = middle + np.where(middle == chain.low[:, None], np.abs(reach), reach)
     starts = np.hstack([starts.clip(chain.low[:, None], chain.high[:, None]), include])
-    cloud = pilot.settle(chain, starts, work.rng)
+    cloud = pilot.settle(chain, starts, work.rng, work.settings.effort)
     if cloud.trend:
-        raise NotCertified(f"{cloud.trend}, so there may be no stationary density")
+        raise NotCertified(
+            f"{cloud.trend}: the chain is unstable, or too slow to simulate", pilot.UNSETTLED
+        )
     seen = np.hstack([np.quantile(cloud.states, [1e-3, 1 - 1e-3], axis=1).T, include])
     box = cloud.frame(chain, include)
     return _framed(chain, seen, np.array([box.low, box.high]), cloud.centre, cloud.spread)

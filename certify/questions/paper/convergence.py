@@ -16,22 +16,23 @@ from certify.chain.model import Chain, Convergence
 from certify.chain.opaque import TRACE_IT, UNTRACED
 from certify.errors import InputError, NotCertified
 from certify.kernels.simulate import Stepper
-from certify.learn import pilot
 from certify.learn.drift import contraction_terms
 from certify.learn.frame import LARGEST_WITNESS
 from certify.learn.paper import samples
 from certify.learn.paper.adam import train
 from certify.learn.paper.samples import U, uniform
 from certify.learn.transitions import Transitions
-from certify.questions.convergence import obstacles
 from certify.questions.convergence.conclusion import conclude
 from certify.questions.convergence.draft import prepare
+from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Option, Search
 from certify.questions.outlook import NO_COVER
 from certify.questions.paper import section4
 from certify.questions.pictures import Function, picture
 from certify.questions.work import SKIPPED, Draft, Work, uncertified
 from certify.results import ConvergenceAnswer
+from certify.simulation.contraction import Tangents
+from certify.simulation.estimates import measured
 
 _ADVICE = "Raise `--effort`, try another `--norm`, or leave out `--method paper`."
 
@@ -39,9 +40,12 @@ _ADVICE = "Raise `--effort`, try another `--norm`, or leave out `--method paper`
 def _learn(search: Search, Df: Node) -> tuple[Function, str]:
     """If every state contracted at the simulated rate, V would be U / gap."""
     work, stepper = search.work, Stepper(search.chain, [Df])
-    decay = pilot.scalar_decay(search.chain, Df, search.cloud, work.rng)
+    decay = Tangents.bounded_by(search.chain, Df).guess(search.cloud, work.rng)
     if decay < 1e-12:
-        raise NotCertified(str(obstacles.no_contraction(decay, None)), _ADVICE)
+        raise NotCertified(
+            "in this norm, the mean product of Df did not decay in simulation",
+            "Try another `--norm`, or leave out `--method paper`.",
+        )
     size = U / -math.expm1(-decay)
     states = partial(uniform, search.frame, rng=work.rng)
     sample = partial(samples.contractive, stepper, rng=work.rng)
@@ -102,7 +106,6 @@ def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
     answer = ConvergenceAnswer(
         grade="none" if rate is None else "estimate",
         tolerance=question.tolerance,
-        estimated_rate=rate,
         facts=(
             ("Method", f"the convergence paper's Algorithm 1, U = {U}; norm: {norm.describe()}"),
             ("Training", how),
@@ -124,12 +127,14 @@ def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
             ),
         ),
     )
+    if rate is None:
+        answer = replace(
+            answer, reason="the paper's check did not find V > 0 and KV < V everywhere"
+        )
+    else:
+        answer = with_rate(answer, measured(-math.log(rate), estimated_decay(search)))
     try:
         _verify(search, norm, Df, V, found.least)
     except NotCertified as failure:
         answer = uncertified(answer, failure)
-    if rate is None and work.settings.estimate:
-        answer = replace(
-            answer, reason="the paper's check did not find V > 0 and KV < V at every point"
-        )
-    return conclude(search, answer, search.decay or -math.log(rate or 1), None, [], [])
+    return conclude(search, answer, None, [], [])

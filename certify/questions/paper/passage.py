@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,9 +16,9 @@ from certify.learn.paper.adam import Sample, train
 from certify.questions.admission import admitted, blamed
 from certify.questions.paper import shared
 from certify.questions.passage.draft import conclude
+from certify.questions.passage.estimates import estimates
 from certify.questions.passage.problem import Problem
-from certify.questions.work import Draft, Work, columns
-from certify.results import FunctionAnswer, Value
+from certify.questions.work import Draft, Work
 
 _WORK = 3e7  # simulated steps for one set of paths
 
@@ -68,18 +69,8 @@ def draft(chain: Chain, question: Passage, work: Work) -> Draft:
             f"states, where simulation gives {trial.reward.mean():.4g}",
             shared.ADVICE,
         )
-    u = problem.solution(v)
-    values = u(columns(chain, question.at))
-    pairs = list(zip(values.tolist(), question.at, strict=True))
-    answer = FunctionAnswer(
-        grade="estimate",
-        values=tuple(Value(value, at=state) for value, state in pairs),
-        function=u,
-        facts=shared.facts(1 if problem.enclosed else 4, how, problem.enclosed),
-        estimates=tuple((f"The network at {chain.place(x)}", f"{y:.6g}") for y, x in pairs),
+    answer = estimates(problem, problem.solution(v), as_learned=True)
+    answer = replace(
+        answer, facts=shared.facts(1 if problem.enclosed else 4, how, problem.enclosed)
     )
-    witness = shared.witness(frame, v)
-    # An infinite doubt rules out narrowing by simulation, so the bracket is the function's own.
-    return blamed(
-        conclude(problem, witness, answer, values, np.full_like(values, np.inf)), obstacle
-    )
+    return blamed(conclude(problem, shared.witness(frame, v), answer, narrow=False), obstacle)

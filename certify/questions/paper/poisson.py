@@ -17,12 +17,13 @@ from certify.learn.transitions import Transitions
 from certify.questions.admission import admitted, blamed
 from certify.questions.paper import shared
 from certify.questions.pictures import Function
-from certify.questions.poisson.draft import conclude, estimates
+from certify.questions.poisson.draft import conclude
+from certify.questions.poisson.estimates import Solved, estimates
 from certify.questions.poisson.problem import Problem, prepare
 from certify.questions.work import Draft, Work
 
 
-def _moments(problem: Problem, v: Function) -> tuple[float, float]:
+def _moments(problem: Problem, v: Function) -> Solved:
     """The mean and CLT variance, as averages over simulated states, if v solves its equation."""
     rng = problem.work.rng
     x = problem.cloud.pick(2048, rng)
@@ -37,7 +38,8 @@ def _moments(problem: Problem, v: Function) -> tuple[float, float]:
             f"deviation is {gain.std():.2g}, and that of the reward {np.sqrt(spread):.2g}",
             shared.ADVICE,
         )
-    return float(gain.mean()), float(data.mean(squares).mean())
+    mean, variance = float(gain.mean()), float(data.mean(squares).mean())
+    return Solved(problem.solution(v), mean, variance, spread=float(np.sqrt(spread)))
 
 
 def draft(chain: Chain, question: Poisson, work: Work) -> Draft:
@@ -46,11 +48,10 @@ def draft(chain: Chain, question: Poisson, work: Work) -> Draft:
     frame, rng, stepper = problem.frame, work.rng, Stepper(chain, [question.reward])
     states = partial(samples.uniform, frame, rng=rng)
     sample = partial(samples.poisson, stepper, rng=rng)
-    # Over the time that the chain takes to settle, differences in total reward are those in u.
-    totals = problem.total_rewards(states(32), 16, min(problem.cloud.steps, 1024))
-    size = 2 * float(totals.mean(axis=1).std()) or 1.0
+    size = 2 * float(problem.mean_totals(states(32), 64).std()) or 1.0
     with runtime.share_of_time(0.6):
         v, how = train(states, sample, frame, 0.0, size, work.settings, rng)
-    answer = estimates(problem, v, *_moments(problem, v))
+    solved = _moments(problem, v)
+    answer = estimates(problem, solved, None, as_learned=True)
     answer = replace(answer, facts=shared.facts(2, how, chain.bounded))
-    return blamed(conclude(problem, shared.witness(frame, v), answer), obstacle)
+    return blamed(conclude(problem, shared.witness(frame, v), solved.mean, answer), obstacle)

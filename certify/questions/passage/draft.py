@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from certify import runtime
-from certify.arrays import Floats
 from certify.certificate import passage as theorems
 from certify.certificate.audit import Audit
 from certify.certificate.records import Interval
@@ -25,7 +24,8 @@ from certify.questions.passage.plots import plots
 from certify.questions.passage.problem import Problem
 from certify.questions.passage.simulations import simulations
 from certify.questions.work import SKIPPED, Draft, Work, certified, columns, domain_of, uncertified
-from certify.results import Bracket, FunctionAnswer, Value
+from certify.results import FunctionAnswer, Value
+from certify.simulation.estimates import bracketed
 from certify.verify.paths import BLOCK
 from certify.verify.witness import Witness
 
@@ -40,20 +40,11 @@ def _inequality(question: Passage, e: float) -> tuple[str, str]:
     return name, f"w >= 0 and {ahead} <= w(x) - {rounded:.3g} wherever `until` is false"
 
 
-def _best_estimate(estimate: float, doubt: float, bracket: Bracket) -> float:
-    """The middle of a bracket, if that is about as narrow as the estimate's own error."""
-    if bracket.upper - bracket.lower < 4 * doubt:
-        return (bracket.lower + bracket.upper) / 2
-    return min(max(estimate, bracket.lower), bracket.upper)
-
-
-def conclude(
-    problem: Problem, v: Model | Witness, answer: FunctionAnswer, values: Floats, doubts: Floats
-) -> Draft:
-    """Seek the evidence for an estimate. `answer.function` is the learned u."""
+def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, narrow: bool) -> Draft:
+    """Seek the evidence for brackets. With `narrow`, paths may narrow them at single states."""
     chain, question, work = problem.chain, problem.question, problem.work
-    u, found = answer.function, None
-    assert u is not None
+    values = np.array([value.estimate or 0.0 for value in answer.values])
+    found = None
     try:
         if work.settings.estimate:
             raise NotCertified(SKIPPED)
@@ -64,7 +55,9 @@ def conclude(
         raise
     except NotCertified as failure:
         answer = uncertified(answer, failure)
-    answer = replace(answer, plots=plots(problem, u, found.closing if found else None))
+    if answer.function is not None:
+        closing = found.closing if found else None
+        answer = replace(answer, plots=plots(problem, answer.function, closing))
     if found is None:
         return Draft(answer)
     section = theorems.PassageSection(
@@ -77,7 +70,7 @@ def conclude(
         at=[list(map(float, state)) for state in question.at],
         lyapunov=found.lyapunov,
         residuals=[item.record for item in found.residuals],
-        simulations=simulations(problem, found.closing, values, doubts),
+        simulations=simulations(problem, found.closing, answer.values) if narrow else [],
     )
     facts = found.facts + [
         (
@@ -90,10 +83,7 @@ def conclude(
     def finish(audit: Audit) -> tuple[FunctionAnswer, theorems.PassageSection]:
         brackets = theorems.derive(chain, question, section, audit)
         audit.premises.append(_inequality(question, -section.lyapunov.proof.bounds[0]))
-        values = tuple(
-            Value(_best_estimate(old.estimate or 0.0, doubt, b), b, old.at)
-            for old, doubt, b in zip(answer.values, doubts.tolist(), brackets, strict=True)
-        )
+        values = tuple(map(bracketed, answer.values, brackets))
         result = replace(
             certified(answer, audit, work.settings), values=values, facts=(*answer.facts, *facts)
         )
@@ -106,20 +96,13 @@ def conclude(
 
 def _learned(problem: Problem) -> Draft:
     with runtime.share_of_time(0.3):
-        solution, error, how = problem.learn()
-        u = problem.solution(solution.model)
-        values, doubts = estimates(problem, u, error)
-    pairs = zip(values.tolist(), problem.question.at, strict=True)
-    answer = FunctionAnswer(
-        grade="estimate",
-        values=tuple(Value(value, at=state) for value, state in pairs),
-        function=u,
-        facts=(("Training", how),),
-        estimates=(
-            ("Root-mean-square residual in training, relative to the reward", f"{error:.2g}"),
-        ),
-    )
-    return conclude(problem, solution.model, answer, values, doubts)
+        v, residual, second = problem.learn()
+    with runtime.share_of_time(1.0 if problem.work.settings.estimate else 0.3):
+        u, other = problem.solution(v), second and problem.solution(second)
+        answer = estimates(problem, u, other, residual)
+    label = "Root-mean-square residual in training, relative to the reward"
+    facts = ("Training", problem.training), (label, f"{residual:.2g}")
+    return conclude(problem, v, replace(answer, facts=facts), narrow=True)
 
 
 def draft(chain: Chain, question: Passage, work: Work) -> Draft:
@@ -131,7 +114,7 @@ def draft(chain: Chain, question: Passage, work: Work) -> Draft:
         at = columns(chain, question.at)
         known = problem.solution(lambda x: np.full(x.shape[1], np.nan))(at).tolist()
         values = tuple(
-            Value(None if math.isnan(v) else v, at=s)
+            Value(at=s) if math.isnan(v) else Value(v, at=s, error=0.0)
             for v, s in zip(known, question.at, strict=True)
         )
         return Draft(uncertified(FunctionAnswer(grade="none", values=values), failure))

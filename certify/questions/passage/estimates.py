@@ -1,62 +1,146 @@
-"""Estimates at the states asked for: the learned solution, or simulation where that is better."""
+"""Estimates at the states asked for: the learned solution, checked against simulation."""
 
 from __future__ import annotations
-
-import math
 
 import numpy as np
 
 from certify import runtime
 from certify.arrays import Floats
-from certify.errors import NotCertified
-from certify.learn.excursions import Excursions, inside
+from certify.certificate.passage import plain_range, transition
+from certify.kernels.simulate import Stepper
+from certify.learn.excursions import Excursions
 from certify.questions.passage.problem import Problem
 from certify.questions.pictures import Function
 from certify.questions.work import columns
+from certify.results import Estimate, FunctionAnswer
+from certify.simulation.estimates import (
+    Doubt,
+    Finding,
+    checked,
+    confirms,
+    measured,
+    refitted,
+    refutes,
+    reported,
+    supported,
+    within,
+)
+from certify.simulation.rare import RareDraws
+from certify.simulation.samples import sample_mean
+from certify.simulation.ties import rounding_decides
+from certify.verify.extremum import enclosure
+from certify.verify.premises import support_of
 
-_ACCURATE = 2e-4  # a relative residual below which simulation could not improve an estimate
-_CREDIBLE = 0.02  # and one below which the solution stands where paths are too long to simulate
-_WORK = 1.5e7  # simulated steps for one state, at effort 1
-
-
-def _paths(problem: Problem, state: Floats) -> Excursions:
-    work = _WORK * problem.work.settings.effort / (8 if problem.chain.opaque else 1)
-    work = min(work, runtime.current().seconds_left * 1e6 + 1e6)
-    trial = problem.follow(state.repeat(64, axis=1), work / 2)
-    if trial.unfinished.any():
-        return trial
-    count = int(np.clip(work / trial.steps.mean(), 64, 1 << 20))
-    return problem.follow(state.repeat(count, axis=1), 4 * work)
+_WORK = 2e9  # operations for the paths from one state, at effort 1
+_STATES_AT_FULL_WORK = 4
+_TRIAL, _CHECK, _MOST_PATHS = 64, 4096, 1 << 20  # paths
+_TRAPPED = 20  # paths are set apart if they run this many times longer than any that stopped
+_LONGEST_EFFECT = 256  # steps for which a rare draw is followed
 
 
 def _trapped(paths: Excursions) -> bool:
-    """Whether the paths that did not stop ran far longer than those that did."""
     stopped = paths.steps[~paths.unfinished]
-    return bool(len(stopped) and paths.steps.max() > 20 * stopped.max())
+    return bool(len(stopped) >= _TRIAL / 2 and paths.steps.max() > _TRAPPED * stopped.max())
 
 
-def estimates(problem: Problem, u: Function, error: float) -> tuple[Floats, Floats]:
-    """The values, and their likely errors. `error` is the relative residual left by training."""
-    at = columns(problem.chain, problem.question.at)
-    values = u(at)
-    doubts = np.abs(values) * min(error, _ACCURATE)
-    rough = (error > _ACCURATE) | ~inside(problem.frame, at) | (not problem.enclosed)
-    for k in np.flatnonzero(problem.running(at) & rough):
-        place = problem.chain.place(at[:, k])
-        runtime.current().progress(f"simulating from {place}")
-        paths = _paths(problem, at[:, [k]])
-        if paths.unfinished.any():
-            if error < _CREDIBLE and problem.enclosed and not _trapped(paths):
-                continue
-            raise NotCertified(
-                f"{paths.unfinished.sum():,} of {len(paths.steps):,} simulated paths from {place} "
-                f"had not stopped after {paths.steps.max():,.0f} steps, so u may be infinite",
-                "Check that `until` can be reached from every state. If it can, raise `--effort`.",
-            )
-        value, spread = paths.reward.mean(), paths.reward.std() / math.sqrt(len(paths.reward))
-        sizes = np.abs(paths.reward)
-        if np.count_nonzero(sizes) > 1000 and not sizes.max() < 0.2 * sizes.sum():
-            raise NotCertified("one simulated path outweighs the rest, so u may be infinite")
-        agree = abs(value - values[k]) < 3 * spread and spread > error * abs(value) / 4
-        values[k], doubts[k] = values[k] if agree or not sizes.any() else value, spread
-    return values, doubts
+def _finding(problem: Problem, state: Floats, paths: Excursions) -> Finding:
+    if not paths.unfinished.any():
+        return sample_mean(paths.reward)
+    return Doubt.of_length(
+        f"{paths.unfinished.sum():,} of {len(paths.steps):,} simulated paths from "
+        f"{problem.chain.place(state[:, 0])} had not stopped after {paths.steps.max():,.0f} steps, "
+        "so u may be infinite"
+    )
+
+
+def _simulate(
+    problem: Problem, state: Floats, learned: Estimate | None, work: float
+) -> tuple[Finding, Excursions]:
+    """From few paths if those confirm the learned value, and otherwise from as many as `work`
+    allows. It counts steps."""
+    runtime.current().progress(f"simulating from {problem.chain.place(state[:, 0])}")
+    paths = problem.follow(state.repeat(_TRIAL, axis=1), work)
+    found = _finding(problem, state, paths)
+    for most in (_CHECK, _MOST_PATHS):
+        count = int(min(work / paths.steps.mean(), most))
+        if paths.unfinished.any() or count < 2 * len(paths.steps):
+            break
+        more = problem.follow(state.repeat(count, axis=1), 4 * work)
+        if more.unfinished.any() and runtime.current().expired:
+            break
+        paths, found = more, _finding(problem, state, more)
+        if confirms(found, learned):
+            break
+    return found, paths
+
+
+def _rare_draws(problem: Problem, states: Floats) -> RareDraws:
+    stepper = Stepper(problem.chain, transition(problem.chain, problem.question))
+
+    def effect(x: Floats, forced: Floats, usual: Floats) -> Floats:
+        y, (g, h) = stepper(x, forced)
+        live = np.flatnonzero(h > 0)
+        g[live] += h[live] * problem.follow(y[:, live], _LONGEST_EFFECT * len(live)).reward
+        return np.asarray(g)
+
+    return RareDraws.force(problem.chain, states, effect, problem.work.rng)
+
+
+def _plain_ranges(problem: Problem) -> tuple[float, float, bool]:
+    """The range of u that the sign of the rewards gives, and whether no discount exceeds 1."""
+    chain, question = problem.chain, problem.question
+    if chain.opaque:
+        return -np.inf, np.inf, True
+    terms = [question.reward, question.final, question.discount]
+    low, high = enclosure(terms, support_of(chain))
+    least, most = 0.0 if low[:2].min() >= 0 else -np.inf, 0.0 if high[:2].max() <= 0 else np.inf
+    lowest, highest = plain_range(chain, question)
+    return max(least, lowest), min(most, highest), bool(high[2] <= 1)
+
+
+def estimates(
+    problem: Problem,
+    u: Function,
+    second: Function | None = None,
+    residual: float = 0.0,
+    as_learned: bool = False,
+) -> FunctionAnswer:
+    """`second` is another fit, which measures the error of u. Without it the values come from
+    simulation or, with `as_learned`, are u's own with their distance from simulation."""
+    chain, question, work = problem.chain, problem.question, problem.work
+    at = columns(chain, question.at)
+    values, live = u(at).tolist(), np.flatnonzero(problem.running(at))
+    found: list[Finding] = [Estimate(value, 0.0) for value in values]
+    wrong, scale = False, 0.0
+    if len(live):
+        terms = [question.reward, question.final, question.discount]
+        tie = rounding_decides(chain, terms, at[:, live], work.rng, 1 - question.until)
+        rare, (least, most, shrinks) = _rare_draws(problem, at[:, live]), _plain_ranges(problem)
+        steps = _WORK * work.settings.effort / problem.step_cost
+        steps *= min(1, _STATES_AT_FULL_WORK / len(live))
+    for k in live:
+        if tie:
+            found[k], wrong = tie, True
+            continue
+        state, learned = at[:, [k]], None
+        if second is not None:
+            learned = refitted(values[k], float(second(state)[0]), residual)
+        simulated, paths = _simulate(problem, state, learned, steps)
+        size = float(np.abs(paths.reward).mean())
+        own = checked(learned, simulated, shrinks and not _trapped(paths))
+        own = measured(values[k], simulated) if as_learned else own
+        if own is not learned:  # training saw every draw
+            own = rare.widen(own, 1, paths.steps.sum(), paths.steps.mean())
+        found[k] = within(supported(own, size), least, most)
+        wrong |= isinstance(found[k], Doubt) or refutes(simulated, values[k], size)
+        scale = max(scale, size)
+    doubts = [own for own in found if isinstance(own, Doubt)]
+    empty = bool(doubts) and len(doubts) == len(live)
+    return FunctionAnswer(
+        grade="none" if empty else "estimate",
+        reason=f"u has no estimate: {doubts[0].reason}" if empty else None,
+        advice=doubts[0].advice if empty else None,
+        values=tuple(map(reported, found, question.at)),
+        scale=scale,
+        function=None if wrong else u,
+    )

@@ -24,6 +24,9 @@ from certify.verify.witness import Witness
 
 WIDTH = 0.009  # the relative width aimed at
 _DENSE = 8192
+_TRAP_WORK = (
+    5e6  # steps of the paths that look for a trap; from `at`, paths must be 20 times shorter
+)
 
 
 @dataclass(frozen=True)
@@ -60,16 +63,21 @@ def _lyapunov(
         if attempt.bounds[0] < 0:
             return w, attempt
     state = problem.frame.snap(attempt.found.worst.anchor)
-    where = "no Lyapunov function was verified: its drift is not shown to be negative near "
-    where += problem.chain.place(state[:, 0])
-    if (
-        problem.running(state).all()
-        and problem.follow(state.repeat(32, axis=1), 5e6).unfinished.any()
-    ):
-        raise Trapped(f"{where}, and simulated paths from there do not stop, so u may be infinite")
-    raise NotCertified(
-        where, "Raise `--effort`, or give a `region` that holds the states that matter."
+    failure = attempt.failure(
+        "no Lyapunov function was verified: its drift is not shown to be negative",
+        problem.chain,
+        None if problem.enclosed else "Give a `region` that holds the states that matter.",
     )
+    at = columns(problem.chain, problem.question.at)
+    usual = problem.follow(at[:, problem.running(at)][:, :1].repeat(32, axis=1), _TRAP_WORK / 20)
+    if problem.running(state).all() and not usual.unfinished.any():
+        paths = problem.follow(state.repeat(32, axis=1), _TRAP_WORK)
+        if paths.unfinished.any() and not runtime.current().expired:
+            raise Trapped(
+                f"{failure}, and simulated paths from there had not stopped after "
+                f"{paths.steps.max():,.0f} steps, so u may be infinite"
+            )
+    raise failure
 
 
 def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
@@ -100,7 +108,7 @@ def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
 
     with runtime.share_of_time(0.7):
         active = ONE - question.until
-        proven = sides.prove(
+        proven, _ = sides.prove(
             chain,
             plans,
             residual,

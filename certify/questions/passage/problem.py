@@ -19,19 +19,21 @@ from certify.kernels.program import Program
 from certify.kernels.simulate import first_states
 from certify.learn import excursions
 from certify.learn.breaks import with_breaks
-from certify.learn.excursions import Excursions
-from certify.learn.family import Family
+from certify.learn.excursions import Excursions, Follower
+from certify.learn.family import Family, Model
 from certify.learn.frame import LARGEST_WITNESS, Frame
-from certify.learn.linear import Equation, Solution
+from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.pictures import Function
-from certify.questions.sides import node_count, typical_size
+from certify.questions.sides import COARSER, node_count, typical_size
 from certify.questions.work import Work, columns
+from certify.simulation.estimates import Doubt
 from certify.verify.support import Support
 
 _RETURN_WORK = 3e7
 _STEPS_IN_HIGH_DIMENSION = 16
+_EXACT = 1e-7  # a relative residual that needs no finer spline
 
 
 def _running_box(chain: Chain, until: Node) -> Box:
@@ -53,7 +55,9 @@ def _running_box(chain: Chain, until: Node) -> Box:
                 np.linspace(cuts[max(k - 1, 0)], cuts[min(k + 1, len(cuts) - 1)], 129),
             )
             found = box.rows(slice(None)).columns([0])
-            found[side][i] = edge
+            if chain.axes[i].integer:  # the first value that has not stopped
+                edge = np.ceil(edge) - 1 if side else np.floor(edge) + 1
+            found[side][i] = np.clip(edge, box.low[i, 0], box.high[i, 0])
             box = found
     return box
 
@@ -76,10 +80,19 @@ class Problem:
         """u on the whole domain: `final` where the chain has stopped, and v elsewhere."""
         return lambda x: np.where(self.running(x), v(x), self._terms.values(x)[1])
 
+    @cached_property
+    def _follower(self) -> Follower:
+        return Follower(self.chain, self.question)
+
+    @property
+    def step_cost(self) -> int:
+        return self._follower.cost
+
     def follow(
         self, x: Floats, work: float, frame: Frame | None = None, least: int = 0
     ) -> Excursions:
-        return excursions.follow(self.chain, self.question, x, self.work.rng, work, frame, least)
+        follower = Follower(self.chain, self.question, frame, least) if frame else self._follower
+        return follower(x, self.work.rng, work)
 
     @cached_property
     def running_box(self) -> Box:
@@ -109,7 +122,7 @@ class Problem:
         )
         if self.question.region is None:
             x = np.repeat(seen[:, self.running(seen)], 64, axis=1)
-            ends = [self.follow(x, (x.shape[1] + 300) * 2**k).end for k in range(9)]
+            ends = [self.follow(x, x.shape[1] * 2**k).end for k in range(9)]
             seen = np.hstack(
                 [seen, *np.quantile(np.hstack([seen, *ends]), [0.002, 0.998], axis=1)[..., None]]
             )
@@ -152,38 +165,52 @@ class Problem:
             | ((self.frame.d < 3) & excursions.inside(self.frame, x) & ~self.chain.integer.all()),
         ]
 
-    def _returned(self, data: Transitions, least: int) -> tuple[Transitions, Floats, Floats]:
+    def _returned(self, data: Transitions) -> tuple[Transitions, Floats, Floats]:
         """Continue each transition until it is in the box: the paper's (2.7) and Algorithm 4."""
+        least = self._least_steps
         g, h, y = data.terms[0].copy(), data.terms[1].copy(), data.y.copy()
         away = np.flatnonzero((h > 0) & ((least > 0) | ~excursions.inside(self.frame, y)))
         rest = self.follow(y[:, away], _RETURN_WORK * self.work.settings.effort, self.frame, least)
         if rest.unfinished.any():
-            raise NotCertified(
+            doubt = Doubt.of_length(
                 f"{rest.unfinished.sum():,} of {len(away):,} paths that left the region had "
                 f"neither returned nor stopped after {rest.steps.max():,.0f} steps, so u may be "
-                "infinite",
-                "Check that the chain is stable at these parameters, or widen `region`.",
+                "infinite"
             )
+            raise NotCertified(doubt.reason, doubt.advice)
         g[away] += h[away] * rest.reward
         h[away] *= rest.discount
         y[:, away] = rest.end
         return replace(data, y=y), g, h
 
-    def learn(self) -> tuple[Solution, float, str]:
-        """The solution, the size of its residual relative to g, and how it was trained."""
-        least = _STEPS_IN_HIGH_DIMENSION - 1 if self.frame.d > LARGEST_WITNESS else 0
-        how = f"{least + 1} steps at a time" if least else "one step at a time"
-        how += (
-            "" if self.enclosed else ", continuing each path that leaves the box until it returns"
-        )
+    @property
+    def _least_steps(self) -> int:
+        return _STEPS_IN_HIGH_DIMENSION - 1 if self.frame.d > LARGEST_WITNESS else 0
+
+    @property
+    def training(self) -> str:
+        """How the equation is fitted, in words."""
+        steps = f"{self._least_steps + 1} steps" if self._least_steps else "one step"
+        returns = ", continuing each path that leaves the box until it returns"
+        return f"{steps} at a time" + ("" if self.enclosed else returns)
+
+    def _fit(self, finer: float, share: float = 1.0) -> tuple[Model, float]:
+        runtime.current().progress("training")
+        family = family_for(self.frame, self.work.settings, self.work.rng, finer)
+        count = round(share * node_count(self.frame.d))
+        data, g, h = self._returned(self.transitions(self.states(family), (), count))
+        live = self.running(data.x)
+        found = Equation(data, h).solve(family, data.mean(g))
+        size = typical_size(data.mean(g)[live]) + 1e-300 if live.any() else 1.0
+        return found.model, typical_size(found.residual * live) / size
+
+    def learn(self) -> tuple[Model, float, Model | None]:
+        """The solution, and the size of its residual relative to g. Where a spline covers every
+        state that has not stopped, there is also a coarser fit, which measures the error."""
         for finer in (1, 6):
-            runtime.current().progress("training")
-            family = family_for(self.frame, self.work.settings, self.work.rng, finer)
-            data, g, h = self._returned(self.transitions(self.states(family)), least)
-            live = self.running(data.x)
-            found = Equation(data, h).solve(family, data.mean(g))
-            size = typical_size(data.mean(g)[live]) + 1e-300 if live.any() else 1.0
-            error = typical_size(found.residual * live) / size
-            if error < 1e-7 or data.noisy or self.frame.d > 1 or family.hidden or not self.enclosed:
+            v, residual = self._fit(finer)
+            if v.family.hidden or not self.enclosed:
+                return v, residual, None
+            if residual < _EXACT or self.chain.opaque or self.frame.d > 1:
                 break
-        return found, error, how
+        return v, residual, self._fit(finer * COARSER, COARSER)[0]

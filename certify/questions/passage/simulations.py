@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from certify import runtime
-from certify.arrays import Floats
 from certify.certificate.passage import Simulation, brackets
 from certify.certificate.records import Proof
 from certify.chain.graph import Node
 from certify.questions.passage.evidence import WIDTH
 from certify.questions.passage.problem import Problem
 from certify.questions.work import columns
+from certify.results import Value
 from certify.verify.confirm import LOOKS
 from certify.verify.paths import BLOCK, Paths
 
@@ -63,18 +64,17 @@ def _plan(
     )
 
 
-def simulations(
-    problem: Problem, closing: Node, values: Floats, doubts: Floats
-) -> list[Simulation]:
-    """Paths cost the grade `proved`, so a bracket that is nearly narrow enough is left alone.
-    `doubts` are the likely errors of the estimates `values`."""
+def simulations(problem: Problem, closing: Node, values: Sequence[Value]) -> list[Simulation]:
+    """Paths cost the grade `proved`, so a bracket that is nearly narrow enough is left alone."""
     chain, question, settings = problem.chain, problem.question, problem.work.settings
     found = brackets(chain, question, closing, columns(chain, question.at))
-    widths = found.high - found.low
-    wide = np.flatnonzero(widths > 2 * WIDTH * np.abs(values)).tolist()
+    wide = [
+        (k, value.estimate, value.error or 0.0, width)
+        for k, (value, width) in enumerate(zip(values, found.high - found.low, strict=True))
+        if value.estimate is not None and width > 2 * WIDTH * abs(value.estimate)
+    ]
     if settings.grade == "proved" or not wide:
         return []
     affordable = runtime.current().seconds_left * _STEPS_A_SECOND / len(wide)
     budget = min(_STEPS * settings.effort, affordable)
-    plans = (_plan(problem, closing, k, values[k], doubts[k], widths[k], budget) for k in wide)
-    return [plan for plan in plans if plan]
+    return [plan for entry in wide if (plan := _plan(problem, closing, *entry, budget))]

@@ -42,8 +42,9 @@ def _foster(problem: Problem, equation: Equation, family: Family, level: float) 
 
 def gather(
     problem: Problem, v: Model | Witness, mean: float
-) -> tuple[theorems.PoissonSection, list[tuple[str, str]]]:
-    """The section, and facts about it. `v` is the learned solution and `mean` its estimate."""
+) -> tuple[theorems.PoissonSection, list[tuple[str, str]], float]:
+    """The section, facts about it, and the reward's typical size. `v` is the learned solution and
+    `mean` its estimate."""
     chain, work = problem.chain, problem.work
     if work.settings.estimate:
         raise NotCertified(SKIPPED)
@@ -60,12 +61,9 @@ def gather(
         plans = sides.one_sided(equation, family, equation.data.mean(equation.data.terms[0]), slack)
     build = functools.partial(residual, chain, problem.reward, ONE)
     with runtime.share_of_time(1.0 if chain.bounded else 0.7):
-        proven = sides.prove(chain, plans, build, ONE, mean, slack, work, 1 / len(plans))
-    if len(proven) < len(plans):
-        raise NotCertified(
-            "reward + Pv - v was not bounded on the whole domain",
-            "The reward may grow too fast for the noise's tails. If not, raise `--effort`.",
-        )
+        proven, failed = sides.prove(chain, plans, build, ONE, mean, slack, work, 1 / len(plans))
+    if failed:
+        raise failed[0].failure("no finite bound was found on reward + Pv - v", chain)
     if not chain.bounded:
         foster = _foster(problem, equation, family, level)
     section = theorems.PoissonSection(
@@ -76,4 +74,4 @@ def gather(
         residuals=[item.record for item in proven],
         foster=foster,
     )
-    return section, [item.fact() for item in proven]
+    return section, [item.fact() for item in proven], level

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
 from certify import runtime
 from certify.arrays import Floats
 from certify.certificate.poisson import counted_reward
-from certify.chain.graph import Node, mask
+from certify.chain.graph import ZERO, Node, mask
 from certify.chain.model import Chain, Poisson
 from certify.errors import NotCertified
+from certify.kernels.program import Program
 from certify.kernels.simulate import Stepper, first_states
 from certify.learn import pilot
 from certify.learn.breaks import state_jumps, with_breaks
@@ -41,48 +41,50 @@ class Problem:
     def reward(self) -> Node:
         return counted_reward(self.chain, self.question, self.ahead)
 
-    def transitions(self, x: Floats) -> Transitions:
-        count = node_count(self.frame.d)
+    def transitions(self, x: Floats, share: float = 1.0) -> Transitions:
+        count = round(share * node_count(self.frame.d))
         return Transitions.sample(self.chain, [self.reward], x, count, self.work.rng)
 
-    def equation(self, family: Family, beyond: bool) -> Equation:
+    def equation(self, family: Family, beyond: bool, share: float = 1.0) -> Equation:
+        """`share` scales the number of next states taken from each state."""
         x = training_states(family, self.work.rng, beyond)
         if self.frame.d > LARGEST_WITNESS:
             x = self.cloud.pick(x.shape[1], self.work.rng)
-        data = self.transitions(x)
+        data = self.transitions(x, share)
         return Equation(data, np.ones(len(data.row)), centred=True)
 
-    def shifted(self, u: Function) -> Function:
-        origin = float(u(first_states(self.chain, self.question, 1, self.work.rng))[0])
-        return lambda x: u(x) - origin
+    def solution(self, v: Function) -> Function:
+        """u, from a solution for the reward as it is counted."""
+        reward = Program([self.question.reward if self.ahead else ZERO], self.chain.x)
 
-    def total_rewards(self, x: Floats, paths: int, steps: int) -> Floats:
-        """The total reward over some steps, by state and path. All states share the same noise."""
-        stepper, n = Stepper(self.chain, [self.question.reward]), x.shape[1]
-        x, total = x.repeat(paths, axis=1), np.zeros(n * paths)
-        for z in islice(stepper.noise(self.work.rng, paths), steps):
-            x, (reward,) = stepper(x, np.tile(z, n))
-            total += reward
-        return total.reshape(n, paths)
+        def unshifted(x: Floats) -> Floats:
+            return np.asarray(v(x) + reward.values(x)[0])
 
-    def depends_on_start(self) -> bool:
-        """Whether the averages along long paths from across the box disagree with each other."""
-        rng, steps = self.work.rng, int(np.clip(4 * self.cloud.steps, 512, 2048))
-        x = np.hstack([self.frame.points(16, rng), columns(self.chain, self.question.at)])
-        later = next(islice(Stepper(self.chain).run(x.repeat(4, axis=1), rng), steps, None))
-        averages = (self.total_rewards(later, 4, steps) / steps).reshape(-1, 16)
-        noise = 8 * np.median(averages.std(axis=1)) + 0.02 * np.abs(averages).max() + 1e-9
-        return bool(np.ptp(averages.mean(axis=1)) > noise)
+        origin = float(unshifted(first_states(self.chain, self.question, 1, self.work.rng))[0])
+        return lambda x: unshifted(x) - origin
+
+    def total_rewards(self, stepper: Stepper, x: Floats, steps: int, copies: int) -> Floats:
+        """The sum of the stepper's extra value along each path. The copies share their noise."""
+        blocks = stepper.blocks(x, steps, self.work.rng, copies)
+        return sum((rewards.sum(axis=0) for _, (rewards,) in blocks), np.zeros(x.shape[1]))
+
+    def mean_totals(self, x: Floats, paths: int) -> Floats:
+        """The mean reward from each state while the chain settles. Differences are those in u."""
+        stepper, steps = Stepper(self.chain, [self.question.reward]), min(self.cloud.steps, 1024)
+        totals = self.total_rewards(stepper, x.repeat(paths, axis=1), steps, x.shape[1])
+        return np.asarray(totals.reshape(-1, paths).mean(axis=1))
 
 
 def prepare(chain: Chain, question: Poisson, work: Work, smoothing: bool = False) -> Problem:
     runtime.current().progress("simulating")
+    starts = first_states(chain, question, pilot.PATHS, work.rng)
     with runtime.share_of_time(0.2):
-        cloud = pilot.settle(chain, first_states(chain, question, pilot.PATHS, work.rng), work.rng)
+        cloud = pilot.settle(chain, starts, work.rng, work.settings.effort)
     if cloud.trend and not chain.bounded:
         raise NotCertified(
-            f"there seems to be no stationary law: {cloud.trend}",
-            "Check that the chain is stable at these parameters.",
+            f"{cloud.trend}: the chain is unstable or too slow to simulate, and the mean may be "
+            "infinite",
+            pilot.UNSETTLED,
         )
     region = np.array(question.region or np.zeros((len(chain.axes), 0)))
     frame = cloud.frame(chain, np.hstack([columns(chain, question.at), region]))

@@ -1,0 +1,63 @@
+"""The estimated rate: that at which nearby copies of the chain approach, in the mean."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from certify import runtime
+from certify.chain.calculus import jacobian
+from certify.chain.graph import mask
+from certify.chain.model import Chain
+from certify.kernels.program import Program
+from certify.questions.convergence.geometric import Search
+from certify.results import ConvergenceAnswer, Estimate
+from certify.simulation.contraction import FASTEST_DECAY, Tangents
+from certify.simulation.estimates import AGREEMENT, RESOLUTION, Doubt, Finding, supported, within
+
+
+def _constant_jacobian(chain: Chain) -> Finding | None:
+    """A linear step's decay comes from its eigenvalues, however slow it is."""
+    if mask(Tangents.slopes(chain)) & mask(chain.x + chain.z):
+        return None
+    entries = Program([entry for row in jacobian(chain.f, chain.x) for entry in row]).values()
+    J = entries.reshape(len(chain.axes), -1)
+    # Eigenvalues of a far from normal matrix are sensitive, so a rounding error is put in.
+    nudge = np.finfo(np.float64).eps * np.abs(J).max() * (J != 0)
+    first, second = (max(np.abs(np.linalg.eigvals(A)).max(), 1e-300) for A in (J, J + nudge))
+    if not first < 1:
+        return Doubt(f"the step is linear, with a spectral radius of {first:.6g}")
+    decay = -math.log(first)
+    return Estimate(decay, abs(math.log(second / first)) + RESOLUTION * decay)
+
+
+def estimated_decay(search: Search, learned: float | None = None) -> Finding:
+    """-log of the rate. `learned` is the decay that a learned V shows at its worst state.
+
+    A learned V understates the decay if its norm or its fit is poor. Simulation overstates it if
+    the slowest states are too rare to visit. In one dimension no norm is lost, so V is believed.
+    """
+    runtime.current().progress("simulating nearby copies")
+    chain, work = search.chain, search.work
+    if chain.opaque and chain.opaque.Df:
+        tangents = Tangents.bounded_by(chain, chain.opaque.Df)
+    elif linear := _constant_jacobian(chain):
+        return linear
+    else:
+        tangents = Tangents.exact(chain)
+    found = tangents.decay(search.cloud.states, work.settings.effort, work.rng)
+    if isinstance(found, Estimate) and len(chain.axes) == 1 and learned is not None:
+        gap = min(found.value, FASTEST_DECAY) - learned
+        if learned > 0 and gap > -AGREEMENT * found.error:
+            return Estimate(learned, min(math.hypot(gap / 2, found.error), learned / 4))
+    return supported(within(found, search.decay, math.inf) if search.decay else found)
+
+
+def with_rate(answer: ConvergenceAnswer, decay: Finding) -> ConvergenceAnswer:
+    if isinstance(decay, Doubt):
+        return replace(answer, grade="none", reason=decay.reason, advice=decay.advice)
+    rate = math.exp(-decay.value)
+    error = rate * math.expm1(min(decay.error, decay.value))
+    return replace(answer, estimated_rate=rate, estimated_rate_error=error)

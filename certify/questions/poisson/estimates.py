@@ -1,0 +1,178 @@
+"""The mean, the CLT variance and u, each checked against simulation and given with its error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats
+from certify.chain.graph import mask
+from certify.kernels.simulate import Stepper, first_states
+from certify.questions.pictures import Function
+from certify.questions.poisson.problem import Problem
+from certify.questions.work import columns
+from certify.results import Estimate, PoissonAnswer
+from certify.simulation import averages
+from certify.simulation.averages import LongRun
+from certify.simulation.estimates import (
+    Doubt,
+    Finding,
+    checked,
+    confirms,
+    measured,
+    refitted,
+    refutes,
+    reported,
+    supported,
+    within,
+)
+from certify.simulation.rare import RareDraws
+from certify.simulation.ties import rounding_decides
+from certify.verify.extremum import enclosure
+from certify.verify.premises import support_of
+
+_WORK = 4e9  # operations for the long runs, at effort 1; differences in reward get a quarter
+_AIMS = (0.002, 0.01)  # relative errors of the mean and the variance at which simulation may stop
+_FEW_PATHS, _MANY_PATHS = 64, 1 << 16  # from each state, for differences in reward
+_STARTS = 8  # across the frame, from which the average should be the same
+_LONGEST_EFFECT = 256  # steps for which a rare draw is followed
+_NO_VARIANCE = 1e-3  # a CLT variance below this share of the reward's own is as good as 0
+
+
+@dataclass(frozen=True)
+class Solved:
+    """A learned solution. `residual` is relative to `spread`, the reward's standard deviation."""
+
+    u: Function
+    mean: float
+    variance: float
+    residual: float = 0.0
+    spread: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Simulation:
+    problem: Problem
+
+    @cached_property
+    def stepper(self) -> Stepper:
+        return Stepper(self.problem.chain, [self.problem.question.reward])
+
+    @property
+    def budget(self) -> float:
+        return _WORK * self.problem.work.settings.effort
+
+    @cached_property
+    def origin(self) -> Floats:
+        return first_states(self.problem.chain, self.problem.question, 1, self.problem.work.rng)
+
+    @cached_property
+    def reward_range(self) -> tuple[float, float]:
+        chain, reward = self.problem.chain, self.problem.question.reward
+        if reward.uses & ~mask(chain.x + chain.z):
+            return -np.inf, np.inf
+        low, high = enclosure([reward], support_of(chain))
+        return float(low[0]), float(high[0])
+
+    def _effect(self, x: Floats, forced: Floats, usual: Floats) -> Floats:
+        y, (first,) = self.stepper(np.hstack([x, x]), np.hstack([forced, usual]))
+        steps = min(self.problem.cloud.steps, _LONGEST_EFFECT)
+        total = first + self.problem.total_rewards(self.stepper, y, steps, copies=2)
+        return np.asarray(np.subtract(*np.split(total, 2)))
+
+    @cached_property
+    def rare(self) -> RareDraws:
+        problem = self.problem
+        return RareDraws.force(problem.chain, problem.cloud.states, self._effect, problem.work.rng)
+
+    def widened(self, finding: Finding, order: int, run: LongRun) -> Finding:
+        return self.rare.widen(finding, order, run.steps * averages.PATHS)
+
+    def long_run(self, learned: tuple[Estimate | None, Estimate | None]) -> LongRun:
+        """The first run that confirms the learned mean and variance, or is accurate itself."""
+        rng, bounded = self.problem.work.rng, bool(np.isfinite(self.reward_range).all())
+        x = self.problem.cloud.pick(averages.PATHS, rng)
+        for run in averages.long_runs(self.stepper, x, self.budget, bounded, rng):
+            if all(
+                confirms(found, own)
+                or (isinstance(found, Estimate) and found.error <= aim * abs(found.value))
+                for found, own, aim in zip((run.mean, run.variance), learned, _AIMS, strict=True)
+            ):
+                break
+        return run
+
+    def differences(self, x: Floats, paths: int, run: LongRun) -> tuple[list[Finding], int]:
+        states, rng = np.hstack([self.origin, x]), self.problem.work.rng
+        found, steps = averages.differences(
+            self.stepper, states, paths, run.memory, self.budget / 4, rng
+        )
+        return found[1:], steps
+
+    def depends_on_start(self, run: LongRun) -> Doubt | None:
+        x = self.problem.frame.states(self.problem.work.rng.random((len(self.origin), _STARTS)))
+        x = np.hstack([x, self.problem.frame.states(np.tile([0.0, 1.0], (len(x), 1)))])
+        found, steps = self.differences(x, _FEW_PATHS, run)
+        for state, own in zip(x.T, found, strict=True):
+            if isinstance(own, Doubt):
+                return Doubt(
+                    f"it may depend on the start: after {steps:,} simulated steps, paths from "
+                    f"{self.problem.chain.place(state)} still earn at another rate",
+                    "If the chain has several closed classes, restrict `[state]` to one of them.",
+                )
+        return None
+
+    def solution(self, at: Floats, learned: list[Estimate | None], run: LongRun) -> list[Finding]:
+        """u at some states: from few paths if those confirm the learned values, else from many."""
+        if isinstance(run.mean, Doubt):
+            return [run.mean] * len(learned)
+        found, steps = self.differences(at, _FEW_PATHS, run)
+        paths = self.budget / 16 / (self.stepper.cost * steps * (1 + len(learned)))
+        if all(map(confirms, found, learned)) or paths < 2 * _FEW_PATHS:
+            return found
+        return self.differences(at, int(min(paths, _MANY_PATHS)), run)[0]
+
+
+def estimates(
+    problem: Problem, first: Solved, second: Solved | None, as_learned: bool = False
+) -> PoissonAnswer:
+    """`second` is another fit, which measures the first's error. Without it the values come from
+    simulation or, with `as_learned`, are the first's own with their distance from simulation."""
+    runtime.current().progress("checking the estimates by simulation")
+    chain, question, simulation = problem.chain, problem.question, _Simulation(problem)
+    at = columns(chain, question.at[1:])
+    values = [first.mean, first.variance, *first.u(at).tolist()]
+    size = float(np.abs(values[2:]).max(initial=0))
+    scales = [first.spread, _NO_VARIANCE * first.spread**2, *[size] * at.shape[1]]
+    learned: list[Estimate | None] = [None] * len(values)
+    if second is not None:
+        others = [second.mean, second.variance, *second.u(at).tolist()]
+        learned = list(map(refitted, values, others, [first.residual] * len(values), scales))
+    run = simulation.long_run((learned[0], learned[1]))
+    tie = rounding_decides(chain, [question.reward], simulation.origin, problem.work.rng)
+    if doubt := tie or (isinstance(run.mean, Estimate) and simulation.depends_on_start(run)):
+        run = replace(run, mean=doubt, variance=doubt)
+    simulated = [run.mean, run.variance, *simulation.solution(at, learned[2:], run)]
+    found: list[Finding] = []
+    for k, scale in enumerate(scales):
+        own = checked(learned[k], simulated[k], chain.bounded and not tie, scale)
+        own = measured(values[k], simulated[k]) if as_learned else own
+        if k < 2 and not (chain.bounded and own is learned[k]):  # training saw every draw
+            own = simulation.widened(own, k + 1, run)
+        found.append(supported(own, scale))
+    mean = within(found[0], *simulation.reward_range)
+    if isinstance(mean, Doubt):
+        found = [mean] * len(found)
+    wrong = any(map(refutes, simulated[2:], values[2:], scales[2:]))
+    u = [found[0] if isinstance(mean, Doubt) else Estimate(0.0, 0.0), *found[2:]]
+    return PoissonAnswer(
+        grade="none" if isinstance(mean, Doubt) else "estimate",
+        reason=f"the mean has no estimate: {mean.reason}" if isinstance(mean, Doubt) else None,
+        advice=mean.advice if isinstance(mean, Doubt) else None,
+        values=tuple(map(reported, u, question.at)),
+        function=None if wrong or isinstance(mean, Doubt) else first.u,
+        mean=reported(mean),
+        variance=reported(within(found[1], 0.0, np.inf)),
+    )

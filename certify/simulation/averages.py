@@ -1,0 +1,150 @@
+"""The long-run average of a reward, its CLT variance, and differences in total reward.
+
+Independent paths are cut into batches. If a batch is long beside the chain's memory, only
+neighbouring batches are correlated, and the variance is (g0 + 2 g1) / length, where g0 and g1 are
+the batch sums' variance and their covariance with the next. Errors come from comparing the paths.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from certify import runtime
+from certify.arrays import Floats
+from certify.kernels.simulate import Stepper
+from certify.results import Estimate
+from certify.simulation import samples
+from certify.simulation.estimates import RESOLUTION, Doubt, Finding
+
+PATHS = 128
+_BATCHES = 1024  # on each path; the first quarter is burn-in
+_FEWEST_BATCHES = 6
+_FORGOTTEN = 0.2  # the correlation of the longest batches, below which the paths have settled
+_FIRST_LENGTH = 4  # of a batch, unless even that is over the budget
+_FIRST_HORIZON = 16  # steps
+_UNCHANGED = 3  # errors, by which a difference that has reached its limit may still move
+
+
+@dataclass(frozen=True)
+class LongRun:
+    """What paths of `steps` steps show. The reward seems to forget its past in `memory` steps."""
+
+    mean: Finding
+    variance: Finding
+    steps: int
+    memory: int = 1
+
+
+def _merged(sums: Floats) -> Floats:
+    return sums[::2] + sums[1::2]
+
+
+def _variances(centred: Floats, length: int) -> Floats:
+    """One estimate from each path."""
+    lagged = (centred[1:] * centred[:-1]).mean(axis=0)
+    return np.asarray(((centred**2).mean(axis=0) + 2 * lagged) / length)
+
+
+def _shortest_consistent(estimates: list[Estimate]) -> int:
+    """Lepski's rule: the shortest batches whose estimate agrees with those of all longer ones."""
+    return next(
+        k
+        for k, own in enumerate(estimates)
+        if all(abs(own.value - later.value) <= 2 * later.error for later in estimates[k:])
+    )
+
+
+def _summary(sums: Floats, length: int, bounded: bool) -> LongRun:
+    """`sums` has a row for each batch of `length` steps, and a column for each path."""
+    steps, sums = len(sums) * length, sums[len(sums) // 4 :]
+    if doubt := samples.unusable(sums):
+        return LongRun(doubt, doubt, steps)
+    levels = [sums - sums.mean()]
+    while len(levels[-1]) >= 2 * _FEWEST_BATCHES:
+        levels.append(_merged(levels[-1]))
+    # Short batches show the reward's own tail, and long ones that of whole excursions.
+    index = math.inf if bounded else min(map(samples.tail_index, (sums, levels[len(levels) // 2])))
+    longest, noise = levels[-1], (RESOLUTION * np.abs(sums).max()) ** 2
+    if (longest[1:] * longest[:-1]).mean() > _FORGOTTEN * (longest**2).mean() + noise:
+        seen = f"averages along simulated paths had not settled after {steps:,} steps"
+        doubt = Doubt.of_length(seen + ", so it may be infinite" * (not bounded))
+        return LongRun(doubt, doubt, steps)
+    variances = [
+        samples.standard_mean(_variances(level, length << k), index / 2)
+        for k, level in enumerate(levels)
+    ]
+    k = _shortest_consistent(variances)
+    # The rule lets a bias through that is as large as the error of somewhat longer batches.
+    error = variances[min(k + 1, len(levels) - 1)].error
+    return LongRun(
+        samples.heavy(index, 1) or samples.standard_mean(sums.mean(axis=0) / length, index),
+        samples.heavy(index, 2) or Estimate(variances[k].value, max(error, variances[k].error)),
+        steps,
+        length << k,
+    )
+
+
+def _batch_sums(
+    stepper: Stepper, x: Floats, count: int, length: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The reward of each batch on each path, and the states at the end."""
+    sums, done = np.zeros((count, x.shape[1])), 0
+    for states, (rewards,) in stepper.blocks(x, count * length, rng):
+        cuts = np.union1d(0, np.arange(-done % length, len(rewards), length))
+        sums[(done + cuts) // length] += np.add.reduceat(rewards, cuts)
+        x, done = states[:, -1], done + len(rewards)
+    return sums, x
+
+
+def long_runs(
+    stepper: Stepper, x: Floats, work: float, bounded: bool, rng: np.random.Generator
+) -> Iterator[LongRun]:
+    """Results from ever longer paths, within `work` operations. The stepper's extra value is the
+    reward, and `bounded` says that it is known to be bounded."""
+    most = work / (stepper.cost * x.shape[1])
+    length = int(np.clip(most // _BATCHES, 1, _FIRST_LENGTH))
+    count = 1 << int(math.log2(np.clip(most, 8 * _FEWEST_BATCHES, _BATCHES)))
+    sums, x = _batch_sums(stepper, x, count, length, rng)
+    while True:
+        yield _summary(sums, length, bounded)
+        if 2 * count * length > most or runtime.current().expired:
+            return
+        length *= 2
+        later, x = _batch_sums(stepper, x, count // 2, length, rng)
+        sums = np.vstack([_merged(sums), later])
+
+
+def differences(
+    stepper: Stepper, x: Floats, paths: int, memory: int, work: float, rng: np.random.Generator
+) -> tuple[list[Finding], int]:
+    """For each state, the total reward from it less that from the first state; and the horizon.
+
+    The copies share their noise. The horizon doubles until the differences stop changing. They are
+    averaged over its second half, so that a periodic chain has a limit too.
+    """
+    count, steps = x.shape[1], 0
+    x, total = x.repeat(paths, axis=1), np.zeros((count, paths))
+    before = np.full((count, paths), np.inf)
+    while True:
+        more, average = steps or _FIRST_HORIZON, np.zeros_like(total)
+        for states, (rewards,) in stepper.blocks(x, more, rng, copies=count):
+            rewards = rewards.reshape(-1, count, paths)
+            running = total + (rewards - rewards[:, :1]).cumsum(axis=0)
+            x, total, average = states[:, -1], running[-1], average + running.sum(axis=0) / more
+        steps, change, before = steps + more, np.abs((average - before).mean(axis=1)), average
+        rounding = RESOLUTION * float(np.abs(average).max())
+        found = [samples.standard_mean(row) for row in average]
+        found = [Estimate(own.value, own.error + rounding) for own in found]
+        ended = [moved <= _UNCHANGED * own.error for moved, own in zip(change, found, strict=True)]
+        spent = 2 * steps * stepper.cost * x.shape[1] > work or runtime.current().expired
+        if spent or (all(ended) and steps >= memory):
+            break
+    doubt = Doubt.of_length(f"simulated differences in reward still changed after {steps:,} steps")
+    return [
+        Estimate(own.value, own.error + float(moved)) if done else doubt
+        for own, moved, done in zip(found, change, ended, strict=True)
+    ], steps

@@ -1,0 +1,116 @@
+"""Which estimate to print: a learned value, a simulated one, the middle of a bracket, or none."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from certify import runtime
+from certify.chain.model import State
+from certify.results import Bracket, Estimate, Value
+
+AGREEMENT = 4  # two estimates agree if they are within this many of their joint errors
+RESOLUTION = 1e-9  # no estimate claims a smaller relative error: the solves are in doubles
+_ACCURATE = 0.02  # a relative error at which a value may stand with no simulation behind it
+_USELESS = 0.25  # a relative error past which the error itself is too uncertain to print
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why there is no estimate: what was seen, and what the user can try."""
+
+    reason: str
+    advice: str | None = None
+
+    @staticmethod
+    def of_length(seen: str) -> Doubt:
+        """A simulation that ended too soon, at the time limit or at the end of its budget."""
+        if runtime.current().expired:
+            return Doubt(f"at the time limit, {seen}", "Raise `--time-limit`.")
+        return Doubt(seen, "If the quantity is finite, raise `--effort` for longer simulations.")
+
+
+Finding = Estimate | Doubt
+
+
+def refitted(first: float, second: float, residual: float, scale: float = 0.0) -> Estimate:
+    """A learned value, whose error is measured by a second fit on other knots and nodes.
+
+    Two poor fits can agree by chance, so the square of the first's relative residual is added.
+    """
+    floor = (residual**2 + RESOLUTION) * max(abs(first), scale)
+    return Estimate(first, abs(first - second) + floor)
+
+
+def measured(value: float, simulated: Finding) -> Finding:
+    """A value that is reported as it is, with its distance from simulation as its error."""
+    if isinstance(simulated, Doubt):
+        return simulated
+    return Estimate(value, math.hypot(value - simulated.value, simulated.error))
+
+
+def confirms(simulated: Finding, learned: Estimate | None) -> bool:
+    """Whether the two agree, and the learned value is the more accurate."""
+    if isinstance(simulated, Doubt) or learned is None:
+        return False
+    allowed = AGREEMENT * math.hypot(learned.error, simulated.error)
+    return abs(learned.value - simulated.value) <= allowed and learned.error <= simulated.error
+
+
+def refutes(simulated: Finding, value: float, scale: float) -> bool:
+    """Whether simulation shows that a learned function is far off, where it has this value."""
+    if isinstance(simulated, Doubt):
+        return False
+    allowed = AGREEMENT * simulated.error + _USELESS * max(abs(simulated.value), scale)
+    return not abs(value - simulated.value) <= allowed
+
+
+def checked(
+    learned: Estimate | None, simulated: Finding, can_stand: bool, scale: float = 0.0
+) -> Finding:
+    """The learned value if simulation confirms it, and otherwise the simulation's finding.
+
+    `can_stand` says that the equation was solved at every state that the chain can visit, so that
+    an accurate solution may stand where simulation has no answer.
+    """
+    if learned is None:
+        return simulated
+    accurate = learned.error <= _ACCURATE * max(abs(learned.value), scale)
+    alone = isinstance(simulated, Doubt) and can_stand and accurate
+    return learned if alone or confirms(simulated, learned) else simulated
+
+
+def supported(finding: Finding, scale: float = 0.0) -> Finding:
+    """The estimate, unless its error is large beside both its value and the given scale."""
+    if isinstance(finding, Doubt) or finding.error <= _USELESS * max(abs(finding.value), scale):
+        return finding
+    return Doubt.of_length(f"the estimate's error was still over {_USELESS:.0%} of its size")
+
+
+def within(finding: Finding, low: float, high: float) -> Finding:
+    """The estimate, moved into a range that is known to hold the quantity.
+
+    A narrow range is an estimate itself, for when there is no other or the range refutes it.
+    """
+    if isinstance(finding, Estimate):
+        value = min(max(finding.value, low), high)
+        if abs(value - finding.value) <= AGREEMENT * finding.error + RESOLUTION * abs(value):
+            return Estimate(value, min(finding.error, max(value - low, high - value)))
+        finding = Doubt("the value found lies outside the range that is known to hold it")
+    middle, radius = low / 2 + high / 2, high / 2 - low / 2
+    return Estimate(middle, radius) if radius <= _ACCURATE * abs(middle) < math.inf else finding
+
+
+def reported(finding: Finding, at: State | None = None) -> Value:
+    if isinstance(finding, Doubt):
+        return Value(at=at, withheld=". ".join(filter(None, [finding.reason, finding.advice])))
+    return Value(finding.value, at=at, error=finding.error)
+
+
+def bracketed(value: Value, bracket: Bracket) -> Value:
+    """The value with its certified bracket, and its estimate kept inside that."""
+    finding: Finding = Doubt(value.withheld or "")
+    if value.estimate is not None and value.error is not None:
+        finding = Estimate(value.estimate, value.error)
+    inside = within(finding, bracket.lower, bracket.upper)
+    return replace(reported(inside, value.at), bracket=bracket)

@@ -1,0 +1,68 @@
+"""The mean of a sample and its error, with a test of the sample's tail.
+
+If P(|Y| > y) falls like y^-a, the moments of Y are finite below the order a, which is called the
+tail index. A sample's mean and standard error are finite whatever a is, so a must be looked at.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from certify.arrays import Floats
+from certify.results import Estimate
+from certify.simulation.estimates import RESOLUTION, Doubt, Finding
+
+_LARGEST = 128  # values that estimate a tail index, to about 9%
+_MARGIN = 0.4  # by which the estimated index must exceed the order of a moment
+_FEWEST_EVENTS = 10  # nonzero values, below which a standard error means little
+
+
+def tail_index(values: Floats) -> float:
+    """Hill's estimate, from the values that lie furthest from the median."""
+    sizes = np.abs(values - np.median(values)).ravel()
+    sizes = sizes[sizes > RESOLUTION * np.abs(np.median(values))]
+    count = min(_LARGEST, len(sizes) // 8)
+    if count < _FEWEST_EVENTS:
+        return math.inf
+    top = np.partition(sizes, -count - 1)[-count - 1 :]
+    return 1 / max(float(np.log(top[1:] / top[0]).mean()), 1e-300)
+
+
+def heavy(index: float, order: int) -> Doubt | None:
+    """The doubt that a tail of this index casts on a mean (order 1) or a variance (order 2)."""
+    if index > order + _MARGIN:
+        return None
+    return Doubt(
+        f"it may be infinite: the simulated values have a tail index of about {index:.2g}, and a "
+        f"finite {'mean' if order == 1 else 'variance'} needs more than {order}"
+    )
+
+
+def standard_mean(values: Floats, index: float = math.inf) -> Estimate:
+    """The mean of independent values, whose tail has the given index.
+
+    The error counts what the tail beyond the largest value would add, which the sample's own
+    spread does not show. For a power law that is the largest value's share over index - 1.
+    """
+    mean, count = float(values.mean()), len(values)
+    beyond = float(np.abs(values - mean).max()) / count / max(index - 1, _MARGIN / 2)
+    error = float(values.std(ddof=1)) / math.sqrt(count) + beyond
+    return Estimate(mean, error + RESOLUTION * abs(mean))
+
+
+def unusable(values: Floats) -> Doubt | None:
+    if not np.isfinite(values).all():
+        return Doubt("simulated values overflow or become undefined, so it may be infinite")
+    if (events := np.count_nonzero(values)) < _FEWEST_EVENTS:
+        return Doubt.of_length(f"only {events} of {values.size:,} simulated values were not 0")
+    return None
+
+
+def sample_mean(values: Floats) -> Finding:
+    """The mean of independent values, unless the sample suggests that there may be none."""
+    if doubt := unusable(values):
+        return doubt
+    index = tail_index(values)
+    return heavy(index, 1) or standard_mean(values, index)
