@@ -13,6 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from certify.chain.graph import Node
 from certify.chain.tracing import indexing
 from certify.chain.tracing.functions import FUNCTIONS, JOINS, Nodes, constants, mapped
+from certify.chain.tracing.plain import is_plain, plain, positions
 from certify.chain.tracing.scalars import RULES
 from certify.errors import InputError
 
@@ -140,7 +141,9 @@ class Constants(np.ndarray[Any, Any]):
     """An ordinary array that also accepts traced indices."""
 
     def __getitem__(self, index: Any) -> Any:
-        return take(self, index) if is_traced(index) else super().__getitem__(index)
+        if is_traced(index):
+            return take(self, index)
+        return plain(self)[index] if is_plain(index) else super().__getitem__(positions(index))
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array.view(Constants) if array.ndim else array[()]
@@ -189,9 +192,11 @@ def take(array: Any, index: Any) -> Any:
     """array[index], where the index may depend on the state or the noise."""
     traced = is_traced(array)
     entries = nodes(array) if traced else np.asarray(array)
-    if not is_traced(index):
-        return Traced(entries[index]) if traced else entries[index]
     parts = index if isinstance(index, tuple) else (index,)
+    if is_plain([array, index]):  # one comparison picks the entry 0 or 1, as it does when traced
+        return plain(entries)[tuple(1 * p if is_plain(p) and not np.ndim(p) else p for p in parts)]
+    if not is_traced(index):
+        return Traced(entries[index]) if traced else entries[positions(index)]
     if any(part is None or part is Ellipsis for part in parts) or len(parts) > entries.ndim:
         raise InputError(f"a varying index needs one entry for each axis of shape {entries.shape}")
     axes = [axis for axis, part in enumerate(parts) if not isinstance(part, slice)]
