@@ -52,10 +52,12 @@ def _places(key: str, table: FunctionTable, scope: Scope) -> dict[str, Any]:
     return {"region": region, "at": tuple(at)}
 
 
-def _formula(place: str, entry: Any, names: Names, noise: tuple[Node, ...] = ()) -> Node:
-    """`noise` holds the inputs that the formula must not depend on."""
+def _formula(
+    place: str, entry: Any, scope: Scope, noise: tuple[Node, ...] = (), extra: Names | None = None
+) -> Node:
+    """`noise` holds the inputs that the formula must not depend on, and `extra` further names."""
     with located(place):
-        node = formulas.scalar(entry, names)
+        node = formulas.scalar(entry, {**scope.names, **(extra or {})}, scope)
         if node.uses & graph.mask(noise):
             raise InputError("this depends on the noise, but it must be a function of the state")
     return node
@@ -63,17 +65,17 @@ def _formula(place: str, entry: Any, names: Names, noise: tuple[Node, ...] = ())
 
 def _passage(table: PassageTable, scope: Scope, chain: Chain) -> Passage:
     until, final, discount = (
-        _formula(f"[passage] {key}", getattr(table, key), scope.names, chain.drawn)
+        _formula(f"[passage] {key}", getattr(table, key), scope, chain.drawn)
         for key in ("until", "final", "discount")
     )
     if discount.op == "const" and discount.data < 0:
         raise InputError(f"[passage] discount: this cannot be negative, but is {discount.data:g}")
-    reward = _formula("[passage] reward", table.reward, scope.names)
+    reward = _formula("[passage] reward", table.reward, scope)
     return Passage(condition(until), reward, final, discount, **_places("passage", table, scope))
 
 
 def _poisson(table: PoissonTable, scope: Scope, chain: Chain) -> Poisson:
-    reward = _formula("[poisson] reward", table.reward, scope.names)
+    reward = _formula("[poisson] reward", table.reward, scope)
     return Poisson(reward, **_places("poisson", table, scope))
 
 
@@ -87,7 +89,7 @@ def _density(table: DensityTable, scope: Scope, chain: Chain) -> Density:
             raise InputError(
                 f"[density] kernel: {taken[0]!r} names the next state; rename the other"
             )
-        kernel = _formula("[density] kernel", table.kernel, scope.names | following, chain.z)
+        kernel = _formula("[density] kernel", table.kernel, scope, chain.z, following)
     return Density(kernel, **_places("density", table, scope))
 
 

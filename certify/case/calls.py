@@ -14,6 +14,7 @@ import numpy as np
 from certify.case.expressions import Names, Unavailable
 from certify.case.messages import unknown
 from certify.chain.tracing import Constants, Traced
+from certify.chain.tracing.plain import Plain
 from certify.errors import InputError
 
 
@@ -39,9 +40,9 @@ def reporting(filename: str) -> Iterator[None]:
 
 def _argument(value: Any) -> Any:
     """A value that the function is free to change."""
-    if isinstance(value, np.ndarray):
-        return value.copy().view(Constants)
-    return value.copy() if isinstance(value, Traced) else value
+    if isinstance(value, Traced | Plain):
+        return value.copy()
+    return value.copy().view(Constants) if isinstance(value, np.ndarray) else value
 
 
 def source_file(function: Callable[..., Any]) -> str:
@@ -49,10 +50,10 @@ def source_file(function: Callable[..., Any]) -> str:
     return code.co_filename if code else ""
 
 
-def call(function: Callable[..., Any], names: Names) -> Any:
-    """Call a function with the values that its parameters name."""
+def arguments(function: Callable[..., Any], names: Names) -> dict[str, Any]:
+    """The values that a function's parameters name."""
     usable = {key: value for key, value in names.items() if not isinstance(value, Unavailable)}
-    with reporting(source_file(function)), np.errstate(all="ignore"):
+    with reporting(source_file(function)):
         wanted: list[str] = []
         for name, parameter in inspect.signature(function).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
@@ -63,4 +64,9 @@ def call(function: Callable[..., Any], names: Names) -> Any:
                 raise InputError(f"{name!r} cannot be used here: {names[name].reason}")
             elif parameter.default is parameter.empty:
                 raise unknown("argument", name, usable)
-        return function(**{name: _argument(usable[name]) for name in wanted})
+    return {name: usable[name] for name in wanted}
+
+
+def call(function: Callable[..., Any], given: Names) -> Any:
+    with reporting(source_file(function)), np.errstate(all="ignore"):
+        return function(**{name: _argument(value) for name, value in given.items()})

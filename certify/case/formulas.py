@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from certify.case.calls import call
+from certify.case.calls import arguments, call, source_file
+from certify.case.comparison import Comparison
 from certify.case.expressions import Names, evaluate
+from certify.case.hidden_state import refuse_changes, snapshot
 from certify.case.messages import located
 from certify.case.noise import Shape
+from certify.case.randomness import ADVICE, refuse_draws
 from certify.case.scope import Scope
 from certify.chain.graph import Node
 from certify.chain.tracing import counting, finite, nodes
 from certify.errors import InputError
+
+Part = tuple[str, Any, Shape]  # a piece of a function's result: its name, value and expected shape
 
 
 def _flat(value: Any, shape: Shape) -> list[Node]:
@@ -32,21 +37,39 @@ def _flat(value: Any, shape: Shape) -> list[Node]:
     return [finite(node) for node in entries.flat]
 
 
-def _repeatable(trace: Callable[[], list[Node]]) -> list[Node]:
-    """Trace twice, since a draw made inside a function would be frozen into the model."""
-    first = trace()
+def _nodes(parts: Iterable[Part]) -> list[Node]:
+    result = []
+    for place, value, shape in parts:
+        with located(place):
+            result += _flat(value, shape)
+    return result
+
+
+def _traced(
+    function: Callable[..., Any], names: Names, scope: Scope, split: Callable[[Any], list[Part]]
+) -> list[Node]:
+    """The nodes of a function, once it is seen to be the fixed formula that they record.
+
+    The first call may fill caches and import modules. The second must change nothing.
+    """
+    given = arguments(function, names)
+    first = _nodes(split(call(function, given)))
+    before = snapshot(function)
     with counting():
-        if trace() != first:
-            raise InputError(
-                "two calls of the function gave different formulas. It must keep no state and "
-                "draw no random numbers: declare those as noise"
-            )
+        second = _nodes(split(call(function, given)))
+    after = snapshot(function)
+    comparison = Comparison(function, given, first, scope)
+    refuse_draws(comparison.call_once, source_file(function))
+    refuse_changes(before, after)
+    if first != second:
+        raise InputError(f"two calls of the function gave different formulas. {ADVICE}")
+    comparison.refuse_differences(lambda result: [value for _, value, _ in split(result)])
     return first
 
 
-def scalar(entry: Any, names: Names) -> Node:
+def scalar(entry: Any, names: Names, scope: Scope) -> Node:
     if callable(entry):
-        return _repeatable(lambda: _flat(call(entry, names), ()))[0]
+        return _traced(entry, names, scope, lambda result: [("", result, ())])[0]
     return _flat(evaluate(entry, names), ())[0]
 
 
@@ -65,20 +88,17 @@ def _by_name(result: Any, scope: Scope) -> Names:
 
 
 def step(entry: Callable[..., Any] | Names, scope: Scope) -> tuple[Node, ...]:
-    def collect(entries: Names, value: Callable[[Any], Any], prefix: str) -> list[Node]:
-        with located(prefix):
-            variables = scope.per_variable(entries)
+    if isinstance(entry, Mapping):
+        with located("[step]"):
+            variables = scope.per_variable(entry)
         result = []
         for name, item, shape in variables:
-            with located(f"{prefix} {name}".strip()):
-                result += _flat(value(item), shape)
-        return result
-
-    if isinstance(entry, Mapping):
-        return tuple(collect(entry, lambda item: evaluate(item, scope.names), "[step]"))
+            with located(f"[step] {name}"):
+                result += _flat(evaluate(item, scope.names), shape)
+        return tuple(result)
     with located("step"):
         if not callable(entry):
             raise InputError(f"expected a function, not {entry!r:.60}")
         return tuple(
-            _repeatable(lambda: collect(_by_name(call(entry, scope.names), scope), lambda v: v, ""))
+            _traced(entry, scope.names, scope, lambda out: scope.per_variable(_by_name(out, scope)))
         )
