@@ -12,7 +12,16 @@ import typer
 from benchmarks import machine
 from benchmarks.harness import Options, Outcome
 
-NAMES = ("cases", "startup", "simulation", "passage", "scaling", "samples", "soundness")
+NAMES = (
+    "cases",
+    "startup",
+    "simulation",
+    "passage",
+    "scaling",
+    "samples",
+    "soundness",
+    "estimates",
+)
 
 
 def main(
@@ -20,7 +29,9 @@ def main(
     quick: Annotated[bool, typer.Option("--quick", help="Tiny sizes, as a smoke test.")] = False,
     out: Annotated[Path, typer.Option(help="Where to write.")] = Path("build/benchmarks"),
     reports: Annotated[Path | None, typer.Option(help="For cases: keep the reports here.")] = None,
-    chains: Annotated[int | None, typer.Option(min=1, help="For soundness: how many.")] = None,
+    chains: Annotated[
+        int | None, typer.Option(min=1, help="For soundness, estimates: how many.")
+    ] = None,
 ) -> None:
     """Run the named benchmarks, or all of them. Exits 1 if a result is wrong."""
     for name in names or ():

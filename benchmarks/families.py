@@ -24,6 +24,28 @@ CONFIDENCE = 1 - 1e-6  # so that a thousand sampled certificates are all true bu
 _ORACLE_ERROR = 1e-9
 
 
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {_inline(item)}' for key, item in value.items())} }}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_inline, value))}]"
+    return json.dumps(value).replace("Infinity", "inf")
+
+
+def toml(tables: dict[str, dict[str, Any]]) -> str:
+    lines = [f"confidence = {CONFIDENCE}"]
+    for name, table in tables.items():
+        lines += ["", f"[{name}]", *(f"{key} = {_inline(value)}" for key, value in table.items())]
+    return "\n".join(lines) + "\n"
+
+
+def run(tables: dict[str, dict[str, Any]], **settings: Any) -> certify.Results:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "specimen.toml")
+        path.write_text(toml(tables))
+        return certify.run(path, **settings)
+
+
 @dataclass(frozen=True)
 class Specimen:
     """`tables` is the case. `rate` is the true decay rate of the mean distance between coupled
@@ -35,17 +57,10 @@ class Specimen:
 
     @property
     def toml(self) -> str:
-        lines = [f"confidence = {CONFIDENCE}"]
-        for name, table in self.tables.items():
-            lines += ["", f"[{name}]"]
-            lines += [f"{key} = {json.dumps(value)}" for key, value in table.items()]
-        return "\n".join(lines).replace("Infinity", "inf") + "\n"
+        return toml(self.tables)
 
     def solve(self) -> certify.ConvergenceResult:
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "specimen.toml")
-            path.write_text(self.toml)
-            return certify.run(path).convergence
+        return run(self.tables).convergence
 
     def contradictions(self, answer: ConvergenceAnswer) -> list[str]:
         """Each way in which the answer is a false certificate."""

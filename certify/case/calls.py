@@ -17,6 +17,20 @@ from certify.chain.tracing import Constants, Traced
 from certify.chain.tracing.plain import Plain
 from certify.errors import InputError
 
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def _library_function(frames: traceback.StackSummary, filename: str) -> str | None:
+    """The installed function in which tracing failed, if the user's code had called one."""
+    own = max(
+        (k for k, frame in enumerate(frames) if frame.filename == filename), default=len(frames)
+    )
+    inner = [frame for frame in frames[own + 1 :] if not frame.filename.startswith(_PACKAGE)]
+    installed = [frame.name for frame in inner if "site-packages" in Path(frame.filename).parts]
+    public = [name for name in installed if not name.startswith(("_", "<", "wrapper"))]
+    refused = frames[-1].name in ("__bool__", "__float__", "__array__")
+    return public[0] if public and refused else None
+
 
 @contextmanager
 def reporting(filename: str) -> Iterator[None]:
@@ -34,6 +48,11 @@ def reporting(filename: str) -> Iterator[None]:
             lines, message = [error.lineno], f"SyntaxError: {error.msg}"
         if isinstance(error, IndexError) and "indices" in message and "integer" in message:
             message += ". To index by the state or the noise, use certify.take(array, index)"
+        if isinstance(cause, InputError) and (function := _library_function(frames, filename)):
+            message = (
+                f"`{function}` cannot be traced, since it needs the numbers themselves. Write it "
+                "with the NumPy operations that can"
+            )
         place = f"{Path(filename).name}, line {lines[-1]}: " if lines else ""
         raise InputError(place + message) from error
 

@@ -18,7 +18,7 @@ from certify.arrays import Floats
 from certify.kernels.simulate import Stepper
 from certify.results import Estimate
 from certify.simulation import samples
-from certify.simulation.estimates import RESOLUTION, Doubt, Finding
+from certify.simulation.estimates import MAY_BE_INFINITE, RESOLUTION, Doubt, Finding
 
 PATHS = 128
 _BATCHES = 1024  # on each path; the first quarter is burn-in
@@ -71,7 +71,7 @@ def _summary(sums: Floats, length: int, bounded: bool) -> LongRun:
     longest, noise = levels[-1], (RESOLUTION * np.abs(sums).max()) ** 2
     if (longest[1:] * longest[:-1]).mean() > _FORGOTTEN * (longest**2).mean() + noise:
         seen = f"averages along simulated paths had not settled after {steps:,} steps"
-        doubt = Doubt.of_length(seen + ", so it may be infinite" * (not bounded))
+        doubt = Doubt.of_length(seen + MAY_BE_INFINITE * (not bounded))
         return LongRun(doubt, doubt, steps)
     variances = [
         samples.standard_mean(_variances(level, length << k), index / 2)

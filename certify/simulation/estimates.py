@@ -9,6 +9,7 @@ from certify import runtime
 from certify.chain.model import State
 from certify.results import Bracket, Estimate, Value
 
+MAY_BE_INFINITE = ", so it may be infinite"
 AGREEMENT = 4  # two estimates agree if they are within this many of their joint errors
 RESOLUTION = 1e-9  # no estimate claims a smaller relative error: the solves are in doubles
 _ACCURATE = 0.02  # a relative error at which a value may stand with no simulation behind it
@@ -36,10 +37,11 @@ Finding = Estimate | Doubt
 def refitted(first: float, second: float, residual: float, scale: float = 0.0) -> Estimate:
     """A learned value, whose error is measured by a second fit on other knots and nodes.
 
-    Two poor fits can agree by chance, so the square of the first's relative residual is added.
+    The fits share part of their error, so their difference is doubled. Two poor fits can agree by
+    chance, so the square of the first's relative residual is added.
     """
     floor = (residual**2 + RESOLUTION) * max(abs(first), scale)
-    return Estimate(first, abs(first - second) + floor)
+    return Estimate(first, 2 * abs(first - second) + floor)
 
 
 def measured(value: float, simulated: Finding) -> Finding:
@@ -109,7 +111,7 @@ def reported(finding: Finding, at: State | None = None) -> Value:
 
 def bracketed(value: Value, bracket: Bracket) -> Value:
     """The value with its certified bracket, and its estimate kept inside that."""
-    finding: Finding = Doubt(value.withheld or "")
+    finding: Finding = Doubt((value.withheld or "").replace(MAY_BE_INFINITE, ""))
     if value.estimate is not None and value.error is not None:
         finding = Estimate(value.estimate, value.error)
     inside = within(finding, bracket.lower, bracket.upper)

@@ -11,7 +11,7 @@ import numpy as np
 from certify.arrays import Floats
 from certify.chain.laws import draw
 from certify.chain.model import Chain
-from certify.simulation.estimates import Doubt, Finding
+from certify.simulation.estimates import MAY_BE_INFINITE, Doubt, Finding
 
 _CHANCES = 10.0 ** -np.arange(3, 14.5, 0.5)  # of the draws that are forced, in each tail
 _STANDS_FOR = 3  # a forced draw stands for a probability of up to this many times its chance
@@ -65,8 +65,8 @@ class RareDraws:
         lasting = terms[:, -1] > _DECAY * terms[:, -1 - 2 * _DECADES]
         if (endless := lasting | np.isinf(terms).any(axis=1)).any():
             return Doubt(
-                f"it may be infinite: draws of {self.names[endless.argmax()]} that are "
-                f"{10**_DECADES:,} times rarer add about as much to it, or more"
+                f"draws of {self.names[endless.argmax()]} that are "
+                f"{10**_DECADES:,} times rarer add about as much to it, or more{MAY_BE_INFINITE}"
             )
         if isinstance(finding, Doubt):
             return finding

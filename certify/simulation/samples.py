@@ -12,7 +12,7 @@ import numpy as np
 
 from certify.arrays import Floats
 from certify.results import Estimate
-from certify.simulation.estimates import RESOLUTION, Doubt, Finding
+from certify.simulation.estimates import MAY_BE_INFINITE, RESOLUTION, Doubt, Finding
 
 _LARGEST = 128  # values that estimate a tail index, to about 9%
 _MARGIN = 0.4  # by which the estimated index must exceed the order of a moment
@@ -35,8 +35,8 @@ def heavy(index: float, order: int) -> Doubt | None:
     if index > order + _MARGIN:
         return None
     return Doubt(
-        f"it may be infinite: the simulated values have a tail index of about {index:.2g}, and a "
-        f"finite {'mean' if order == 1 else 'variance'} needs more than {order}"
+        f"the simulated values have a tail index of about {index:.2g}, and a finite "
+        f"{'mean' if order == 1 else 'variance'} needs clearly more than {order}{MAY_BE_INFINITE}"
     )
 
 
@@ -54,7 +54,7 @@ def standard_mean(values: Floats, index: float = math.inf) -> Estimate:
 
 def unusable(values: Floats) -> Doubt | None:
     if not np.isfinite(values).all():
-        return Doubt("simulated values overflow or become undefined, so it may be infinite")
+        return Doubt(f"simulated values overflow or become undefined{MAY_BE_INFINITE}")
     if (events := np.count_nonzero(values)) < _FEWEST_EVENTS:
         return Doubt.of_length(f"only {events} of {values.size:,} simulated values were not 0")
     return None

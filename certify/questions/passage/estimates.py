@@ -14,6 +14,7 @@ from certify.questions.pictures import Function
 from certify.questions.work import columns
 from certify.results import Estimate, FunctionAnswer
 from certify.simulation.estimates import (
+    MAY_BE_INFINITE,
     Doubt,
     Finding,
     checked,
@@ -48,8 +49,8 @@ def _finding(problem: Problem, state: Floats, paths: Excursions) -> Finding:
         return sample_mean(paths.reward)
     return Doubt.of_length(
         f"{paths.unfinished.sum():,} of {len(paths.steps):,} simulated paths from "
-        f"{problem.chain.place(state[:, 0])} had not stopped after {paths.steps.max():,.0f} steps, "
-        "so u may be infinite"
+        f"{problem.chain.place(state[:, 0])} had not stopped after {paths.steps.max():,.0f} steps"
+        + MAY_BE_INFINITE
     )
 
 
