@@ -36,6 +36,7 @@ class DataEntry(Table):
     file: str
     columns: Any
     decimal: Literal[".", ","] | None = None
+    check_summaries: bool = True
 
 
 class StateEntry(Table):
