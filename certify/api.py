@@ -22,6 +22,7 @@ from certify.case.build import build
 from certify.case.schema import QUESTIONS, Questions, validate
 from certify.case.scope import Definition
 from certify.case.settings import checked
+from certify.case.shapes import data_shapes
 from certify.case.simulator import Simulated
 from certify.case.source import describe
 from certify.chain.model import Case
@@ -172,7 +173,8 @@ class _Askable(Definition):
             if isinstance(keys, Mapping):
                 asked[name] = {key: _plain(key, value) for key, value in keys.items()}
         case = build(self, validate(Questions, asked))
-        return with_settings(replace(case, source=describe(self, asked)), **entries)
+        case = replace(case, source=describe(self, asked), shapes=data_shapes(self))
+        return with_settings(case, **entries)
 
     def convergence(
         self,

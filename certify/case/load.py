@@ -5,22 +5,27 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from certify.arrays import Floats
 from certify.case.build import build
+from certify.case.dependencies import recording
 from certify.case.files import Files
-from certify.case.limits import CASE_BYTES, DATA_BYTES
+from certify.case.limits import ARRAY_SIZE, CASE_BYTES, DATA_BYTES
 from certify.case.messages import located, unknown
 from certify.case.schema import DataEntry, Document, validate
 from certify.case.scope import Definition
 from certify.case.script import load_script
 from certify.case.settings import with_settings
+from certify.case.shapes import data_shapes
 from certify.case.tables import read_columns
-from certify.chain.model import Case
+from certify.chain.model import Case, Chain
 from certify.errors import InputError
 
 
@@ -34,18 +39,31 @@ def _document(text: str) -> Document:
     return validate(Document, entries)
 
 
-def _array(name: str, entry: DataEntry, files: Files) -> Floats:
-    single = isinstance(entry.columns, str)
-    columns = [entry.columns] if single else entry.columns
-    with located(f"[data] {name}"):
-        listed = isinstance(columns, list) and columns
-        if not listed or not all(isinstance(column, str) and column.strip() for column in columns):
-            raise InputError(
-                f"columns must be a name or a list of names, not {entry.columns!r:.60}"
-            )
-        with located(entry.file):
-            matrix = read_columns(files.read(entry.file, DATA_BYTES), columns, entry.decimal)
-    return matrix[:, 0] if single else matrix
+def _columns(entry: DataEntry) -> list[str]:
+    columns = [entry.columns] if isinstance(entry.columns, str) else entry.columns
+    listed = isinstance(columns, list) and columns
+    if not listed or not all(isinstance(column, str) and column.strip() for column in columns):
+        raise InputError(f"columns must be a name or a list of names, not {entry.columns!r:.60}")
+    return columns
+
+
+def _data(entries: Mapping[str, DataEntry], files: Files) -> dict[str, Floats]:
+    with_commas = {Path(entry.file) for entry in entries.values() if entry.decimal == ","}
+    data: dict[str, Floats] = {}
+    for name, entry in entries.items():
+        with located(f"[data] {name}"):
+            columns = _columns(entry)
+            with located(entry.file):
+                matrix = read_columns(
+                    files.read(entry.file, DATA_BYTES),
+                    columns,
+                    entry.decimal,
+                    expect_commas=Path(entry.file) in with_commas,
+                    check_summaries=entry.check_summaries,
+                    room=ARRAY_SIZE - sum(array.size for array in data.values()),
+                )
+        data[name] = matrix[:, 0] if isinstance(entry.columns, str) else matrix
+    return data
 
 
 def _overridden(
@@ -59,7 +77,7 @@ def _overridden(
 
 def _definition(document: Document, files: Files) -> tuple[Definition, str]:
     """The chain, and what the case's own text leaves out of its source."""
-    data = {name: _array(name, entry, files) for name, entry in document.data.items()}
+    data = _data(document.data, files)
     if document.python is None:
         tables = (document.state, document.noise, document.params, data, document.let)
         return Definition(document.step, *tables), ""
@@ -75,15 +93,28 @@ def _definition(document: Document, files: Files) -> tuple[Definition, str]:
     ), f"\n# {document.python}\n{quoted}"
 
 
+def _try_simulator(definition: Definition, chain: Chain) -> None:
+    """Take one step, so that the files which a simulator reads only when it runs are recorded.
+
+    A Numba function can read none. Any error is left for the run, which starts from other states.
+    """
+    if chain.opaque and not hasattr(definition.step, "py_func"):
+        state = np.clip(0, chain.low, chain.high)[:, None]
+        with suppress(InputError), np.errstate(all="ignore"):
+            chain.opaque.run(state, np.random.default_rng(0))
+
+
 def load_case(
     path: str | os.PathLike[str], overrides: Mapping[str, str] = MappingProxyType({})
 ) -> Case:
     """Read, validate and trace a case. Each override replaces a param by an expression."""
     file = Path(path)
     files = Files(file.parent)
-    with located(str(file)):
+    with located(str(file)), ExitStack() as stack:
         text = files.read(file.name, CASE_BYTES)
         document = _document(text)
+        if document.python is not None:
+            stack.enter_context(recording(files))
         definition, script = _definition(document, files)
         definition = replace(
             definition,
@@ -94,6 +125,8 @@ def load_case(
         if overrides:
             source += "\n# These replace the params above:\n"
             source += "".join(f"# {name} = {value!r}\n" for name, value in overrides.items())
-        case = replace(build(definition, document), source=source, inputs=files.hashes)
+        case = build(definition, document)
+        _try_simulator(definition, case.chain)
+    case = replace(case, source=source, inputs=files.hashes, shapes=data_shapes(definition))
     tuning = document.tuning.model_dump() if document.tuning else {}
     return with_settings(case, seed=document.seed, confidence=document.confidence, **tuning)

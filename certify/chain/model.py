@@ -153,6 +153,7 @@ class Case:
     """A chain and its questions, keyed "convergence", "passage", "poisson" and "density".
 
     `source` is the model as the user wrote it, and `inputs` maps each file read to its SHA-256.
+    `shapes` has the shape of each array of data.
     """
 
     title: str
@@ -161,3 +162,4 @@ class Case:
     settings: Settings = Settings()
     source: str = ""
     inputs: dict[str, str] = field(default_factory=dict)
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)

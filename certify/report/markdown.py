@@ -54,6 +54,8 @@ def report(run: Run, certificate: str) -> str:
         )
     if case.source:
         blocks += ["## Model", code_block(case.source)]
+        shapes = [(name, " x ".join(map(str, shape)) or "1") for name, shape in case.shapes.items()]
+        blocks += _section("Data", ("array", "shape"), shapes)
     for name, answer in run.answers.items():
         if details := list(_details(name, answer)):
             blocks += [f"## {TITLES[name]} in detail", *details]
