@@ -1,5 +1,6 @@
 """The cache of compiled kernels survives damage and can be shared."""
 
+import errno
 import os
 import subprocess
 import sys
@@ -61,3 +62,13 @@ def test_two_processes_share_one_cache():
     assert len(before) == 2
     assert subprocess.check_output(command, env=environment).strip() == b"8.0"
     assert files() == before
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_cache_without_locks_is_done_without(monkeypatch, code):
+    def flock(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    assert load()(2.0) == 4
+    assert not files()

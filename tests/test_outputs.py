@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from filelock import SoftFileLock
 
 from certify import report
 from certify.errors import InputError
-from certify.report.outputs import Document, prepare, publish, published
+from certify.report.outputs import Document, prepare, publish, published, withdraw
 
 OLD = Document("report.md", "old", {"old.png": b"old", "both.png": b"old", "cert.json": b"old"})
 NEW = Document("report.md", "new", {"both.png": b"new", "cert.json": b"new"})
@@ -115,3 +116,25 @@ def test_a_run_that_certifies_nothing_removes_the_old_certificate(tmp_path, made
     assert certificate.exists()
     assert report.write(made_run, tmp_path) == (page, None)
     assert set(contents(tmp_path)) == {"report.md", "convergence-bound.png"}
+
+
+def test_only_our_own_files_are_withdrawn(tmp_path):
+    publish(OLD, tmp_path)
+    (tmp_path / "notes.md").write_text("mine")
+    for name in ("report.md", "notes.md", "absent.md"):
+        withdraw(tmp_path, name)
+    assert contents(tmp_path) == {"notes.md": b"mine"}
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks(tmp_path, monkeypatch, code):
+    def flock(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    publish(OLD, tmp_path)
+    monkeypatch.setattr("fcntl.flock", flock)
+    monkeypatch.setattr("certify.report.outputs._MARKER_SECONDS", 0)
+    publish(NEW, tmp_path)
+    with SoftFileLock(tmp_path / ".certify.busy"), pytest.raises(InputError, match="in use"):
+        publish(OLD, tmp_path)
+    assert contents(tmp_path) == whole(NEW)

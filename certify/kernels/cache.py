@@ -50,7 +50,7 @@ def _load(function: Callable[..., Any], signature: str) -> Callable[..., Any]:
     seal = directory / "seal"
     config: Any = numba.config
     directory.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with FileLock(directory.with_suffix(".lock")):
+    with FileLock(directory.with_suffix(".lock"), fallback_to_soft=False):
         if not (seal.is_file() and seal.read_bytes() == _fingerprint(directory)):
             shutil.rmtree(directory, ignore_errors=True)
         previous, config.CACHE_DIR = config.CACHE_DIR, str(directory)
@@ -74,7 +74,7 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
                 with _lock:
                     try:
                         compiled.append(compiled[0] if compiled else _load(function, signature))
-                    except OSError:  # a read-only or full disk costs time, not the run
+                    except OSError:  # a disk that is read-only, full or without locks costs time
                         compiled.append(_compile(function, signature, cache=False))
             return compiled[0](*args)
 

@@ -14,20 +14,23 @@ interrupt, and every later use of the directory settles first, in case a process
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, SoftFileLock, Timeout
 
 from certify.errors import InputError
 
 _FOOTER = re.compile(rb"^<!-- certify edition ([0-9a-f]{16}):((?: \w[\w.-]*)*) -->\r?$", re.M)
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
+_MARKER_SECONDS = 10.0  # the longest wait for another run's marker file to go
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,16 @@ def publish(document: Document, directory: Path, reserved: Iterable[str] = ()) -
                 if (directory / file).is_file():
                     (directory / file).replace(pending / old.edition / file)
         (pending / name).replace(directory / name)
+
+
+def withdraw(directory: Path, name: str) -> None:
+    """Remove the document and its files, if certify wrote it. It goes last, as it lists them."""
+    if (directory / name).is_file():
+        with _locked(directory, name):
+            if footer := _footer(directory / name):
+                for file in (*reversed(footer.files), name):
+                    if (directory / file).is_file():
+                        (directory / file).unlink()
 
 
 def published(directory: Path, name: str) -> Document | None:
@@ -137,11 +150,30 @@ def _settle(directory: Path, name: str) -> None:
 
 
 @contextmanager
+def _lock(directory: Path) -> Iterator[None]:
+    """The file system's lock or, where it has none, a marker file, which a kill may leave."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(directory / ".certify.lock", fallback_to_soft=False))
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            marker = directory / ".certify.busy"
+            try:
+                stack.enter_context(SoftFileLock(marker, timeout=_MARKER_SECONDS))
+            except Timeout:
+                raise InputError(
+                    f"{directory} is in use. If no other run is writing there, remove {marker}"
+                ) from None
+        yield
+
+
+@contextmanager
 def _locked(directory: Path, name: str) -> Iterator[None]:
     """Sole use of the directory, which is settled before and after."""
     try:
         directory.mkdir(parents=True, exist_ok=True)
-        with FileLock(directory / ".certify.lock"):
+        with _lock(directory):
             try:
                 _settle(directory, name)
                 yield
