@@ -154,3 +154,14 @@ def test_simulate_refuses_what_it_cannot_draw(autoregression, cases):
     assert certify("simulate", autoregression, "--set", "a=2").exit_code == 2
     assert "[step]" in certify("simulate", cases / "gibbs_density.toml").stderr
     assert "limit" in certify("simulate", autoregression, "--steps", 10**9).stderr
+
+
+@pytest.mark.parametrize(
+    ("encoding", "shown"), [("ascii", r"\xe9 \u03b1"), ("cp1252", r"é \u03b1")]
+)
+def test_a_title_that_the_terminal_cannot_encode(autoregression, encoding, shown):
+    text = autoregression.read_text().replace("Autoregression", r"\u00e9 \u03b1")
+    autoregression.write_text(text)
+    result = CliRunner(encoding).invoke(app, ["validate", str(autoregression)])
+    assert result.exit_code == 0
+    assert result.stdout.startswith(shown)

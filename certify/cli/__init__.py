@@ -1,5 +1,7 @@
 """The `certify` command. Each command imports what it needs, so that `--help` stays quick."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -31,3 +33,5 @@ def main(
     ] = False,
 ) -> None:
     """Certified convergence rates, hitting times, averages and densities for Markov chains."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a title may hold any character
