@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from functools import partial
 
 import dask
@@ -18,7 +19,7 @@ from certify.case import load_case, with_settings
 from certify.chain.graph import ONE, ZERO, substitute
 from certify.chain.laws import draw
 from certify.cli import app
-from certify.errors import InputError
+from certify.errors import InputError, OutOfTime
 from certify.results import Bracket, ConvergenceAnswer, FunctionAnswer, GeometricBound, Run, Value
 from certify.sweep import grid, parcel
 from certify.sweep.runner import sweep
@@ -221,3 +222,116 @@ def test_a_question_with_no_figures_gets_no_plot(autoregression, tmp_path):
     run_sweep(autoregression, "0.25,0.5", tmp_path / "out", nothing)
     assert (tmp_path / "out/sweep.md").exists()
     assert not list((tmp_path / "out").glob("*.png"))
+
+
+MODEL = """
+import certify, shock
+chain = certify.Simulator(shock.step, state={"x": [0, 9]}, params={"a": 1})
+"""
+SHOCK = """
+import pathlib
+import numpy as np
+here = pathlib.Path(__file__).parent
+early = float(np.loadtxt(here / "early.txt"))
+def step(x, rng):
+    return 1 + early + float((here / "late.txt").read_text())
+"""
+
+
+def one_step(case):
+    """Stands in for the solver: its estimate is the state that a simulator goes to."""
+    value = Value(case.chain.opaque.run(np.zeros((1, 1)), None).item(), None, (0.0,))
+    return Run(case, {"passage": FunctionAnswer(grade="none", values=(value,))})
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_simulator_follows_the_modules_and_files_that_it_reads(tmp_path, request, on_cluster):
+    def estimates():
+        messages = []
+        with runtime.using(progress=messages.append):
+            outcomes = run_sweep(case, "1,2", tmp_path / "out", one_step, scheduler=address)
+        kept = sum("kept" in message for message in messages)
+        return [o.answers["passage"]["values"][0]["estimate"] for o in outcomes], kept
+
+    address = request.getfixturevalue("scheduler") if on_cluster else None
+    texts = {"model.py": MODEL, "shock.py": SHOCK, "early.txt": "0", "late.txt": "0"}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    case = tmp_path / "case.toml"
+    case.write_text('python = "model.py:chain"\n[passage]\nuntil = "x > 0"\nat = [{x = 0}]\n')
+    assert set(load_case(case).inputs) == {"case.toml", *texts}
+    assert estimates() == ([1, 1], 0)
+    assert estimates() == ([1, 1], 2)
+    changes = {"shock.py": SHOCK.replace("1 +", "2 +"), "early.txt": "1", "late.txt": "1"}
+    for expected, (name, text) in enumerate(changes.items(), 2):
+        (tmp_path / name).write_text(text)
+        assert estimates() == ([expected, expected], 0)
+    assert "shock.py" in (tmp_path / "out" / grid.folder({"a": "2"}) / "report.md").read_text()
+
+
+def certified(case):
+    return Run(case, slope(case).answers, {"version": 1})
+
+
+def test_an_interrupted_sweep_leaves_nothing_of_the_old_case(autoregression, tmp_path):
+    def interrupt(message):
+        if "finished" in message:
+            raise KeyboardInterrupt
+
+    out = tmp_path / "out"
+    run_sweep(autoregression, "0.25,0.5", out, certified)
+    (out / "notes.csv").write_text("mine")
+    with runtime.using(progress=interrupt), pytest.raises(KeyboardInterrupt):
+        run_sweep(autoregression, "0.25,0.5", out, seed=1, threads=1)
+    assert [path.name for path in files(out) if len(path.parts) == 1] == ["notes.csv"]
+    assert len(list(out.rglob("report.md"))) == 1
+    assert not list(out.rglob("certificate.json"))
+
+
+@pytest.mark.parametrize(
+    "change", [("x = [0, 10]", 'x = [0, "0.5 - a"]'), ("a * x", "1.5 * a * x")]
+)
+def test_a_failing_point_loses_its_old_report_only(autoregression, tmp_path, change):
+    out = tmp_path / "out"
+    run_sweep(autoregression, "0.25,0.5", out, certified)
+    folder = out / grid.folder({"a": "0.5"})
+    (folder / "notes.md").write_text("mine")
+    autoregression.write_text(autoregression.read_text().replace(*change))
+    outcomes = run_sweep(autoregression, "0.25,0.5", out, certified)
+    assert [outcome.succeeded for outcome in outcomes] == [True, False]
+    assert [path.name for path in files(folder)] == ["notes.md"]
+
+
+@pytest.fixture
+def idle():
+    """A cluster with no workers."""
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as local,
+    ):
+        yield local
+
+
+def test_waiting_for_workers_ends_at_the_time_limit(idle):
+    with (
+        cluster.connect(idle.scheduler_address) as client,
+        runtime.using(stop=time.monotonic() + 0.1),
+        pytest.raises(OutOfTime),
+    ):
+        cluster.mapper(client)(abs, [1])
+
+
+@pytest.mark.parametrize("submitted", [False, True])
+def test_a_lost_scheduler_is_a_clear_error(idle, submitted):
+    with cluster.connect(idle.scheduler_address) as client:
+        if submitted:
+            idle.loop.add_callback(idle.loop.call_later, 0.3, idle.scheduler.close)
+        else:
+            idle.sync(idle.scheduler.close)
+        with pytest.raises(InputError, match="scheduler was lost"):
+            cluster.mapper(client)(abs, [1])
+
+
+def test_the_error_of_a_block_reaches_the_client(scheduler):
+    with cluster.connect(scheduler) as client, pytest.raises(ValueError, match="oops"):
+        cluster.mapper(client)(int, ["1", "oops"])

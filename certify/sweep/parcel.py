@@ -9,12 +9,15 @@ from __future__ import annotations
 import io
 import pickle
 from collections.abc import Sequence
+from contextlib import ExitStack
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from certify.chain.graph import Node, Table, apply, constant, variable, walk
 from certify.chain.model import Case
+from certify.errors import InputError
 
 
 class _Writer(pickle.Pickler):
@@ -46,8 +49,25 @@ def _without(kind: type, value: object) -> tuple[bytes, list[Any]]:
     return stream.getvalue(), list(writer.found)
 
 
-def pack(case: Case) -> bytes:
-    body, roots = _without(Node, case)
+def _body(case: Case, modules: Sequence[ModuleType]) -> tuple[bytes, list[Node]]:
+    """The case without its nodes. Only a simulator brings the user's code and objects with it."""
+    if case.chain.opaque is None:
+        return _without(Node, case)
+    from numba import cloudpickle
+
+    with ExitStack() as stack:
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            return _without(Node, case)
+        except (pickle.PicklingError, TypeError, ValueError) as error:
+            raise InputError(f"a sweep must copy the simulator, and cannot: {error}") from error
+
+
+def pack(case: Case, modules: Sequence[ModuleType] = ()) -> bytes:
+    """What a simulator uses of `modules` is copied, where a worker would otherwise import it."""
+    body, roots = _body(case, modules)
     place = {node: index for index, node in enumerate(walk(roots))}
     rows = [(node.op, [place[arg] for arg in node.args], node.data) for node in place]
     graph, tables = _without(Table, rows)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
@@ -11,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from certify import cluster, report, runtime
+from certify.case.dependencies import user_modules
 from certify.chain.model import Case
 from certify.errors import InputError
 from certify.report import outputs
@@ -31,22 +31,30 @@ def sweep(
     threads: int | None = None,
     scheduler: str | None = None,
 ) -> list[Outcome]:
-    """The outcome of each point, in order. For a cluster, `solve` must be picklable."""
+    """The outcome of each point, in order. For a cluster, `solve` must be picklable.
+
+    The old table, and each old report that cannot be reused, is removed before any work starts.
+    """
     progress = runtime.current().progress
-    title, parcels, outcomes = _load(load, points)
+    title, parcels, outcomes = _load(load, points, scheduler is not None)
     outputs.prepare(directory, tables.PAGE, [tables.CSV])
+    outputs.withdraw(directory, tables.PAGE)
     folders = [directory / grid.folder(point) for point in points]
+    for index in outcomes:
+        outputs.withdraw(folders[index], report.REPORT)
     for index, parcel in parcels.items():
         report.prepare(folders[index])
         if document := finished(folders[index], parcel):
             outcomes[index] = outcome(points[index], document)
             progress(f"{grid.label(points[index])}: kept from an earlier sweep")
+        else:
+            outputs.withdraw(folders[index], report.REPORT)
 
     todo = [index for index in parcels if index not in outcomes]
     work = [parcels[index] for index in todo]
     progress(f"{len(todo)} of {len(points)} points to compute")
     if scheduler is None:
-        results = _on_threads(solve, work, threads or os.cpu_count() or 1)
+        results = _on_threads(solve, work, threads or runtime.cores())
     else:
         results = _on_cluster(solve, work, threads or 1, scheduler)
     with closing(results):
@@ -66,17 +74,18 @@ def sweep(
 
 
 def _load(
-    load: Callable[[Point], Case], points: Sequence[Point]
+    load: Callable[[Point], Case], points: Sequence[Point], for_cluster: bool
 ) -> tuple[str, dict[int, bytes], dict[int, Outcome]]:
     """The title, the points that load and those that do not. If none loads, the input is bad."""
     title, parcels, failures = "", {}, {}
     for index, point in enumerate(points):
         try:
             case = load(point)
+            parcels[index] = pack(case, user_modules() if for_cluster else ())
         except InputError as error:
             failures[index] = _failure(point, error)
         else:
-            title, parcels[index] = case.title, pack(case)
+            title = case.title
     if not parcels:
         raise InputError(failures[0].error)
     return title, parcels, failures
