@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import pickle
 import queue
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -29,6 +30,8 @@ def connect(address: str) -> Iterator[Client]:
         ) from error
     if not address.strip():
         raise InputError("--scheduler is empty; give an address such as tcp://HOST:8786")
+    # Dask would log a traceback for a lost scheduler, which is reported here in a sentence.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
