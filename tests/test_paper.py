@@ -60,7 +60,7 @@ def test_a_hitting_time_on_an_unbounded_domain():
 
 
 def test_poissons_equation(cases):
-    result = ask(cases / "bernoulli_poisson.toml", "poisson")
+    result = ask(cases / "bernoulli_poisson.toml", "poisson", effort=0.1)
     assert result.mean.bracket.lower <= 1 / 3 <= result.mean.bracket.upper
     assert result.mean.estimate == pytest.approx(1 / 3, abs=0.01)
     assert result(x=[0.5, 1]) == pytest.approx([2 / 3, 2], abs=0.2)

@@ -13,13 +13,13 @@ WELL = '''x = """x + (0.5 * (0.2 - x) + 0.1 * u) * min(1, max(abs(x - 0.9) - 2e-
 REFUSED = {
     "can jump": ("x = [0, 1]", UNIFORM, TWO_CLASSES),
     "pole": ("x = [-1, 1]", UNIFORM, 'x = "0.1 * clip(0.001 / x, -0.5, 0.5) + 0.1 * u"'),
-    "second attracting point": ("x = [0, 1]", UNIFORM, WELL),
+    "KV < V near x = 0.89": ("x = [0, 1]", UNIFORM, WELL),
     "rare draws": (
         "x = [-1, 1]",
         'B = "bernoulli(1e-6)"',
         'x = "clip(where(B, 2e6, 0.5) * x, -1, 1)"',
     ),
-    "transient": (LINE, NORMAL, 'x = "x - 0.1 * x ** 3 + 0.45 * Z"'),
+    "paths from far states": (LINE, NORMAL, 'x = "x - 0.1 * x ** 3 + 0.45 * Z"'),
     "spreading out": (LINE, NORMAL, 'x = "x + Z"'),
     "distance may be infinite": (LINE, 'Z = "student_t(1)"', 'x = "0.5 * x + Z"'),
     "integer": ("x = { range = [0, 3], integer = true }", 'B = "bernoulli(0.5)"', 'x = "B"'),

@@ -79,7 +79,7 @@ def test_a_proof_does_not_trust_random_draws(made_run):
 def test_polynomial_bounds_alone_make_the_claim(made_run):
     bounds = (PolynomialBound(2, 1.5), PolynomialBound(3, 2.00001))
     answer = ConvergenceAnswer(grade="proved", confidence=1.0, polynomial=bounds, steps=19)
-    assert "2.001 / ((1 + n) (1 + n/2))" in markdown.summary(made_run.case, "convergence", answer)
+    assert "2.001 / ((1 + n) (1 + n/2))" in page(made_run, convergence=answer)
 
 
 @pytest.mark.parametrize(
@@ -99,13 +99,38 @@ def test_an_estimate_never_reads_as_a_certificate(made_run, name, kind, figures)
         assert word not in body
 
 
-@pytest.mark.parametrize("stationary", [False, True])
-def test_stationary_mean_is_named_only_if_it_exists(made_run, stationary):
+@pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.parametrize("unique", [False, True])
+def test_the_stationary_mean_is_named_only_if_there_is_exactly_one(made_run, exists, unique):
     mean = Value(0.33333, Bracket(0.333301, 0.333399))
-    answer = PoissonAnswer(grade="proved", confidence=1.0, mean=mean, stationary=stationary)
-    body = page(made_run, poisson=answer)
-    assert ("stationary mean" in body) == stationary
-    assert ("long-run average" in body) != stationary
+    answer = PoissonAnswer(grade="proved", confidence=1.0, mean=mean, stationary=exists)
+    body = page(made_run, poisson=answer, **made_run.answers if unique else {})
+    assert ("stationary mean" in body) == (exists and unique)
+    assert ("long-run average" in body) != (exists and unique)
+
+
+@pytest.mark.parametrize(
+    ("bracket", "wide"),
+    [((0.2, 1480), True), ((99.6, 100.4), False), ((-0.004, 0.004), False), ((-0.1, 0.1), True)],
+)
+def test_the_headline_says_when_a_bracket_is_wide(made_run, bracket, wide):
+    value = Value(bracket=Bracket(*bracket), at=(1.0,))
+    answer = FunctionAnswer(grade="proved", confidence=1.0, values=(value,), scale=1.0)
+    assert ("wider than the 1% aimed at" in page(made_run, passage=answer).splitlines()[4]) == wide
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "shown"),
+    [
+        (39996.333, 812.0, "40000 +/- 900"),
+        (4.431812, 0.000143, "4.43181 +/- 0.00015"),
+        (-0.00002, 0.03, "0.00 +/- 0.03"),
+        (1.23456e-12, 3e-15, "1.235e-12 +/- 3e-15"),
+        (7.0, 0.0, "7"),
+    ],
+)
+def test_an_estimate_shows_only_the_digits_that_its_error_supports(value, error, shown):
+    assert numbers.estimate(value, error) == shown
 
 
 def test_json_has_the_documented_keys_and_no_infinities(made_run):
@@ -119,10 +144,13 @@ def test_json_has_the_documented_keys_and_no_infinities(made_run):
     found = json.loads(json.dumps(data.answers(run), allow_nan=False))
     common = {"grade", "confidence", "reason"}
     rates = {"rate", "premultiplier", "steps", "estimated_rate", "bounds", "polynomial"}
+    rates |= {"estimated_rate_error", "estimated_steps", "estimated_steps_error"}
     assert set(found["convergence"]) == common | rates
     assert found["convergence"]["bounds"] == [{"rate": 0.99781234, "premultiplier": 12.34111}]
     assert set(found["poisson"]) == common | {"values", "mean", "variance"}
-    assert found["passage"]["values"] == [{"estimate": None, "lower": 1.0, "upper": None}]
+    assert found["passage"]["values"] == [
+        {"estimate": None, "error": None, "lower": 1.0, "upper": None}
+    ]
     assert "[1, inf]" in page(run)
 
 
@@ -168,15 +196,15 @@ def test_any_values_and_labels_can_be_drawn(values, logarithmic):
 def test_a_density_is_claimed_for_the_stored_kernel(made_run):
     value = Value(1.0, Bracket(0.5, 1.5), (0.0,))
     answer = FunctionAnswer(grade="proved", confidence=1.0, values=(value,))
-    claim = markdown.summary(made_run.case, "density", answer).splitlines()[0]
+    claim = page(made_run, density=answer).splitlines()[4]
     assert "for the kernel as stored, divided by its mass" in claim
 
 
-@given(st.floats(-1e6, 1e6), st.floats(0, 1))
-def test_a_printed_estimate_stays_in_its_printed_bracket(x, radius):
+@given(st.floats(-1e6, 1e6), st.floats(0, 1), st.floats(0, 2))
+def test_a_printed_estimate_stays_in_its_printed_bracket(x, radius, error):
     bracket = Bracket(x - radius, x + radius)
     lower, upper = map(Fraction, numbers.interval(bracket)[1:-1].split(", "))
-    assert lower <= Fraction(numbers.estimate(x, bracket)) <= upper
+    assert lower <= Fraction(numbers.estimate(x, error, bracket).split()[0]) <= upper
 
 
 def test_advice_keeps_options_as_code_and_the_rest_as_text():

@@ -23,7 +23,6 @@ from certify.questions.work import Attempt, Work
 from certify.verify.search import Goal
 from certify.verify.witness import Witness
 
-COARSER = 0.6  # the share of the knots and nodes that a second fit has
 Plan = tuple[Witness, tuple[SideName, ...]]
 _SIGNS: dict[SideName, int] = {"upper": 1, "lower": -1}
 
@@ -89,6 +88,12 @@ def prove(
         else:
             failed.append(attempt)
     return proven, failed
+
+
+def second_fit(d: int) -> float:
+    """How many times the knots and nodes of the first fit a second has. The difference between the
+    two measures the error of the finer, which is affordable as an extra in one dimension only."""
+    return 1.7 if d == 1 else 0.6
 
 
 def node_count(d: int) -> int:

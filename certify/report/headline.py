@@ -86,7 +86,7 @@ def _is_wide(bracket: Bracket, scale: float) -> bool:
 
 
 def _caveats(run: Run, name: str) -> Iterator[str]:
-    answer, question = run.answers[name], run.case.questions[name]
+    answer, question = run.answers[name], run.case.questions.get(name)
     if isinstance(answer, FunctionAnswer):
         brackets = [value.bracket for value in answer.main if value.bracket]
         if wide := sum(_is_wide(bracket, answer.scale) for bracket in brackets):
@@ -174,7 +174,10 @@ def _figures(run: Run, name: str) -> tuple[Row, list[Row]]:
 
 
 def _bracket_row(label: str, value: Value, status: dict[str, str]) -> Row:
-    estimate, missing = numbers.estimate(value.estimate, value.error), numbers.MISSING
+    estimate, missing = (
+        numbers.estimate(value.estimate, value.error, value.bracket),
+        numbers.MISSING,
+    )
     if value.bracket is None:
         return label, missing, missing, estimate, "estimate", missing
     bracket = numbers.interval(value.bracket), numbers.width(value.bracket)

@@ -62,16 +62,24 @@ def _end_digits(bracket: Bracket) -> int:
     return _digits(_size(bracket), bracket.upper - bracket.lower, 3)
 
 
-def estimate(value: float | None, error: float | None) -> str:
-    """An estimate and its error, down to the error's first digit, or second if the first is 1."""
+def estimate(value: float | None, error: float | None, bracket: Bracket | None = None) -> str:
+    """An estimate and its error, down to the error's first digit, or second if the first is 1.
+
+    It has more digits only if rounding would take it out of its printed bracket.
+    """
     if value is None or not error:
-        return near(value, _MOST_DIGITS)
+        return near(
+            value, _MOST_DIGITS if bracket is None else max(_end_digits(bracket), _MOST_DIGITS)
+        )
     error = max(error, abs(value) * 10.0 ** (1 - _MOST_DIGITS))
     rough = Context(prec=2, rounding=ROUND_CEILING).plus(Decimal(repr(error)))
     unit = Decimal(1).scaleb(rough.adjusted() - (rough.as_tuple().digits[0] == 1))
-    shown = Decimal(value).quantize(unit, ROUND_HALF_EVEN) + 0, rough.quantize(unit, ROUND_CEILING)
+    shown = [Decimal(value).quantize(unit, ROUND_HALF_EVEN), rough.quantize(unit, ROUND_CEILING)]
+    if bracket:
+        lower, upper = map(Decimal, interval(bracket)[1:-1].split(", "))
+        shown[0] = min(max(shown[0], lower), upper)
     style = "f" if -7 < unit.adjusted() < 7 or 1e-4 < abs(value) < 1e7 else "e"
-    return " +/- ".join(format(number, style if number else "f") for number in shown)
+    return " +/- ".join(format(number + 0, style if number else "f") for number in shown)
 
 
 def interval(bracket: Bracket) -> str:

@@ -27,6 +27,8 @@ _FORGOTTEN = 0.2  # the correlation of the longest batches, below which the path
 _FIRST_LENGTH = 4  # of a batch, unless even that is over the budget
 _FIRST_HORIZON = 16  # steps
 _UNCHANGED = 3  # errors, by which a difference that has reached its limit may still move
+# Shares of a difference that the last doubling of the horizon added. A steady drift adds a half.
+_CONVERGED, _SLOWING = 1e-5, 0.2
 
 
 @dataclass(frozen=True)
@@ -136,15 +138,15 @@ def differences(
             running = total + (rewards - rewards[:, :1]).cumsum(axis=0)
             x, total, average = states[:, -1], running[-1], average + running.sum(axis=0) / more
         steps, change, before = steps + more, np.abs((average - before).mean(axis=1)), average
-        rounding = RESOLUTION * float(np.abs(average).max())
         found = [samples.standard_mean(row) for row in average]
-        found = [Estimate(own.value, own.error + rounding) for own in found]
-        ended = [moved <= _UNCHANGED * own.error for moved, own in zip(change, found, strict=True)]
+        values, errors = np.array([[own.value, own.error] for own in found]).T
+        errors += RESOLUTION * np.abs(average).max()
+        growth = (change - _UNCHANGED * errors) / (np.abs(values) + 1e-300)
         spent = 2 * steps * stepper.cost * x.shape[1] > work or runtime.current().expired
-        if spent or (all(ended) and steps >= memory):
+        if spent or ((growth <= _CONVERGED).all() and steps >= memory):
             break
     doubt = Doubt.of_length(f"simulated differences in reward still changed after {steps:,} steps")
+    estimates = map(Estimate, values.tolist(), (errors + change).tolist())
     return [
-        Estimate(own.value, own.error + float(moved)) if done else doubt
-        for own, moved, done in zip(found, change, ended, strict=True)
+        own if g <= _SLOWING else doubt for own, g in zip(estimates, growth, strict=True)
     ], steps

@@ -51,12 +51,18 @@ def measured(value: float, simulated: Finding) -> Finding:
     return Estimate(value, math.hypot(value - simulated.value, simulated.error))
 
 
-def confirms(simulated: Finding, learned: Estimate | None) -> bool:
+def _confirms(simulated: Finding, learned: Estimate) -> bool:
     """Whether the two agree, and the learned value is the more accurate."""
-    if isinstance(simulated, Doubt) or learned is None:
+    if isinstance(simulated, Doubt):
         return False
     allowed = AGREEMENT * math.hypot(learned.error, simulated.error)
     return abs(learned.value - simulated.value) <= allowed and learned.error <= simulated.error
+
+
+def settled(simulated: Finding, learned: Estimate | None, aim: float, scale: float = 0.0) -> bool:
+    """Whether the estimate that would be printed has a relative error within the aim."""
+    found = checked(learned, simulated, can_stand=False)
+    return isinstance(found, Estimate) and found.error <= aim * max(abs(found.value), scale)
 
 
 def refutes(simulated: Finding, value: float, scale: float) -> bool:
@@ -79,7 +85,7 @@ def checked(
         return simulated
     accurate = learned.error <= _ACCURATE * max(abs(learned.value), scale)
     alone = isinstance(simulated, Doubt) and can_stand and accurate
-    return learned if alone or confirms(simulated, learned) else simulated
+    return learned if alone or _confirms(simulated, learned) else simulated
 
 
 def supported(finding: Finding, scale: float = 0.0) -> Finding:

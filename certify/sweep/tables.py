@@ -78,10 +78,11 @@ def _overview(outcome: Outcome) -> dict[str, str]:
                 answer["estimated_rate"], answer["estimated_rate_error"]
             )
         for label, value in list(outcome.values.get(name, {}).items())[:1]:
+            bracket = None
             if value["lower"] is not None and value["upper"] is not None:
                 bracket = Bracket(value["lower"], value["upper"])
                 row[f"{label}, bracket"] = numbers.interval(bracket)
-            row[f"{label}, estimate"] = numbers.estimate(value["estimate"], value["error"])
+            row[f"{label}, estimate"] = numbers.estimate(value["estimate"], value["error"], bracket)
     if remark := _remark(outcome):
         row["remark"] = remark
     return row

@@ -96,10 +96,10 @@ def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, narro
 
 def _learned(problem: Problem) -> Draft:
     with runtime.share_of_time(0.3):
-        v, residual, second = problem.learn()
+        v, ((best, residual), *others) = problem.learn()
     with runtime.share_of_time(1.0 if problem.work.settings.estimate else 0.3):
-        u, other = problem.solution(v), second and problem.solution(second)
-        answer = estimates(problem, u, other, residual)
+        second = problem.solution(others[0][0]) if others else None
+        answer = estimates(problem, problem.solution(best), second, residual)
     label = "Root-mean-square residual in training, relative to the reward"
     facts = ("Training", problem.training), (label, f"{residual:.2g}")
     return conclude(problem, v, replace(answer, facts=facts), narrow=True)

@@ -18,11 +18,11 @@ from certify.simulation.estimates import (
     Doubt,
     Finding,
     checked,
-    confirms,
     measured,
     refitted,
     refutes,
     reported,
+    settled,
     supported,
     within,
 )
@@ -34,6 +34,7 @@ from certify.verify.premises import support_of
 
 _WORK = 2e9  # operations for the paths from one state, at effort 1
 _STATES_AT_FULL_WORK = 4
+_AIM = 5e-4  # a relative error at which simulation may stop
 _TRIAL, _CHECK, _MOST_PATHS = 64, 4096, 1 << 20  # paths
 _TRAPPED = 20  # paths are set apart if they run this many times longer than any that stopped
 _LONGEST_EFFECT = 256  # steps for which a rare draw is followed
@@ -70,7 +71,7 @@ def _simulate(
         if more.unfinished.any() and runtime.current().expired:
             break
         paths, found = more, _finding(problem, state, more)
-        if confirms(found, learned):
+        if settled(found, learned, _AIM):
             break
     return found, paths
 

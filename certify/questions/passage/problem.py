@@ -26,7 +26,7 @@ from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.pictures import Function
-from certify.questions.sides import COARSER, node_count, typical_size
+from certify.questions.sides import node_count, second_fit, typical_size
 from certify.questions.work import Work, columns
 from certify.simulation.estimates import Doubt
 from certify.verify.support import Support
@@ -204,13 +204,15 @@ class Problem:
         size = typical_size(data.mean(g)[live]) + 1e-300 if live.any() else 1.0
         return found.model, typical_size(found.residual * live) / size
 
-    def learn(self) -> tuple[Model, float, Model | None]:
-        """The solution, and the size of its residual relative to g. Where a spline covers every
-        state that has not stopped, there is also a coarser fit, which measures the error."""
+    def learn(self) -> tuple[Model, list[tuple[Model, float]]]:
+        """The fit to verify; and every fit with its residual relative to g, the best first. Where a
+        spline covers every state that has not stopped, a second fit measures the error."""
         for finer in (1, 6):
-            v, residual = self._fit(finer)
+            v, residual = first = self._fit(finer)
             if v.family.hidden or not self.enclosed:
-                return v, residual, None
+                return v, [first]
             if residual < _EXACT or self.chain.opaque or self.frame.d > 1:
                 break
-        return v, residual, self._fit(finer * COARSER, COARSER)[0]
+        share = second_fit(self.frame.d)
+        second = self._fit(finer * share, share)
+        return v, [second, first] if share > 1 else [first, second]

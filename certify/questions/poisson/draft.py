@@ -21,7 +21,7 @@ from certify.questions.pictures import Function, picture, slice_states
 from certify.questions.poisson import evidence
 from certify.questions.poisson.estimates import Solved, estimates
 from certify.questions.poisson.problem import Problem, prepare
-from certify.questions.sides import COARSER, typical_size
+from certify.questions.sides import second_fit, typical_size
 from certify.questions.work import Draft, Work, certified, columns, uncertified
 from certify.results import Curve, Plot, PoissonAnswer
 from certify.simulation.estimates import bracketed
@@ -46,26 +46,19 @@ def _fit(problem: Problem, family: Family, share: float = 1.0) -> tuple[Model, S
 
 
 def _learn(problem: Problem) -> tuple[Model, Solved, Solved | None]:
-    """The fit and, for a spline, a coarser one on a wider box, which measures its error."""
-    settings, rng = problem.work.settings, problem.work.rng
+    """The fit to verify, and the fit to report. A spline gets a second fit, on a wider box, so that
+    there is also a worse one to measure the error with."""
+    settings, rng, d = problem.work.settings, problem.work.rng, problem.frame.d
     for finer in (1, 4):
         family = family_for(problem.frame, settings, rng, finer)
         v, first = _fit(problem, family)
-        if (
-            first.residual < _ACCURATE
-            or problem.frame.d > 1
-            or family.hidden
-            or problem.chain.opaque
-        ):
+        if family.hidden:
+            return v, first, None
+        if first.residual < _ACCURATE or d > 1 or problem.chain.opaque:
             break
-    if family.hidden:
-        return v, first, None
-    wider = replace(problem, frame=problem.frame.widened())
-    return (
-        v,
-        first,
-        _fit(wider, family_for(wider.frame, settings, rng, finer * COARSER), COARSER)[1],
-    )
+    wider, share = replace(problem, frame=problem.frame.widened()), second_fit(d)
+    second = _fit(wider, family_for(wider.frame, settings, rng, finer * share), share)[1]
+    return (v, second, first) if share > 1 else (v, first, second)
 
 
 def _plot(problem: Problem, u: Function) -> Plot:

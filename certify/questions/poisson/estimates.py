@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -21,11 +22,11 @@ from certify.simulation.estimates import (
     Doubt,
     Finding,
     checked,
-    confirms,
     measured,
     refitted,
     refutes,
     reported,
+    settled,
     supported,
     within,
 )
@@ -91,16 +92,12 @@ class _Simulation:
     def widened(self, finding: Finding, order: int, run: LongRun) -> Finding:
         return self.rare.widen(finding, order, run.steps * averages.PATHS)
 
-    def long_run(self, learned: tuple[Estimate | None, Estimate | None]) -> LongRun:
-        """The first run that confirms the learned mean and variance, or is accurate itself."""
+    def long_run(self, learned: list[Estimate | None], scales: list[float]) -> LongRun:
+        """The first run that leaves the mean and the variance accurate enough."""
         rng, bounded = self.problem.work.rng, bool(np.isfinite(self.reward_range).all())
         x = self.problem.cloud.pick(averages.PATHS, rng)
         for run in averages.long_runs(self.stepper, x, self.budget, bounded, rng):
-            if all(
-                confirms(found, own)
-                or (isinstance(found, Estimate) and found.error <= aim * abs(found.value))
-                for found, own, aim in zip((run.mean, run.variance), learned, _AIMS, strict=True)
-            ):
+            if all(map(settled, (run.mean, run.variance), learned, _AIMS, scales)):
                 break
         return run
 
@@ -130,7 +127,7 @@ class _Simulation:
             return [run.mean] * len(learned)
         found, steps = self.differences(at, _FEW_PATHS, run)
         paths = self.budget / 16 / (self.stepper.cost * steps * (1 + len(learned)))
-        if all(map(confirms, found, learned)) or paths < 2 * _FEW_PATHS:
+        if all(map(settled, found, learned, repeat(_AIMS[0]))) or paths < 2 * _FEW_PATHS:
             return found
         return self.differences(at, int(min(paths, _MANY_PATHS)), run)[0]
 
@@ -150,7 +147,7 @@ def estimates(
     if second is not None:
         others = [second.mean, second.variance, *second.u(at).tolist()]
         learned = list(map(refitted, values, others, [first.residual] * len(values), scales))
-    run = simulation.long_run((learned[0], learned[1]))
+    run = simulation.long_run(learned, [first.spread / 10, scales[1]])
     tie = rounding_decides(chain, [question.reward], simulation.origin, problem.work.rng)
     if doubt := tie or (isinstance(run.mean, Estimate) and simulation.depends_on_start(run)):
         run = replace(run, mean=doubt, variance=doubt)
