@@ -1,5 +1,7 @@
 """The ways in which a request ends without an answer."""
 
+_SMALLER = "Write the chain with fewer operations, or fewer coordinates of state or noise."
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause, and the file and key where there are any."""
@@ -17,8 +19,19 @@ class NotCertified(Exception):
         self.advice = advice
 
 
-class OutOfTime(NotCertified):
-    """The time limit ended the work. This says nothing about the chain."""
+class LimitReached(NotCertified):
+    """A limit of the tool ended the work. This says nothing about the chain."""
+
+
+class OutOfTime(LimitReached):
+    """The time limit ended the work."""
 
     def __init__(self, reason: str = "the time limit was reached") -> None:
         super().__init__(reason, "Raise `--time-limit`.")
+
+
+class TooLarge(LimitReached):
+    """The work would need more memory than the tool allows itself."""
+
+    def __init__(self, reason: str, advice: str = _SMALLER) -> None:
+        super().__init__(reason, advice)

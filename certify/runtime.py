@@ -8,17 +8,32 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from certify.errors import OutOfTime
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+
+
+class Stage(NamedTuple):
+    """A stage of a run is stopped after `factor` times the time limit, plus some seconds."""
+
+    factor: float
+    seconds: float
+
+    def stop(self, began: float, limit: float | None) -> float | None:
+        return None if limit is None else began + self.factor * limit + self.seconds
+
+
+# These leave time to write the report within 1.5 times the limit plus 2 seconds.
+DRAFTS, AUDITS, FIGURES = Stage(1.2, 0.6), Stage(1.45, 0.9), Stage(1.5, 1.2)
 
 
 def cores() -> int:
@@ -52,12 +67,16 @@ def _seconds_until(moment: float | None) -> float:
 
 @dataclass(frozen=True)
 class Runtime:
-    """`blocks` maps a picklable function over blocks of cells; Times are monotonic."""
+    """`blocks` maps a picklable function over blocks of cells; Times are monotonic.
+
+    `hurried` is set once some work has found that its deadline has passed.
+    """
 
     blocks: Mapper = field(default_factory=threads)
     progress: Callable[[str], None] = lambda message: None
     deadline: float | None = None
     stop: float | None = None
+    hurried: threading.Event = field(default_factory=threading.Event)
 
     @property
     def seconds_left(self) -> float:
@@ -69,7 +88,10 @@ class Runtime:
 
     @property
     def expired(self) -> bool:
-        return self.seconds_left == 0
+        if self.seconds_left > 0:
+            return False
+        self.hurried.set()
+        return True
 
 
 _DEFAULT = Runtime()
@@ -100,3 +122,23 @@ def share_of_time(share: float) -> AbstractContextManager[None]:
     """Inside the block, the deadline comes after this share of the time that is left."""
     now, deadline = time.monotonic(), current().deadline
     return using(deadline=None if deadline is None else now + share * (deadline - now))
+
+
+def share_of_stop(share: float) -> AbstractContextManager[None]:
+    """Inside the block, the stop comes after this share of the time that is left until it."""
+    now, stop = time.monotonic(), current().stop
+    return using(stop=None if stop is None else now + share * (stop - now))
+
+
+@contextmanager
+def until_deadline() -> Iterator[None]:
+    """Leave the block at the first checkpoint past the deadline, and go on after it.
+
+    This is for rounds that improve on a result. A round must change it only when it is complete.
+    """
+    ends = [end for end in (current().deadline, current().stop) if end is not None]
+    try:
+        with using(stop=min(ends, default=None)):
+            yield
+    except OutOfTime:
+        current().hurried.set()

@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 
 import pytest
 
@@ -33,3 +34,21 @@ def test_threads_see_the_runtime_of_their_caller(count):
 def test_cores_follow_the_affinity(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 5, 7}, raising=False)
     assert runtime.cores() == 3
+
+
+def test_a_round_is_left_at_the_deadline_and_the_work_goes_on():
+    rounds = []
+    with runtime.using(deadline=-math.inf, stop=1e300, hurried=threading.Event()):
+        with runtime.until_deadline():
+            rounds.append(1)
+            runtime.checkpoint()
+            rounds.append(2)
+        runtime.checkpoint()
+        assert runtime.current().hurried.is_set()
+    assert rounds == [1]
+
+
+@pytest.mark.parametrize("limit", [1e-3, 5, 3600])
+def test_every_stage_ends_after_the_limit_and_before_the_promised_time(limit):
+    stops = [stage.stop(0, limit) for stage in (runtime.DRAFTS, runtime.AUDITS, runtime.FIGURES)]
+    assert limit < stops[0] < stops[1] < stops[2] < 1.5 * limit + 2
