@@ -10,9 +10,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
+from certify import memory
 from certify.chain.affine import direction
 from certify.chain.graph import ONE, ZERO, Node, apply, reduced, substitute, total, walk
 from certify.chain.operators import OPERATORS, choose, jumps
+
+_NUMBERS_A_SLOPE = 5  # the memory that an entry of a dict takes
 
 
 class Switches:
@@ -39,16 +42,24 @@ class Switches:
 
 def jacobian(outputs: Sequence[Node], inputs: Sequence[Node]) -> list[list[Node]]:
     """Entry [i][j] is the derivative of output i in input j."""
+    memory.require(len(outputs) * len(inputs), "a table of derivatives")
     switches = Switches()
     wanted = {node: j for j, node in enumerate(inputs)}
     slopes: dict[Node, dict[int, Node]] = {}
-    for node in walk(outputs, jumps):
+    order, kept, held = walk(outputs, jumps), set(outputs), 0
+    last = {arg: node for node in order if not jumps(node) for arg in node.args}
+    for node in order:
         if node in wanted:
             slopes[node] = {wanted[node]: ONE}
         elif jumps(node) or not any(slopes[arg] for arg in node.args):
             slopes[node] = {}
         else:
             slopes[node] = _chain_rule(node, slopes, switches)
+        held += len(slopes[node])
+        for arg in node.args:
+            if last.get(arg) is node and arg not in kept:
+                held -= len(slopes.pop(arg, ()))
+        memory.require(_NUMBERS_A_SLOPE * held, "the derivatives")
     return [[slopes[node].get(j, ZERO) for j in range(len(inputs))] for node in outputs]
 
 
@@ -56,6 +67,8 @@ def _chain_rule(
     node: Node, slopes: dict[Node, dict[int, Node]], switches: Switches
 ) -> dict[int, Node]:
     inner = [slopes[arg] for arg in node.args]
+    if node.op == "add":
+        return _sum_rule(*inner)
     columns = sorted({j for row in inner for j in row})
     branches = node.args if node.op == "where" else switches.branches(node)
     if branches is not None:
@@ -68,6 +81,16 @@ def _chain_rule(
         pairs = list(zip(rule(node, *node.args), inner, strict=True))
         result = {j: total(reduced("mul", p, d[j]) for p, d in pairs if j in d) for j in columns}
     return {j: slope for j, slope in result.items() if slope is not ZERO}
+
+
+def _sum_rule(p: dict[int, Node], q: dict[int, Node]) -> dict[int, Node]:
+    """Only the inputs that both terms use need work, which keeps a long sum quick."""
+    result = p | q
+    for j in p.keys() & q.keys():
+        result[j] = p[j] + q[j]
+        if result[j] is ZERO:
+            del result[j]
+    return result
 
 
 def by_cases(

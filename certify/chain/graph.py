@@ -7,18 +7,28 @@ compares them. Constructors simplify only where the result is exactly equal in r
 from __future__ import annotations
 
 import hashlib
+import itertools
 import math
 import operator
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from certify import runtime
 from certify.arrays import Floats
+from certify.errors import TooLarge
+
+_DERIVED_BYTES = 600_000_000  # for the nodes that are built from a model, such as its derivatives
+_NODE_BYTES = 500  # apart from its `uses`
+_NODES_AT_ONCE = 1 << 12  # between two checkpoints
 
 
 class Table:
@@ -28,6 +38,11 @@ class Table:
         self.values: Floats = np.array(values, dtype=np.float64, order="C")
         self.values.flags.writeable = False
         self._key = (self.values.shape, hashlib.sha256(self.values.tobytes()).digest())
+
+    @cached_property
+    def integer(self) -> bool:
+        """Whether every entry is an integer."""
+        return bool((np.isfinite(self.values) & (np.floor(self.values) == self.values)).all())
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -89,18 +104,37 @@ Operand = Node | float
 _nodes: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
 _bits: dict[tuple[str, int], int] = {}
 _lock = threading.Lock()
+_most_nodes: ContextVar[float] = ContextVar("most_nodes", default=math.inf)
+
+
+@contextmanager
+def capped(inputs: int) -> Iterator[None]:
+    """Inside the block, new nodes raise TooLarge before they fill the memory. `inputs` counts the
+    model's coordinates: a node takes a bit for each, and another for its mean or its anchor."""
+    token = _most_nodes.set(len(_nodes) + _DERIVED_BYTES // (_NODE_BYTES + inputs // 4))
+    try:
+        yield
+    finally:
+        _most_nodes.reset(token)
 
 
 def _intern(op: str, args: tuple[Node, ...], data: Any) -> Node:
-    key = (op, data, *map(id, args))
+    key = (op, data, args)
     with _lock:
         node = _nodes.get(key)
         if node is None:
+            if len(_nodes) >= _most_nodes.get():
+                raise TooLarge(
+                    "the formulas derived from the model, such as its derivatives, need more than "
+                    f"the tool's limit of {_DERIVED_BYTES // 10**6} MB"
+                )
             node = _nodes[key] = Node()
             node.op, node.args, node.data = op, args, data
             node.uses = _bits.setdefault(data, 1 << len(_bits)) if op == "input" else 0
             for arg in args:
-                node.uses |= arg.uses
+                both = node.uses | arg.uses
+                if both != node.uses:  # equal masks share one integer, which can be long
+                    node.uses = arg.uses if both == arg.uses else both
         return node
 
 
@@ -188,6 +222,7 @@ def apply(op: str, *operands: Operand, data: Any = None) -> Node:
 
     No simplification here drops an operand that could be undefined, so 0 * log(x) keeps its log.
     """
+    runtime.checkpoint()
     args = tuple(map(constant, operands))
     folded = _fold(op, args) if op in _RATIONAL and all(a.op == "const" for a in args) else None
     return folded or _identity(op, args) or _intern(op, args, data)
@@ -222,9 +257,26 @@ def power(base: Node, exponent: int) -> Node:
     return half * base if exponent % 2 else half
 
 
+class _Order(list[Node]):
+    """A list of nodes. A loop over it passes checkpoints, so the time limit can end any pass over
+    a large graph."""
+
+    def __iter__(self) -> Iterator[Node]:
+        return itertools.chain.from_iterable(_in_pieces(super().__iter__()))
+
+    def __reversed__(self) -> Iterator[Node]:
+        return itertools.chain.from_iterable(_in_pieces(super().__reversed__()))
+
+
+def _in_pieces(nodes: Iterator[Node]) -> Iterator[list[Node]]:
+    while piece := list(itertools.islice(nodes, _NODES_AT_ONCE)):
+        runtime.checkpoint()
+        yield piece
+
+
 def walk(roots: Iterable[Node], stop: Callable[[Node], bool] | None = None) -> list[Node]:
     """Every node under the roots, arguments first. A node that `stop` accepts is not entered."""
-    order: list[Node] = []
+    order = _Order()
     seen: set[Node] = set()
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
@@ -232,6 +284,8 @@ def walk(roots: Iterable[Node], stop: Callable[[Node], bool] | None = None) -> l
         if entered:
             order.append(node)
         elif node not in seen:
+            if not len(seen) % _NODES_AT_ONCE:
+                runtime.checkpoint()
             seen.add(node)
             stack.append((node, True))
             if stop is None or not stop(node):

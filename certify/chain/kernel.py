@@ -73,7 +73,8 @@ def transition_density(chain: Chain, question: Density) -> Node:
             )
     if question.kernel is not None:
         return question.kernel
-    laws = {z: n.law for z, n in zip(chain.z, chain.noise, strict=True) if z.uses & mask(chain.f)}
+    used = mask(chain.f)
+    laws = {z: n.law for z, n in zip(chain.z, chain.noise, strict=True) if z.uses & used}
     inverse = None
     if len(laws) == len(chain.axes) and not any(law.discrete for law in laws.values()):
         inverse = _triangular(chain, list(laws)) or _mixed(chain, list(laws))

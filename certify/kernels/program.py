@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from array import array
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from certify import memory, runtime
 from certify.arrays import Floats, Ints
 from certify.chain.graph import Node, Table, walk
 from certify.interval.box import Box
 from certify.kernels import opcodes, tables
 from certify.kernels.enclose import enclose
 from certify.kernels.evaluate import evaluate
+from certify.kernels.pool import Pool
 
 _LARGEST_KEPT = 1 << 17  # entries of a layout that is kept for the next call
+_OPERATIONS_AT_ONCE = 1 << 24  # between two checkpoints
+_FEWEST_COLUMNS = 32  # in a piece; with fewer, decoding the tape would take most of the time
 Selection = Sequence[Ints | None]
 
 
@@ -31,7 +37,7 @@ class _Assembler:
     def __init__(
         self, outputs: Sequence[Node], inputs: dict[Node, tuple[int, int]], rough: bool
     ) -> None:
-        self.tape: list[tuple[int, ...]] = []
+        self.tape = array("Q")
         self.meta: list[int] = []
         self.pool: list[Floats] = [np.ones(1)]
         self.registers = 1
@@ -39,7 +45,7 @@ class _Assembler:
         self._stored: dict[object, int] = {}
         order = walk(outputs, inputs.__contains__)
         last = {arg: node for node in order if node not in inputs for arg in node.args}
-        exact = set(_deciding(order) if rough else order)
+        exact = set(_deciding(order) if rough else ())
         rows: dict[Node, list[int]] = {}
         for row, node in enumerate(outputs):
             rows.setdefault(node, []).append(row)
@@ -54,7 +60,7 @@ class _Assembler:
                 self._emit(opcodes.INPUT, out, *inputs[node])
             else:
                 operands = self._operands(node, [held[arg] for arg in node.args])
-                faster = node.op in ("add", "sub", "mul") and node not in exact
+                faster = rough and node.op in ("add", "sub", "mul") and node not in exact
                 self._emit(getattr(opcodes, "ROUGH_" * faster + node.op.upper()), out, *operands)
                 free += [held.pop(a) for a in dict.fromkeys(node.args) if last[a] is node]
             for row in rows.get(node, ()):
@@ -63,7 +69,7 @@ class _Assembler:
                 free.append(held.pop(node))
 
     def _emit(self, *fields: int) -> None:
-        self.tape.append((*fields, 0, 0, 0)[:5])
+        self.tape.extend((*fields, 0, 0, 0)[:5])
 
     def _store(self, key: object, values: Floats) -> int:
         if key not in self._stored:
@@ -116,18 +122,38 @@ class Program:
         members = [(node, group) for group, nodes in enumerate(groups) for node in nodes]
         inputs = {node: (row, group) for row, (node, group) in enumerate(members)}
         built = _Assembler(outputs, inputs, rough)
-        self._code = (
-            np.array(built.tape, dtype=np.uint64).reshape(-1, 5),
-            built.registers,
-            np.array(built.meta, dtype=np.int64),
-            np.concatenate(built.pool),
-        )
+        self._tape = np.array(built.tape, dtype=np.uint64).reshape(-1, 5)
+        self._registers = built.registers
+        self._meta = np.array(built.meta, dtype=np.int64)
+        self._pool = Pool(built.pool)
         self._heights = [len(group) for group in groups]
         self._outputs = len(outputs)
         self._last: tuple[tuple[int, ...], tuple[Ints, Ints]] | None = None
 
     def __len__(self) -> int:
-        return len(self._code[0])
+        return len(self._tape)
+
+    def _code(self, ends: int, columns: int) -> tuple[NDArray[np.uint64], int, Ints, Floats]:
+        """The interpreters' first arguments, if there is time and room for a run on these columns.
+        A value has one end, and an interval two."""
+        runtime.checkpoint()
+        numbers = self._registers * opcodes.LANES + self._outputs * columns
+        memory.require(ends * numbers, "evaluating the model")
+        return self._tape, self._registers, self._meta, self._pool.joined()
+
+    def _in_pieces(self, run: Callable[..., None], index: Ints, *out: Floats) -> None:
+        """Do what run(index, *out) does, with a checkpoint between pieces of the columns."""
+        step = max(_FEWEST_COLUMNS, _OPERATIONS_AT_ONCE // max(len(self), 1))
+        if index.shape[1] <= step:
+            run(index, *out)
+            return
+        for start in range(0, index.shape[1], step):
+            runtime.checkpoint()
+            part = np.ascontiguousarray(index[:, start : start + step])
+            found = np.empty((len(out), self._outputs, part.shape[1]))
+            run(part, *found)
+            for whole, piece in zip(out, found, strict=True):
+                whole[:, start : start + step] = piece
 
     def _layout(self, arrays: Sequence[Floats], select: Selection | None) -> tuple[Ints, Ints]:
         """Where each input row starts among the joined arrays, and the columns that lanes read."""
@@ -153,33 +179,39 @@ class Program:
     def values(self, *arrays: Floats, select: Selection | None = None) -> Floats:
         """The outputs in floating point."""
         rows, index = self._layout(arrays, select)
+        code, inputs = self._code(1, index.shape[1]), _joined(arrays)
         out = np.empty((self._outputs, index.shape[1]))
-        evaluate(*self._code, _joined(arrays), rows, index, out, 0)
+        self._in_pieces(lambda *piece: evaluate(*code, inputs, rows, *piece, 0), index, out)
         return out
 
     def iterate(self, start: Floats, noise: Floats, steps: int) -> Floats:
-        """Take steps from each column of `start`: the first outputs are the next step's first group.
+        """Take steps from each column of `start`. The first outputs become the next first group.
 
         `noise` has the second group for one step after another. If it has fewer paths than `start`,
         they are used again in turn. The result is indexed by output, step and path.
         """
         paths, drawn = start.shape[1], noise.shape[1]
         length = (steps + 1) * paths
-        size = self._outputs * length
-        memory = np.empty(size + noise.size)
-        out = memory[:size].reshape(self._outputs, length)
-        out[: len(start), :paths], memory[size:] = start, noise.ravel()
+        code, size = self._code(1, length), self._outputs * length
+        inputs = np.empty(size + noise.size)
+        out = inputs[:size].reshape(self._outputs, length)
+        out[: len(start), :paths], inputs[size:] = start, noise.ravel()
         rows = np.append(np.arange(len(start)) * length, size + np.arange(len(noise)) * drawn)
-        evaluate(*self._code, memory, rows, _lagged(paths, drawn // steps, steps), out, paths)
+        evaluate(*code, inputs, rows, _lagged(paths, drawn // steps, steps), out, paths)
         return out.reshape(self._outputs, steps + 1, paths)[:, 1:]
 
     def bounds(self, *boxes: Box, select: Selection | None = None) -> Box:
         """Intervals that contain the outputs' exact values at every point of the boxes."""
         lows, highs = [box.low for box in boxes], [box.high for box in boxes]
         rows, index = self._layout(lows, select)
+        code, low, high = self._code(2, index.shape[1]), _joined(lows), _joined(highs)
+
+        def run(index: Ints, out_low: Floats, out_high: Floats) -> None:
+            if not enclose(*code, low, high, rows, index, out_low, out_high):
+                raise FloatingPointError("the processor is not in IEEE 754's default mode")
+
         out = Box(*np.empty((2, self._outputs, index.shape[1])))
-        if not enclose(*self._code, _joined(lows), _joined(highs), rows, index, *out):
-            raise FloatingPointError("the processor is not in IEEE 754's default mode")
+        self._in_pieces(run, index, *out)
         return out
 
 

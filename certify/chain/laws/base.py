@@ -18,6 +18,7 @@ from typing import Any, ClassVar
 import numpy as np
 from flint import arb, ctx
 
+from certify import runtime
 from certify.arrays import Floats
 from certify.chain.graph import Node
 from certify.chain.laws.balls import BITS, precision
@@ -67,6 +68,7 @@ class Law(ABC):
 
     def moments(self, low: float, high: float) -> Moments:
         """Enclosures of E[Z^k; low <= Z <= high] for k = 0, 1, 2. The ends must be finite."""
+        runtime.checkpoint()
         ends = max(low, self.low), min(high, self.high)
         if not (math.isfinite(ends[0]) and math.isfinite(ends[1])):
             raise ValueError(f"moments need finite ends, got {low} and {high}")
@@ -92,6 +94,7 @@ class Law(ABC):
         """
         if not (0 <= cut < math.inf and degree >= 0 and 0 <= rate < math.inf):
             raise ValueError(f"a tail needs finite arguments >= 0, got {cut}, {degree}, {rate}")
+        runtime.checkpoint()
         with precision():
             total = arb(0)
             for sign, end in ((1, self.high), (-1, -self.low)):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from certify import memory, runtime
 from certify.arrays import Floats
 from certify.chain.laws.base import Law
 from certify.errors import InputError
@@ -26,10 +27,12 @@ class Noise:
 
 def draw(noise: Sequence[Noise], rng: np.random.Generator, count: int) -> Floats:
     """Independent draws, shape (len(noise), count)."""
+    memory.require(len(noise) * count, "the draws of the noise")
     out = np.empty((len(noise), count))
     subsets: dict[int, list[int]] = {}
     for row, entry in enumerate(noise):
         if entry.subset is None:
+            runtime.checkpoint()
             out[row] = entry.law.sample(rng, count)
         else:
             subsets.setdefault(entry.subset, []).append(row)
@@ -54,6 +57,7 @@ def _deal(out: Floats, rows: list[int], n: int, rng: np.random.Generator) -> Non
     decks = np.repeat(np.arange(n, dtype=np.min_scalar_type(n)), width)
     columns = np.arange(width)
     for start in range(0, count, width):
+        runtime.checkpoint()
         size = min(width, count - start)
         for step, row in enumerate(rows):
             picks = rng.integers(step, n, size) * width + columns[:size]
