@@ -16,7 +16,9 @@ from certify.certificate.audit import Audit, Refuted, charges
 from certify.certificate.describe import describe
 from certify.certificate.format import AnySection, Certificate, parse
 from certify.certificate.model import Reader
+from certify.chain.graph import capped
 from certify.errors import Escapes, NotCertified
+from certify.kernels.warm_up import warm_up
 from certify.results import Verdict
 from certify.verify.sampling import Draws
 
@@ -61,7 +63,6 @@ def _findings(certificate: Certificate, model: Reader, tests: dict[str, Audit]) 
 
 def check(data: dict[str, Any], replay: bool = False, time_limit: float = TIME_LIMIT) -> Verdict:
     """A malformed certificate raises InputError. No test takes more risk than the ledger states."""
-    stop = time.monotonic() + time_limit
     certificate = parse(data)
     model = Reader(certificate.model)
     text = describe(certificate, model)
@@ -71,8 +72,10 @@ def check(data: dict[str, Any], replay: bool = False, time_limit: float = TIME_L
     stated = min((entry.probability for entry in certificate.ledger), default=1.0)
     for audit in tests.values():
         audit.draws = replace(audit.draws, risk=min(audit.draws.risk, stated))
+    warm_up()
+    stop, inputs = time.monotonic() + time_limit, len(model.chain.axes) + len(model.chain.noise)
     try:
-        with runtime.using(stop=stop), np.errstate(all="ignore"):
+        with runtime.using(stop=stop), capped(inputs), np.errstate(all="ignore"):
             findings = _findings(certificate, model, tests)
     except (Refuted, Escapes) as failure:
         return Verdict("refuted", text, (str(failure),), replay=replay)

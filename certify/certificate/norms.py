@@ -8,8 +8,9 @@ from typing import Literal
 
 import numpy as np
 
+from certify import runtime
 from certify.certificate.records import Moderate, Record
-from certify.chain.graph import ONE, Node, apply, constant, reduced, total
+from certify.chain.graph import ONE, ZERO, Node, apply, constant, total
 from certify.errors import NotCertified
 from certify.interval.box import Box
 from certify.interval.sums import top_eigenvalue
@@ -18,15 +19,15 @@ from certify.kernels.program import Program
 Matrix = list[list[Node]]
 
 
+def _dot(u: Sequence[Node], v: Sequence[Node]) -> Node:
+    """Skipping the zeros keeps a large sparse Jacobian quick."""
+    runtime.checkpoint()
+    return total(p * q for p, q in zip(u, v, strict=True) if p is not ZERO and q is not ZERO)
+
+
 def product(a: Matrix, b: Matrix) -> Matrix:
     columns = list(zip(*b, strict=True))
-    return [
-        [
-            total(reduced("mul", p, q) for p, q in zip(row, column, strict=True))
-            for column in columns
-        ]
-        for row in a
-    ]
+    return [[_dot(row, column) for column in columns] for row in a]
 
 
 def gram(a: Matrix) -> Matrix:
@@ -35,7 +36,7 @@ def gram(a: Matrix) -> Matrix:
 
     @functools.cache
     def entry(i: int, j: int) -> Node:
-        return total(reduced("mul", p, q) for p, q in zip(columns[i], columns[j], strict=True))
+        return _dot(columns[i], columns[j])
 
     return [[entry(min(i, j), max(i, j)) for j in range(len(a))] for i in range(len(a))]
 

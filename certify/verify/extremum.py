@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from certify import memory
 from certify.arrays import Bools, Floats, Ints
 from certify.chain.calculus import jacobian
 from certify.chain.graph import Node, apply, reduced, total, walk
@@ -98,6 +99,7 @@ class Maximiser:
 
     def __call__(self, roots: Box, goal: float = -np.inf, work: int = 200_000) -> Extremum:
         """Stops at `work` boxes, or once every bound is at most `goal` or a value is above it."""
+        work = min(work, memory.columns_at_once(len(self._used)))
         settled, attained = np.full((2, roots.size), -np.inf)
         best = self._support.points(roots)
         boxes, owner = roots, np.arange(roots.size)

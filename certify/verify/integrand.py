@@ -58,11 +58,10 @@ class Integrand:
         outputs, weights = _coefficients(outputs, weight, x, anchor, signs)
         self.monomials, self.outputs = len(weights), len(outputs)
         self.weights = Program(weights, cell) if signs else None
-        self.far = any(
-            s != FINITE and v.uses & mask(outputs) for s, v in zip(shape, x, strict=True)
-        )
+        used = mask(outputs)
+        self.far = any(s != FINITE and v.uses & used for s, v in zip(shape, x, strict=True))
         self.centred = [i for i, s in enumerate(shape) if s == FINITE]
-        self.split = [j for j, v in enumerate(z) if v.uses & mask(outputs)]
+        self.split = [j for j, v in enumerate(z) if v.uses & used]
         moving = [x[i] for i in self.centred] + ([] if sampled else [z[j] for j in self.split])
         noise = [z[j] for j in self.split]
         noise_means = variables("noise_mean", len(noise))

@@ -6,7 +6,7 @@ import functools
 
 import numpy as np
 
-from certify import runtime
+from certify import memory, runtime
 from certify.arrays import Floats
 from certify.chain.graph import ZERO, Node, apply, variables
 from certify.chain.laws import draw
@@ -44,6 +44,7 @@ class Paths:
         self._step = Program([*moved, discounted, earned], inputs, chain.z)
         self._close = Program([payoff + weight * choose(stop, question.final, closing)], inputs)
         self._support, self._steps = support_of(chain), steps
+        self.inputs = len(inputs) + len(chain.noise)
 
     def payoffs(self, start: State, count: int, rng: np.random.Generator | None) -> Box:
         """One enclosure for each path. With no generator, one that holds every possible path."""
@@ -91,4 +92,6 @@ class Paths:
 
 
 def _block(paths: Paths, start: State, draws: Draws, number: int) -> Box:
-    return paths.payoffs(start, BLOCK, draws.generator(number))
+    rng, parts = draws.generator(number), memory.pieces(BLOCK, paths.inputs)
+    found = [paths.payoffs(start, len(part), rng) for part in parts]
+    return Box(*map(np.concatenate, zip(*found, strict=True)))

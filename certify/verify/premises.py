@@ -12,7 +12,7 @@ from certify.chain.affine import affine_form, direction
 from certify.chain.graph import ONE, ZERO, Node, apply, mask, walk
 from certify.chain.model import Chain
 from certify.chain.operators import OPERATORS, choose, jumps, tested
-from certify.errors import Escapes, NotCertified
+from certify.errors import Escapes, LimitReached, NotCertified
 from certify.verify.extremum import Maximiser, enclosure
 from certify.verify.support import Support
 
@@ -35,8 +35,10 @@ def integers(roots: Sequence[Node], support: Support) -> set[Node]:
     flags = [axis.integer for axis in support.axes] + [n.law.integer for n in support.noise]
     found = {node for node, flag in zip(support.inputs, flags, strict=True) if flag}
     for node in walk(roots):
-        if node.op in ("const", "lookup"):
-            whole = bool((np.mod(node.data.values if node.args else node.data, 1) == 0).all())
+        if node.op == "const":
+            whole = node.data.is_integer()
+        elif node.op == "lookup":
+            whole = node.data.integer
         else:
             kind = OPERATORS[node.op].integer if node.args else "never"
             whole = kind == "always" or (kind == "closed" and found.issuperset(node.args))
@@ -134,6 +136,8 @@ def closed_domain(chain: Chain, active: Node = ONE) -> Chain:
     """The chain on its own domain if that is invariant, or on one larger by a rounding error."""
     try:
         invariant(chain, active)
+    except LimitReached:
+        raise
     except NotCertified as failure:
         for share in _ENLARGEMENTS:
             for below, above in ((0, 1), (1, 0), (1, 1)):
@@ -145,6 +149,8 @@ def closed_domain(chain: Chain, active: Node = ONE) -> Chain:
                 )
                 try:
                     invariant(replace(chain, axes=axes), active)
+                except LimitReached:
+                    raise
                 except (NotCertified, Escapes):
                     continue
                 return replace(chain, axes=axes)

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from certify import memory
 from certify.arrays import Floats, Ints
 from certify.chain.graph import ONE, total, variables
 from certify.interval.box import Box
@@ -49,7 +50,7 @@ def _sum_over_boxes(
     errors, boxes = np.zeros((d + 1, count)), np.zeros(count)
     cells, nodes = np.arange(count), np.zeros((m, count), dtype=np.int64)
     step = max(128, _NUMBERS_AT_ONCE // (integrand.outputs * (2 + d + m)))
-    most = _MOST_FAR_BOXES if integrand.far else _MOST_BOXES
+    most = min(_MOST_FAR_BOXES if integrand.far else _MOST_BOXES, memory.columns_at_once(m))
     for depth in range(1000):
         boxes += np.bincount(cells, minlength=count)
         tolerance = np.where((boxes > most) | (depth > 200), np.inf, 2.0 ** -levels.astype(float))
@@ -70,6 +71,7 @@ def _sum_over_boxes(
         again = split >= 0
         if not again.any():
             break
+        memory.require(2 * m * int(again.sum()), "the partition of the noise")
         cells, nodes = np.repeat(cells[again], 2), np.repeat(nodes[:, again], 2, axis=1)
         for j, tree in enumerate(trees):
             chosen = 2 * np.flatnonzero(split[again] == j)

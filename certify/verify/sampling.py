@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from certify import memory
 from certify.arrays import Floats, Ints
 from certify.chain.graph import apply, variables
 from certify.chain.laws import draw
@@ -106,7 +107,9 @@ def sample(integrand: Integrand, cells: Box, levels: Ints, draws: Draws) -> Encl
     ranges = _ranges(integrand, cells, group, count)
     tally, rng, risk = Tally(ranges), draws.generator(), draws.risk / (2 * integrand.outputs)
     state_error = np.zeros(cells.low.shape)
-    step = max(64, _PAIRS_AT_ONCE // cells.size)
+    rows = integrand.outputs * (2 + len(integrand.centred)) * cells.size
+    room = memory.columns_at_once(max(rows, len(integrand.support.noise)))
+    step = min(max(64, _PAIRS_AT_ONCE // cells.size), room)
     while tally.count < count:
         z = draw(integrand.support.noise, rng, min(step, count - tally.count))
         points = around(integrand.support.noise, z, kept)

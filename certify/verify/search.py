@@ -116,16 +116,20 @@ class _Search:
         self._floor = np.fmax(self._floor, np.fmax.reduce(reached, axis=1))
 
     def _refine(self, nodes: Ints) -> None:
+        """The tree changes only after the new scores are known, since time may run out first."""
         deeper, halved = nodes[self.action[nodes] == _DEEPEN], nodes[self.action[nodes] >= 0]
-        self.levels[deeper] += 1 if self._draws else 2
+        levels = self.levels[deeper] + (1 if self._draws else 2)
         halves = self._states.halve(self.cells.columns(halved), self.action[halved])
+        inherited = np.tile(self.levels[halved], 2)
+        assessed = self._assess(
+            Box.join([self.cells.columns(deeper), *halves]), np.concatenate([levels, inherited])
+        )
+        self.levels[deeper] = levels
         fresh = self.cells.size + np.arange(2 * len(halved))
         self.children[:, halved] = fresh.reshape(2, -1)
         self.cells = Box.join([self.cells, *halves])
-        self.levels = np.concatenate([self.levels, np.tile(self.levels[halved], 2)])
+        self.levels = np.concatenate([self.levels, inherited])
         self.children = np.hstack([self.children, np.full((2, len(fresh)), -1)])
-        changed = np.concatenate([deeper, fresh])
-        assessed = self._assess(self.cells.columns(changed), self.levels[changed])
         arrays: list[NDArray[Any]] = []
         for old, new in zip(
             (self.upper, self.action, self.work, self.evaluations), assessed, strict=True
@@ -139,9 +143,7 @@ class _Search:
             leaves = np.flatnonzero((self.children[0] < 0) & (self.action != _DONE))
             excess = self._excess(self.upper[:, leaves])
             failing = leaves[excess > 0][np.argsort(-excess[excess > 0], kind="stable")]
-            exhausted = (
-                self.spent > budget or len(leaves) > _MOST_CELLS or runtime.current().expired
-            )
+            exhausted = self.spent > budget or len(leaves) > _MOST_CELLS
             if not len(failing) or exhausted or (self._floor > self._hopeless).any():
                 return
             if turn % 2:
@@ -164,5 +166,6 @@ class _Search:
 def search(scores: Scores, goals: Sequence[Goal], budget: float, draws: Draws | None) -> Found:
     """`budget` counts instructions, not seconds, so that a seed reproduces its run."""
     state = _Search(scores, goals, draws)
-    state.run(budget)
+    with runtime.until_deadline():
+        state.run(budget)
     return state.result()

@@ -22,6 +22,7 @@ from certify.kernels.program import Program
 from certify.verify.support import Support
 
 _LARGEST = 0.25  # shift, in standard deviations
+_MOST_COORDINATES = 32  # of the noise; each takes a pass over the graph
 
 
 def _sums(roots: Sequence[Node], z: Node) -> dict[Node, Form]:
@@ -65,7 +66,9 @@ class Shifts:
     def __init__(self, outputs: Sequence[Node], support: Support) -> None:
         anchor, exponents, sizes = variables("anchor", len(support.axes)), [], []
         self.outputs = list(outputs)
-        for z, noise in zip(support.z, support.noise, strict=True):
+        bits = mask(outputs)
+        used = [(z, n) for z, n in zip(support.z, support.noise, strict=True) if z.uses & bits]
+        for z, noise in used if len(used) <= _MOST_COORDINATES else ():
             if noise.law.name == "normal" and (form := _shift(self.outputs, z, support.x, anchor)):
                 mu, sigma = (constant(np.asarray(p).item()) for p in noise.law.parameters)
                 self.outputs = _shifted(self.outputs, z, form)

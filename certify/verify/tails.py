@@ -9,22 +9,28 @@ in which A stays bounded as z ranges over its whole support. The laws integrate 
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from certify import memory
 from certify.arrays import Floats
 from certify.chain.graph import ONE, ZERO, Node, apply, constant, mask, walk
 from certify.chain.laws import Law
 from certify.chain.operators import choose
+from certify.errors import TooLarge
 from certify.interval.box import Box
 from certify.kernels.program import Program
 from certify.verify.support import Support
 
 _UP = 1 + 2.0**-48  # covers the rounding of one operation on the nonnegative exponents
 _HIGHEST_DEGREE = 1000
+_MOST_UNBOUNDED = 1000  # noise coordinates; with more, the product's integral overflows a double
 
 
 class Envelope(NamedTuple):
@@ -56,9 +62,17 @@ class _Growth:
         self._noise, self._none = mask(support.z), np.zeros(len(support.noise))
         self._lines: dict[tuple[Node, int], _Line | None] = {}
         self.envelopes: dict[Node, Envelope | None] = {}
+        growing = [node for node in nodes if not self._bounded(node)]
+        if all(map(self._bounded, outputs)):
+            nodes = list(outputs)  # the envelope of a bounded node rests on no other
+        else:
+            _require_room(growing, len(support.noise))
         for node in nodes:
             self._lines[node, 1], self._lines[node, -1] = self._line(node, 1), self._line(node, -1)
             self.envelopes[node] = self._envelope(node)
+
+    def _bounded(self, node: Node) -> bool:
+        return not node.uses & self._noise or all(map(math.isfinite, self._near[node]))
 
     def _unit(self, node: Node) -> Floats:
         return np.asarray(np.arange(len(self._none)) == node.data[1], dtype=np.float64)
@@ -100,7 +114,7 @@ class _Growth:
         return None
 
     def _envelope(self, node: Node) -> Envelope | None:
-        if not node.uses & self._noise or np.isfinite(self._near[node]).all():
+        if self._bounded(node):
             return Envelope(abs(node), self._none, self._none)
         if node.op == "input":
             return Envelope(ONE, self._unit(node), self._none)
@@ -132,6 +146,17 @@ class _Growth:
         return None
 
 
+def _require_room(growing: Sequence[Node], coordinates: int) -> None:
+    """Each unbounded node is given some exponents for every coordinate of the noise."""
+    if (count := sum(node.op == "input" for node in growing)) > _MOST_UNBOUNDED:
+        raise TooLarge(
+            f"the tails of {count:,} unbounded noise coordinates would have to be bounded "
+            f"together, and the tool's limit is {_MOST_UNBOUNDED:,}",
+            "Draw a sum of many coordinates from its own law, or clip the state to a range.",
+        )
+    memory.require(2 * len(growing) * coordinates, "the bound on the noise's tails")
+
+
 def _highest(lines: Sequence[_Line | None]) -> _Line | None:
     p, q = lines
     return p and q and _Line(apply("max", p.offset, q.offset), np.maximum(p.slope, q.slope))
@@ -157,11 +182,13 @@ def _beyond(laws: Sequence[Law], cuts: Floats, degree: Floats, rate: Floats) -> 
     if not (np.isfinite(rate).all() and (degree <= _HIGHEST_DEGREE).all()):
         return np.full(len(laws), np.inf)
     shapes = list(zip(laws, cuts.tolist(), degree.astype(int).tolist(), rate.tolist(), strict=True))
-    whole = [law.tail(0, k, t) if k or t else 1.0 for law, _, k, t in shapes]
+    tail = functools.cache(lambda law, *shape: law.tail(*shape))  # coordinates are often alike
+    whole = [tail(law, 0, k, t) if k or t else 1.0 for law, _, k, t in shapes]
     if not all(map(math.isfinite, whole)):
         return np.full(len(laws), np.inf)
-    tails = [law.tail(cut, k, t) if math.isfinite(cut) else 0.0 for law, cut, k, t in shapes]
-    others = [math.prod(whole[:j] + whole[j + 1 :]) for j in range(len(laws))]
+    tails = [tail(law, cut, k, t) if math.isfinite(cut) else 0.0 for law, cut, k, t in shapes]
+    before, after = (list(accumulate(w, operator.mul, initial=1.0)) for w in (whole, whole[::-1]))
+    others = [before[j] * after[len(laws) - 1 - j] for j in range(len(laws))]
     return np.array(
         [(t * w * (1 + 1e-9) + 1e-300) if t else 0.0 for t, w in zip(tails, others, strict=True)]
     )
@@ -179,7 +206,8 @@ class Truncation:
         negligible: float,
     ) -> None:
         self._draws = self.box = support.draws
-        used = np.array([bool(z.uses & mask(outputs)) for z in support.z], dtype=np.bool_)
+        inputs = mask(outputs)
+        used = np.array([bool(z.uses & inputs) for z in support.z], dtype=np.bool_)
         unbounded = used & np.isinf(self.box.high - self.box.low)[:, 0]
         self._outputs = len(outputs)
         self._program: Program | None = None

@@ -40,13 +40,21 @@ def comparison(outputs: Sequence[Node], z: Node, law: Law) -> tuple[Node, Node] 
     return None
 
 
+def _compared(outputs: Sequence[Node]) -> int:
+    """The bits of the inputs that could be one side of a comparison, alone or in a logarithm."""
+    sides = (side for n in walk(outputs) if n.op in ("lt", "le") for side in n.args)
+    return mask(side for side in sides if side.op in ("input", "log"))
+
+
 def integrate_out(outputs: Sequence[Node], support: Support) -> list[Node]:
     """Expressions with the same expectations, in which those coordinates no longer appear."""
     outputs, count = list(outputs), 0
+    compared = _compared(outputs)
     for z, noise in zip(support.z, support.noise, strict=True):
-        if count < _MOST_INTEGRATED and (found := comparison(outputs, z, noise.law)):
+        wanted = count < _MOST_INTEGRATED and z.uses & compared
+        if wanted and (found := comparison(outputs, z, noise.law)):
             test, p = found
             yes, no = (substitute(outputs, {test: value}, reduced) for value in (ONE, ZERO))
             outputs = [a if a is b else p * a + (1 - p) * b for a, b in zip(yes, no, strict=True)]
-            count += 1
+            count, compared = count + 1, _compared(outputs)
     return outputs
