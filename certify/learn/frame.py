@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -169,4 +170,10 @@ class Frame:
 
 
 def grid(lines: list[Floats]) -> Floats:
-    return np.stack(np.meshgrid(*lines, indexing="ij")).reshape(len(lines), -1)
+    """A column for each choice of one value from every line. The last line varies fastest."""
+    sizes = [len(line) for line in lines]
+    rows = [
+        np.tile(np.repeat(line, math.prod(sizes[i + 1 :])), math.prod(sizes[:i]))
+        for i, line in enumerate(lines)
+    ]
+    return np.stack(rows)

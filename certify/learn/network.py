@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from certify import runtime
 from certify.arrays import Floats
+from certify.errors import TooLarge
 from certify.learn.frame import Frame
 
 _POINTS_AT_ONCE = 4096
+_MOST_WEIGHTS = 2048  # the trainer's memory grows with their square
 
 
 class _Sites:
@@ -23,13 +26,17 @@ class _Sites:
 
     def values(self, theta: Tensor) -> Tensor:
         hidden, output = self._layers(theta)
-        parts = self._inputs.split(_POINTS_AT_ONCE)
-        return torch.cat([(part @ hidden).sigmoid_() @ output for part in parts]) + theta[-1]
+        parts = []
+        for part in self._inputs.split(_POINTS_AT_ONCE):
+            runtime.checkpoint()
+            parts.append((part @ hidden).sigmoid_() @ output)
+        return torch.cat(parts) + theta[-1]
 
     def gather(self, theta: Tensor, row: Tensor, weight: Tensor, rows: int) -> Tensor:
         hidden, output = self._layers(theta)
         sums = theta.new_zeros(len(hidden) + 1, rows, self._width)
         for start in range(0, len(row), _POINTS_AT_ONCE):
+            runtime.checkpoint()
             part = slice(start, start + _POINTS_AT_ONCE)
             units = (self._inputs[part] @ hidden).sigmoid_()
             weighted = units * weight[part, None]
@@ -46,6 +53,12 @@ class Network:
     def __init__(self, frame: Frame, width: int, rng: np.random.Generator) -> None:
         self.frame, self._width = frame, width
         d = frame.d
+        if width > (widest := _MOST_WEIGHTS // (d + 2)):
+            raise TooLarge(
+                f"a network of width {width:,} has more weights than the trainer's limit of "
+                f"{_MOST_WEIGHTS:,}",
+                f"Lower `--width` to {widest} or less, or use `--method paper`.",
+            )
         self.hidden = (d + 1) * width
         slopes = rng.normal(size=(d, width)) * rng.uniform(1, 6, width) / np.sqrt(d)
         biases = -(slopes * rng.uniform(-1, 1, (d, width))).sum(axis=0)

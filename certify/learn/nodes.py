@@ -7,16 +7,17 @@ More get quasi-random points, shifted anew for each state so that their errors a
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 
+from certify import memory, runtime
 from certify.arrays import Floats, Ints
 from certify.chain.calculus import Switches
 from certify.chain.graph import Node, mask, substitute, walk
-from certify.chain.laws import Law, Noise, draw
+from certify.chain.laws import Law, draw
 from certify.chain.model import Chain
 from certify.chain.operators import jumps
 from certify.kernels.program import Program
@@ -26,6 +27,9 @@ from certify.verify.thresholds import comparison
 _BISECTIONS = 30
 _PLAIN_DRAWS = 1 << 20
 _MOST_BALANCED_NODES = 1024
+_ENOUGH_BATCHES = 32  # where a subset is all the noise
+_LEVELS = 1 << 14  # of probability, for quasi-random points
+K = TypeVar("K", bound=Hashable)
 
 
 class Nodes(NamedTuple):
@@ -139,75 +143,115 @@ def _split(
     return Nodes(outer.row[owner], outer.weight[owner] * weights, z)
 
 
-def _scattered(noise: Sequence[Noise], states: int, count: int, rng: np.random.Generator) -> Nodes:
-    """Subsets are cut from permutations, and shared by all states, so that each row of the data
-    counts equally and the mean of a sum over the batch is exact."""
-    subsets = {n.subset: [j for j, m in enumerate(noise) if m.subset == n.subset] for n in noise}
-    subsets.pop(None, None)
-    for members in subsets.values():
-        epoch = math.ceil((noise[members[0]].law.high + 1) / len(members))
-        wanted = count if len(members) < len(noise) else min(count, 32)
+def _batches(n: int, size: int, count: int, rng: np.random.Generator) -> Ints:
+    """A column for each of `count` subsets of range(n), dealt in turn from shuffled decks.
+
+    A batch that one deck leaves short takes the first cards of the next that it does not yet hold.
+    """
+    decks = [rng.permutation(n)]
+    while (dealt := n * len(decks)) <= count * size:
+        deck, short = rng.permutation(n), dealt % size
+        first = np.flatnonzero(~np.isin(deck, decks[-1][n - short :]))[: size - short]
+        decks.append(np.concatenate([deck[first], np.delete(deck, first)]))
+    return np.concatenate(decks)[: count * size].reshape(count, size).T
+
+
+def _sobol(laws: Sequence[Law], points: Ints, states: int, rng: np.random.Generator) -> Floats:
+    """Noise by coordinate, state and point. Each state flips its own digits of the points."""
+    levels = points[:, None] ^ rng.integers(_LEVELS, size=(len(laws), states, 1))
+    z = np.empty(levels.shape)
+    for law, rows in _positions(laws).items():
+        runtime.checkpoint()
+        wanted = levels[rows]
+        if wanted.size < _LEVELS:
+            z[rows] = law.quantile((wanted + 0.5) / _LEVELS)
+        else:
+            z[rows] = law.quantile((np.arange(_LEVELS) + 0.5) / _LEVELS)[wanted]
+    return z
+
+
+def _positions(keys: Sequence[K]) -> dict[K, list[int]]:
+    found: dict[K, list[int]] = {}
+    for position, key in enumerate(keys):
+        found.setdefault(key, []).append(position)
+    return found
+
+
+def _scattered(chain: Chain, states: int, count: int, rng: np.random.Generator) -> Iterator[Nodes]:
+    """Subsets use up whole decks, and are shared by all states, so that each row of the data
+    counts equally and the mean of a sum over the batch is exact. Where that would take too many
+    batches, the last deck is cut short."""
+    noise, subsets = chain.noise, _positions([n.subset for n in chain.noise])
+    free = subsets.pop(None, [])
+    sizes = [(int(noise[rows[0]].law.high) + 1, len(rows)) for rows in subsets.values()]
+    for n, size in sizes:
+        period = n // math.gcd(n, size)  # this many batches end exactly with a deck
+        epoch = period if period <= count else math.ceil(n / size)
+        wanted = count if size < len(noise) else min(count, _ENOUGH_BATCHES)
         count = min(epoch * math.ceil(wanted / epoch), _MOST_BALANCED_NODES)
-    z = np.empty((len(noise), states, count))
-    for members in subsets.values():
-        n = int(noise[members[0]].law.high) + 1
-        epochs = [rng.permutation(n) for _ in range(count * len(members) // n + 1)]
-        z[members] = np.concatenate(epochs)[: count * len(members)].reshape(count, -1).T[:, None]
-    free = [j for j, n in enumerate(noise) if n.subset is None]
+    batches = [_batches(n, size, count, rng) for n, size in sizes]
     if free:
         engine = torch.quasirandom.SobolEngine(len(free), scramble=False)
-        table = _quantile_tables([noise[j].law for j in free])
-        digits = (engine.draw(count, dtype=torch.float64).numpy().T * table.shape[1]).astype(
-            np.int64
-        )
-        shifts = rng.integers(table.shape[1], size=(len(free), states, 1))
-        for k, j in enumerate(free):
-            z[j] = table[k, digits[k] ^ shifts[k]]
-    row = np.repeat(np.arange(states), count)
-    return Nodes(row, np.full(len(row), 1 / count), z.reshape(len(noise), -1))
+        points = (engine.draw(count, dtype=torch.float64).numpy().T * _LEVELS).astype(np.int64)
+    for part in _parts(chain, states, count):
+        z = np.empty((len(noise), len(part), count))
+        for rows, batch in zip(subsets.values(), batches, strict=True):
+            z[rows] = batch[:, None]
+        if free:
+            z[free] = _sobol([noise[j].law for j in free], points, len(part), rng)
+        yield _equally_likely(part, count, z.reshape(len(noise), -1))
 
 
-def _quantile_tables(laws: Sequence[Law]) -> Floats:
-    u = (np.arange(1 << 14) + 0.5) / (1 << 14)
-    tables = {law: law.quantile(u) for law in set(laws)}
-    return np.array([tables[law] for law in laws])
+def _parts(chain: Chain, states: int, count: int) -> Iterator[Ints]:
+    """The states' columns, in parts whose `count` nodes each fit in memory."""
+    for part in memory.pieces(states, count * (len(chain.axes) + len(chain.noise))):
+        yield np.arange(part.start, part.stop)
 
 
-def _independent(chain: Chain, states: int, count: int, rng: np.random.Generator) -> Nodes:
+def _equally_likely(states: Ints, count: int, z: Floats) -> Nodes:
+    return Nodes(states.repeat(count), np.full(len(states) * count, 1 / count), z)
+
+
+def _independent(
+    chain: Chain, states: int, count: int, rng: np.random.Generator
+) -> Iterator[Nodes]:
     """Plain draws, which are all that a simulator allows."""
-    row = np.repeat(np.arange(states), count)
-    return Nodes(row, np.full(len(row), 1 / count), draw(chain.noise, rng, len(row)))
+    for part in _parts(chain, states, count):
+        yield _equally_likely(part, count, draw(chain.noise, rng, len(part) * count))
 
 
 def nodes(
     chain: Chain, roots: Sequence[Node], x: Floats, count: int, rng: np.random.Generator
-) -> Nodes:
-    """Roughly `count` nodes for each state, for integrating functions of the roots."""
+) -> Iterator[Nodes]:
+    """Roughly `count` nodes for each state, for integrating functions of the roots. They come a
+    few states at a time."""
     if chain.opaque:
         # Draws are less accurate than nodes, so take more, except for the costly fit of a drift.
         if len(chain.axes) < 3 and chain.opaque.Df not in roots:
             count = max(count, _PLAIN_DRAWS // max(x.shape[1], 1))
-        return _independent(chain, x.shape[1], count, rng)
+        yield from _independent(chain, x.shape[1], count, rng)
+        return
     roots = [
         *roots,
         *substitute(state_jumps(chain, roots), dict(zip(chain.x, chain.f, strict=True))),
     ]
-    used = [j for j, z in enumerate(chain.z) if z.uses & mask(roots)]
+    inputs = mask(roots)
+    used = [j for j, z in enumerate(chain.z) if z.uses & inputs]
     smooth = [j for j in used if not chain.noise[j].law.discrete]
-    atoms = math.prod(_size(chain.noise[j].law) for j in used if j not in smooth)
+    atoms = math.prod(float(_size(chain.noise[j].law)) for j in used if chain.noise[j].law.discrete)
     dependent = sum(chain.noise[j].subset is not None for j in used) > 1
     if dependent or len(smooth) > 2 or atoms * 8 ** len(smooth) > 4 * count:
-        return _scattered(chain.noise, x.shape[1], 1 << max(4, round(math.log2(count))), rng)
+        yield from _scattered(chain, x.shape[1], 1 << max(4, round(math.log2(count))), rng)
+        return
     centres = np.array([noise.law.centre for noise in chain.noise], dtype=np.float64)
-    found = Nodes(
-        np.arange(x.shape[1]), np.ones(x.shape[1]), np.repeat(centres[:, None], x.shape[1], 1)
-    )
     each = min(max(6, round((count / atoms) ** (1 / max(len(smooth), 1)))), 384)
     coins = [j for j in smooth if comparison(roots, chain.z[j], chain.noise[j].law)]
     inner = each
     if coins and len(smooth) == 2:  # between its jumps, the integrand is constant in a coin
         smooth, each, inner = sorted(smooth, key=coins[:1].count), max(6, int(count / atoms / 3)), 2
-    for j in used:
-        if j not in smooth[-1:]:
-            found = _tensor(found, j, _rule(chain.noise[j].law, each))
-    return _split(chain, roots, x, found, smooth[-1], inner) if smooth else found
+    rules = {j: _rule(chain.noise[j].law, each) for j in used if j not in smooth[-1:]}
+    for part in _parts(chain, x.shape[1], count):
+        found = _equally_likely(part, 1, np.repeat(centres[:, None], len(part), 1))
+        for j, rule in rules.items():
+            found = _tensor(found, j, rule)
+        yield _split(chain, roots, x, found, smooth[-1], inner) if smooth else found

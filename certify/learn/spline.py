@@ -4,32 +4,53 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from certify import memory, runtime
 from certify.arrays import Floats
 from certify.learn.frame import Frame
 
 _CUBIC = torch.tensor([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]).double() / 6
+_MOST_KEPT = 1 << 25  # values of basis functions
 MOST_TABULATED = 1700  # states of an integer box
 
 
 class _Sites:
-    def __init__(self, first: Tensor, offsets: Tensor, basis: Tensor, size: int) -> None:
-        self._first, self._offsets, self._basis, self._size = first, offsets, basis, size
+    """A point's basis functions are the products of its `cubics`, four on each axis. That makes 256
+    in four dimensions, so for many points they are multiplied out anew, a piece at a time."""
+
+    def __init__(self, first: Tensor, offsets: Tensor, cubics: list[Tensor], size: int) -> None:
+        self._first, self._offsets, self._cubics, self._size = first, offsets, cubics, size
+        self._kept = list(self._pieces()) if len(first) * len(offsets) <= _MOST_KEPT else None
+
+    def _pieces(self) -> Iterator[tuple[slice, Tensor]]:
+        for points in memory.pieces(len(self._first), len(self._offsets)):
+            part = slice(points.start, points.stop)
+            basis = torch.ones(len(points), 1, dtype=torch.float64)
+            for cubic in self._cubics:
+                basis = (basis[:, :, None] * cubic[part, None]).flatten(1)
+            yield part, basis
 
     def values(self, theta: Tensor) -> Tensor:
         windows = theta[
             (torch.arange(self._size)[:, None] + self._offsets).clamp(max=self._size - 1)
         ]
-        return windows.index_select(0, self._first).mul_(self._basis).sum(dim=1)
+        values = theta.new_empty(len(self._first))
+        for part, basis in self._kept or self._pieces():
+            values[part] = windows.index_select(0, self._first[part]).mul_(basis).sum(dim=1)
+        return values
 
     def gather(self, theta: Tensor, row: Tensor, weight: Tensor, rows: int) -> Tensor:
-        places = ((row * self._size + self._first)[:, None] + self._offsets).ravel()
         sums = theta.new_zeros(rows * self._size)
-        return sums.scatter_add_(0, places, (weight[:, None] * self._basis).ravel()).view(rows, -1)
+        for part, basis in self._kept or self._pieces():
+            runtime.checkpoint()
+            places = (row[part] * self._size + self._first[part])[:, None] + self._offsets
+            sums.scatter_add_(0, places.ravel(), (weight[part, None] * basis).ravel())
+        return sums.view(rows, -1)
 
 
 class Spline:
@@ -61,7 +82,7 @@ class Spline:
             torch.zeros(x.shape[1], dtype=torch.int64),
             torch.zeros(1, dtype=torch.int64),
         )
-        basis = torch.ones(x.shape[1], 1, dtype=torch.float64)
+        cubics = []
         for i, n in enumerate(self._shape):
             if self._tabulated[i]:
                 piece = (
@@ -73,8 +94,7 @@ class Spline:
             else:
                 piece = (unit[i] * (n - 3)).floor().clamp(max=n - 4)
                 t = unit[i] * (n - 3) - piece
-                cubic = torch.stack([torch.ones_like(t), t, t * t, t * t * t], dim=1) @ _CUBIC
-                basis = (basis[:, :, None] * cubic[:, None]).flatten(1)
+                cubics.append(torch.stack([torch.ones_like(t), t, t * t, t * t * t], 1) @ _CUBIC)
                 offsets = (offsets[:, None] * n + torch.arange(4)).ravel()
             first = first * n + piece.long()
-        return _Sites(first, offsets, basis, math.prod(self._shape))
+        return _Sites(first, offsets, cubics, math.prod(self._shape))

@@ -17,6 +17,7 @@ from certify.learn.frame import LARGEST_WITNESS, Frame
 from certify.learn.network import Network
 from certify.learn.spline import Spline
 
+_ROWS_AT_ONCE = 256  # of a product of matrices, between two checkpoints
 _COEFFICIENTS = {1: 64, 2: 576, 3: 1000, 4: 1296}
 
 
@@ -52,11 +53,21 @@ def family_for(
 
 def solve(A: Tensor, b: Tensor, roughness: Tensor) -> Tensor:
     """Linear least squares by QR, which keeps the digits that a nearly singular equation needs."""
+    runtime.checkpoint()
     ridge = torch.eye(A.shape[1], dtype=A.dtype) * 1e-13
     stacked = torch.cat([A, roughness, ridge])
     padded = torch.nn.functional.pad(b, (0, 0, 0, len(stacked) - len(b)))
     solution: Tensor = torch.linalg.lstsq(stacked, padded, driver="gels").solution
     return solution
+
+
+def _gram(A: Tensor) -> Tensor:
+    """A'A, which can take seconds."""
+    rows = []
+    for part in A.T.split(_ROWS_AT_ONCE):
+        runtime.checkpoint()
+        rows.append(part @ A)
+    return torch.cat(rows)
 
 
 def minimise(
@@ -67,7 +78,7 @@ def minimise(
     linear: bool,
 ) -> Tensor:
     """Levenberg-Marquardt. The weights are held fixed while a step is judged."""
-    penalty = roughness.T @ roughness
+    penalty = _gram(roughness)
     damping, stalled = 1e-12 if linear else 1e-4, 0
     current = residuals(theta)
 
@@ -79,9 +90,10 @@ def minimise(
         before = loss(current.values, theta)
         root = torch.where(current.values > 0, current.excess, current.slack).sqrt()
         A = current.jacobian() * root[:, None]
-        normal, gradient = A.T @ A + penalty, A.T @ (root * current.values) + penalty @ theta
+        normal, gradient = _gram(A) + penalty, A.T @ (root * current.values) + penalty @ theta
         scale = normal.diagonal().median() + normal.diagonal() * linear + 1e-300
         for attempt in range(12):
+            runtime.checkpoint()
             if not (linear and attempt % 4):
                 factor, _ = torch.linalg.cholesky_ex(normal + torch.diag(damping * scale))
                 step = torch.cholesky_solve(gradient[:, None], factor)[:, 0]

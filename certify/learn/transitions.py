@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from certify import memory
 from certify.arrays import Floats, Ints
 from certify.chain.graph import Node
 from certify.chain.model import Chain
@@ -15,6 +16,9 @@ from certify.kernels.simulate import Stepper
 from certify.learn.family import Family
 from certify.learn.nodes import nodes
 from certify.learn.spline import Spline
+
+_MOST_NUMBERS = 1 << 24  # training makes several copies of them
+_FEWEST = 16  # next states from each state
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,15 @@ class Transitions:
     def sample(
         chain: Chain, terms: Sequence[Node], x: Floats, count: int, rng: np.random.Generator
     ) -> Transitions:
-        """About `count` next states from each state."""
-        row, weight, z = nodes(chain, [*chain.f, *terms], x, count, rng)
-        y, values = Stepper(chain, terms)(x[:, row], z)
+        """About `count` next states from each state; fewer, if they would fill the memory."""
+        room = _MOST_NUMBERS // max(x.shape[1] * (len(x) + len(terms)), 1)
+        count = min(count, max(room, _FEWEST))
+        stepper, parts, held = Stepper(chain, terms), [], 0
+        for row, weight, z in nodes(chain, [*chain.f, *terms], x, count, rng):
+            held += len(row) * (2 + len(x) + len(terms))
+            memory.require(held, "the training data")
+            parts.append((row, weight, *stepper(x[:, row], z)))
+        row, weight, y, values = (np.concatenate(p, axis=-1) for p in zip(*parts, strict=True))
         if not (finite := np.isfinite(y).all(axis=0) & np.isfinite(values).all(axis=0)).all():
             place = chain.place(x[:, row[np.argmin(finite)]])
             raise NotCertified(f"the step or its derivative is undefined or overflows at {place}")

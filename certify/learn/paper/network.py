@@ -9,10 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from certify import runtime
 from certify.arrays import Floats
+from certify.errors import TooLarge
 from certify.learn.frame import Frame
 
 _UNITS_AT_ONCE = 1 << 18
+_MOST_WEIGHTS = 1 << 25
 _SLOPES = (1.0, 16.0)  # the range of the first layer's initial slopes, with the box as [-1, 1]^d
 
 
@@ -26,6 +29,11 @@ class Sigmoids:
     def __init__(
         self, frame: Frame, widths: list[int], level: float, size: float, generator: torch.Generator
     ) -> None:
+        if (count := sum(a * b for a, b in pairwise([frame.d, *widths]))) > _MOST_WEIGHTS:
+            raise TooLarge(
+                f"the network has {count:,} weights, and the tool's limit is {_MOST_WEIGHTS:,}",
+                "Lower `--width` or `--depth`.",
+            )
         self.widths, self._level, self._size = widths, level, size
         self._middle, self._radius = (frame.high + frame.low) / 2, (frame.high - frame.low) / 2
         slopes = torch.randn(frame.d, widths[0], generator=generator)
@@ -41,6 +49,7 @@ class Sigmoids:
         inputs = torch.from_numpy((x.T - self._middle) / self._radius).float()
         layer = torch.addmm(self._biases[0], inputs, self._weights[0])
         for weights, biases in zip(self._weights[1:], self._biases[1:], strict=True):
+            runtime.checkpoint()
             scaled = weights / math.sqrt(len(weights))
             layer = torch.addmm(biases - scaled.sum(dim=0) / 2, layer.sigmoid_(), scaled)
         return self._level + self._size * layer[:, 0].double()

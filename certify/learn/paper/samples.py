@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from certify import memory
 from certify.arrays import Floats
 from certify.chain.graph import Node
 from certify.chain.kernel import following
@@ -22,16 +23,26 @@ def uniform(frame: Frame, count: int, rng: np.random.Generator) -> Floats:
     return frame.snap(rng.uniform(frame.low - half, frame.high + half, (count, frame.d)).T)
 
 
+def _step(stepper: Stepper, x: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """One step from each state, with the noise drawn a piece at a time."""
+    noise = stepper.chain.noise
+    parts = memory.pieces(x.shape[1], len(noise))
+    y, values = zip(
+        *(stepper(x[:, p.start : p.stop], draw(noise, rng, len(p))) for p in parts), strict=True
+    )
+    return np.hstack(y), np.hstack(values)
+
+
 def contractive(stepper: Stepper, x: Floats, rng: np.random.Generator) -> Sample:
     """V(X_0) - U - Df(X_0) V(f(X_0)). The stepper's extra value is Df."""
-    y, Df = stepper(x, draw(stepper.chain.noise, rng, x.shape[1]))
+    y, Df = _step(stepper, x, rng)
     return Sample(np.full(x.shape[1], U), Df, y[None])
 
 
 def poisson(stepper: Stepper, x: Floats, rng: np.random.Generator) -> Sample:
     """u(X_0) - 2 u(X_1) + u(X_2) - r(X_0) + r(X_1). The stepper's extra value is the reward."""
-    first, (reward,) = stepper(x, draw(stepper.chain.noise, rng, x.shape[1]))
-    second, (later,) = stepper(first, draw(stepper.chain.noise, rng, x.shape[1]))
+    first, (reward,) = _step(stepper, x, rng)
+    second, (later,) = _step(stepper, first, rng)
     return Sample(
         reward - later, np.outer([2, -1], np.ones_like(reward)), np.array([first, second])
     )

@@ -1,0 +1,110 @@
+"""Large models are worked on in pieces, or refused in words, before they fill the memory."""
+
+import tracemalloc
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+import certify
+from certify import memory
+from certify.chain import graph
+from certify.chain.calculus import jacobian
+from certify.chain.laws import Noise, make_law
+from certify.chain.model import Axis, Chain
+from certify.errors import TooLarge
+from certify.interval.box import Box
+from certify.kernels import program
+from certify.kernels.pool import Pool
+from certify.kernels.warm_up import warm_up
+from certify.learn import spline
+from certify.learn.family import Model
+from certify.learn.frame import Frame
+from certify.learn.transitions import Transitions
+from certify.verify.support import Support
+from certify.verify.tails import Truncation
+
+(X,) = graph.variables("state", 1)
+
+
+@contextmanager
+def at_most(megabytes):
+    warm_up()
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < megabytes * 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def normals(count):
+    return Support((), (Noise("Z", make_law("normal", [0, 1])),) * count)
+
+
+def test_the_gradient_of_a_long_sum_takes_linear_memory():
+    z = normals(2000).z
+    weighted = graph.total(k * v for k, v in enumerate(z, 1))
+    with at_most(10):
+        (row,) = jacobian([weighted], z)
+    assert [slope.data for slope in row] == list(range(1, 2001))
+
+
+def test_the_tails_of_many_coordinates():
+    support, nothing = normals(2000), Box(*np.zeros((2, 0, 1)))
+    total = graph.total(support.z)
+    with at_most(20):
+        remainder = Truncation([graph.apply("tanh", total)], support, (), nothing, 1e-5).remainder
+    assert 0 < remainder(nothing).high[0, 0] < 2e-5
+    with pytest.raises(TooLarge, match="2,000 unbounded noise coordinates"):
+        Truncation([total], support, (), nothing, 1e-5)
+
+
+def test_training_data_are_drawn_in_pieces(monkeypatch):
+    monkeypatch.setattr(memory, "PIECE", 1 << 16)
+    support, x = normals(100), np.linspace(-1, 1, 200)[None]
+    chain = Chain((Axis("x", -np.inf, np.inf),), support.noise, (X + graph.total(support.z) / 100,))
+    with at_most(12):  # all the noise would take 41 MB
+        data = Transitions.sample(chain, [], x, 256, np.random.default_rng(0))
+    assert data.mean(data.y[0]) == pytest.approx(x[0], abs=0.01)
+
+
+def test_pieces_of_a_program_give_the_same_bits(monkeypatch):
+    tape, x = program.Program([graph.apply("exp", X), X / 3], [X]), np.linspace(0, 1, 101)[None]
+    whole = tape.values(x), *tape.bounds(Box(x, x + 1))
+    monkeypatch.setattr(program, "_OPERATIONS_AT_ONCE", 1)
+    assert np.array_equal(whole, (tape.values(x), *tape.bounds(Box(x, x + 1))))
+
+
+def test_pieces_of_a_spline_give_the_same_bits(monkeypatch):
+    family = spline.Spline(Frame.of((Axis("x", 0, 1),) * 2, np.zeros(2), np.ones(2)), 36)
+    theta = family.start().new_tensor(np.sin(np.arange(len(family.start()))))
+    x = np.random.default_rng(0).random((2, 100))
+    whole = Model(family, theta)(x)
+    monkeypatch.setattr(memory, "PIECE", 100)
+    monkeypatch.setattr(spline, "_MOST_KEPT", 0)
+    assert np.array_equal(Model(family, theta)(x), whole)
+
+
+def test_large_pools_do_not_each_keep_a_copy_of_the_data(monkeypatch):
+    monkeypatch.setattr(memory, "PIECE", 1000)
+    data = np.zeros(250_000)
+    with at_most(3):
+        pools = [Pool([np.full(1, k), data]) for k in range(10)]
+        assert [pool.joined()[0] for pool in pools * 2] == [*range(10)] * 2
+
+
+def halving():
+    return certify.Chain(lambda x, Z: np.sin(x) / 2 + Z, {"x": (-2, 2)}, {"Z": "uniform(-1, 1)"})
+
+
+def test_derived_graphs_are_capped(monkeypatch):
+    monkeypatch.setattr(graph, "_DERIVED_BYTES", 0)
+    assert "the tool's limit" in halving().convergence().reason
+
+
+@pytest.mark.parametrize("settings", [{"learner": "network"}, {"method": "paper", "depth": 32}])
+def test_a_network_that_cannot_fit_is_refused(settings):
+    found = halving().poisson("x", width=10_000, **settings)
+    assert "limit" in found.reason
+    assert "--width" in found.advice
