@@ -6,11 +6,30 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from certify import runtime
 from certify.arrays import Floats
+from certify.errors import InputError
 from certify.learn.frame import Frame, grid
+from certify.omissions import left_out
 from certify.results import Curve, Plot, Surface
 
 Function = Callable[[Floats], Floats]
+_SHARE = 0.3  # of the time until the stop, for one call of `guarded`
+
+
+def guarded(name: str, compute: Callable[[], Plot | tuple[Plot, ...]]) -> tuple[Plot, ...]:
+    """The plots that `compute` returns or, if it fails or takes too long, a note in their place.
+
+    Bad input that it comes upon, such as a step out of the domain, is still refused.
+    """
+    try:
+        with runtime.share_of_stop(_SHARE):
+            found = compute()
+    except InputError:
+        raise
+    except Exception as error:
+        return (left_out(name, error),)
+    return found if isinstance(found, tuple) else (found,)
 
 
 def slice_states(frame: Frame, count: int | None = None) -> tuple[list[Floats], Floats]:

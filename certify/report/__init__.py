@@ -2,25 +2,47 @@
 
 from __future__ import annotations
 
+import time
+from dataclasses import replace
 from pathlib import Path
 
+from certify import runtime
+from certify.omissions import is_left_out, left_out
 from certify.report import markdown, outputs
 from certify.report.outputs import Document
-from certify.results import Run
+from certify.results import Plot, Run
 
 REPORT = "report.md"
 CERTIFICATE = "certificate.json"
 
 
-def render(run: Run) -> Document:
-    """The report of a run with its figures and certificate, in memory."""
+def _drawn(run: Run) -> tuple[Run, dict[str, bytes]]:
+    """The figures' files, and the run with a note for each figure that could not be drawn."""
     from certify.report.figures import png  # matplotlib is slow to load, and summaries need none
 
-    files = {
-        markdown.figure_name(name, plot): png(plot)
-        for name, answer in run.answers.items()
-        for plot in answer.plots
-    }
+    files = {}
+
+    def draw(question: str, plot: Plot) -> Plot:
+        try:
+            if not is_left_out(plot):
+                runtime.checkpoint()
+                files[markdown.figure_name(question, plot)] = png(plot)
+        except Exception as error:
+            return left_out(plot.name, error)
+        return plot
+
+    began = time.monotonic() - run.seconds
+    with runtime.using(stop=runtime.FIGURES.stop(began, run.case.settings.time_limit)):
+        answers = {
+            name: replace(answer, plots=tuple(draw(name, plot) for plot in answer.plots))
+            for name, answer in run.answers.items()
+        }
+    return replace(run, answers=answers), files
+
+
+def render(run: Run) -> Document:
+    """The report of a run with its figures and certificate, in memory."""
+    run, files = _drawn(run)
     if run.certificate is not None:
         from certify.certificate.format import dumps
 

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import PurePath
 
 from certify.chain.model import Case
+from certify.omissions import is_left_out
 from certify.report import numbers
 from certify.report.headline import TITLES, headline, polynomial
 from certify.report.text import code_block, escape, image, prose, slug, table
@@ -80,7 +81,11 @@ def _details(name: str, answer: Answer) -> Iterator[str]:
         yield from _section("Error ledger", ("statement", "probability of error"), rows)
     if answer.plots:
         yield "### Figures"
-        yield from (image(plot.caption, figure_name(name, plot)) for plot in answer.plots)
+    for plot in answer.plots:
+        if is_left_out(plot):
+            yield escape(plot.caption)
+        else:
+            yield image(plot.caption, figure_name(name, plot))
 
 
 def _bounds(answer: ConvergenceAnswer) -> Iterator[str]:
