@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from certify import runtime
 from certify.certificate.convergence import prove_start
 from certify.certificate.density import Kernel
 from certify.certificate.passage import prove_terms
-from certify.chain.graph import ONE, Node
+from certify.chain.graph import ONE, Node, capped
 from certify.chain.model import Case, Chain, Convergence, Density, Passage, Poisson, Question
 from certify.chain.opaque import TRACE_IT, UNTRACED
-from certify.errors import NotCertified
+from certify.errors import NotCertified, TooLarge
 from certify.learn.frame import LARGEST_WITNESS
 from certify.questions.kernel import admit_kernel
 from certify.verify import premises
 from certify.verify.inequality import Inequality
 from certify.verify.scores import Scores
 
+_PREMISES_SHARE = 0.4  # of the time, where an estimate can do without them
 NO_COVER = (
     "no cover of {d} dimensions is affordable: a function is tabulated for the verifier in at most "
     f"{LARGEST_WITNESS}"
@@ -36,10 +38,11 @@ def admit(chain: Chain, question: Convergence | Passage | Poisson) -> Chain:
         prove_start(chain, question)
         premises.continuous(chain)
         return _closed(chain, ())
-    if isinstance(question, Passage):
-        prove_terms(chain, question)
-        return _closed(chain, [question.reward, question.discount], 1 - question.until)
-    return _closed(chain, [question.reward])
+    with runtime.share_of_stop(_PREMISES_SHARE):
+        if isinstance(question, Passage):
+            prove_terms(chain, question)
+            return _closed(chain, [question.reward, question.discount], 1 - question.until)
+        return _closed(chain, [question.reward])
 
 
 def admit_density(kernel: Kernel) -> float:
@@ -73,11 +76,15 @@ def _prospect(chain: Chain, question: Question) -> str:
         unless = ", unless the step contracts at every state" * isinstance(question, Convergence)
         return f"An estimate only{unless}: {NO_COVER.format(d=len(chain.axes))}."
     roots = chain.f if isinstance(question, Convergence) else (*chain.f, question.reward)
-    scores = Scores(Inequality(premises.support_of(chain), roots, (), ()), sampled=False)
+    try:
+        scores = Scores(Inequality(premises.support_of(chain), roots, (), ()), sampled=False)
+    except TooLarge as failure:
+        return f"No certificate: {failure}."
     grade = "proved" if scores.affordable else "statistical"
     return f"The premises hold. If a drift inequality is found, the grade can be `{grade}`."
 
 
 def outlook(case: Case) -> dict[str, str]:
     """For each question, a sentence on what can be certified."""
-    return {name: _prospect(case.chain, question) for name, question in case.questions.items()}
+    with capped(len(case.chain.axes) + len(case.chain.noise)):
+        return {name: _prospect(case.chain, question) for name, question in case.questions.items()}

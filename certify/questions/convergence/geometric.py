@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,7 +18,7 @@ from certify.certificate.records import Drift, StoredWitness
 from certify.chain.graph import Table
 from certify.chain.laws import draw
 from certify.chain.model import Chain, Convergence
-from certify.errors import NotCertified
+from certify.errors import LimitReached, NotCertified
 from certify.interval.box import Box
 from certify.kernels.program import Program
 from certify.kernels.simulate import first_states
@@ -37,6 +39,7 @@ _ROUNDS = {1: 6, 2: 3, 3: 2, 4: 2}
 _EFFORT = {3: 1.5, 4: 4.0}
 _MOST_TERMS = 10**7  # entries of Jacobians held for training
 _SHORT_STEP = 0.004
+_SEARCH_SHARE = 0.8  # of the time until the stop; the rest is for the estimates
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,8 @@ class Verified:
 
 @dataclass
 class Search:
-    """Keeps the bounds verified so far, and the last attempt that failed."""
+    """Keeps the bounds verified so far, the best fit, the last attempt that failed, and any limit
+    of the tool that ended part of the search."""
 
     chain: Chain
     question: Convergence
@@ -76,6 +80,17 @@ class Search:
     work: Work
     verified: list[Verified] = field(default_factory=list)
     failed: tuple[Option, Attempt] | None = None
+    best: tuple[Norm, Fit] | None = None
+    limit: LimitReached | None = None
+
+    @contextmanager
+    def within_limits(self) -> Iterator[None]:
+        """A limit of the tool ends the block, and what was found before it is kept."""
+        try:
+            with runtime.share_of_stop(_SEARCH_SHARE):
+                yield
+        except LimitReached as limit:
+            self.limit = limit.with_traceback(None)  # the traceback would keep large arrays alive
 
     @cached_property
     def starts(self) -> Floats:
@@ -123,15 +138,19 @@ class Search:
         data, check = (Transitions.sample(self.chain, terms, s, count, rng) for s in (x, spots))
         if self.short:
             data, check = data.thinned(count), check.thinned(count)
-        return frontier(family, data, check, candidate.promise, self._margin(x), _ROUNDS.get(d, 0))
+        fits = frontier(family, data, check, candidate.promise, self._margin(x), _ROUNDS.get(d, 0))
+        for fit in fits:
+            if self.best is None or fit.decay > self.best[1].decay:
+                self.best = candidate.norm, fit
+        return fits
 
     def estimated_length(self, norm: Norm, V: Witness) -> float:
         inequality = length_inequality(self.chain, self.question, norm, V)
         support, rng = inequality.support, self.work.rng
         x = self.frame.states(rng.integers(3, size=(self.frame.d, 32)) / 2)
-        z = Box.point(np.tile(draw(support.noise, rng, 128), 32))
+        z, pairs = draw(support.noise, rng, 128), np.indices((32, 128)).reshape(2, -1)
         values = Program(inequality.integrands, support.x, support.z).bounds(
-            Box.point(x.repeat(128, 1)), z
+            Box.point(x), Box.point(z), select=list(pairs)
         )
         return float(values.anchor.reshape(32, -1).mean(axis=1).max())
 

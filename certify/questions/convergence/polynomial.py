@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from certify.certificate.convergence import Link, link_inequality
 from certify.certificate.norms import Norm
 from certify.certificate.records import Drift, StoredWitness
 from certify.chain.calculus import jacobian
-from certify.errors import NotCertified
+from certify.errors import LimitReached, NotCertified
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
@@ -17,15 +19,14 @@ from certify.verify.search import Goal
 from certify.verify.witness import Witness
 
 
-def links(search: Search, norm: Norm) -> tuple[list[Link], list[tuple[str, str]]]:
-    """As many links as can be verified, up to the highest order, and facts about each."""
+def _sequence(search: Search, norm: Norm) -> Iterator[tuple[Link, tuple[str, str]]]:
+    """Each link in turn, with a fact about it, until one is not verified."""
     chain, work, frame = search.chain, search.work, search.frame
     family = family_for(frame, work.settings, work.rng)
     x = training_states(family, work.rng, beyond=True)
     Df = norm.lipschitz(jacobian(chain.f, chain.x))
     data = Transitions.sample(chain, [Df], x, 384 if frame.d == 1 else 48, work.rng)
     equation, slack = Equation(data, data.terms[0]), search.slack
-    found, facts = [], []
     previous, demand = Witness.flat(), np.ones(x.shape[1])
     for order in range(1, max(search.question.orders) + 1):
         model = equation.dominate(family, demand, 0.1 if frame.d == 1 else 0.001, 0.02).model
@@ -37,12 +38,23 @@ def links(search: Search, norm: Norm) -> tuple[list[Link], list[tuple[str, str]]
         try:
             wanted = order in search.question.orders
             length = search.length(norm, V, attempt.sampled).proof() if wanted else None
+        except LimitReached:
+            raise
         except NotCertified:
             break
         drift = Drift(witness=StoredWitness.of(V), proof=attempt.proof())
-        found.append(Link(drift=drift, length=length))
-        facts.append((f"Link {order} of the sequence", f"{V.describe()}; {attempt.describe()}"))
+        fact = f"Link {order} of the sequence", f"{V.describe()}; {attempt.describe()}"
+        yield Link(drift=drift, length=length), fact
         previous, demand = V, np.maximum(model(x), V.least)
+
+
+def links(search: Search, norm: Norm) -> tuple[list[Link], list[tuple[str, str]]]:
+    """As many links as can be verified, up to the highest order, and facts about each."""
+    found, facts = [], []
+    with search.within_limits():
+        for link, fact in _sequence(search, norm):
+            found.append(link)
+            facts.append(fact)
     while found and found[-1].length is None:
         found.pop()
     return found, facts[: len(found)]
