@@ -22,6 +22,7 @@ from certify.case.build import build
 from certify.case.schema import QUESTIONS, Questions, validate
 from certify.case.scope import Definition
 from certify.case.settings import checked
+from certify.case.shapes import data_shapes
 from certify.case.simulator import Simulated
 from certify.case.source import describe
 from certify.chain.model import Case
@@ -65,7 +66,7 @@ class _Result(Answer):
     def _repr_markdown_(self) -> str:
         from certify.report.markdown import summary
 
-        return summary(self.run.case, self.question, self)
+        return summary(self.run, self.question)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +81,9 @@ class FunctionResult(_Result, FunctionAnswer):
     def __call__(self, /, **state: ArrayLike) -> Floats:
         """The learned function on arrays given by state name. It is an estimate, not a bound."""
         if self.function is None:
-            raise InputError(f"no function was learned: {self.reason}")
+            raise InputError(
+                f"no function was learned that simulation bears out. {self.reason or ''}"
+            )
         points, shape = columns(self.run.case.chain.axes, state)
         return np.reshape(self.function(points), shape)
 
@@ -172,7 +175,8 @@ class _Askable(Definition):
             if isinstance(keys, Mapping):
                 asked[name] = {key: _plain(key, value) for key, value in keys.items()}
         case = build(self, validate(Questions, asked))
-        return with_settings(replace(case, source=describe(self, asked)), **entries)
+        case = replace(case, source=describe(self, asked), shapes=data_shapes(self))
+        return with_settings(case, **entries)
 
     def convergence(
         self,

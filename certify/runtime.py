@@ -130,15 +130,8 @@ def share_of_stop(share: float) -> AbstractContextManager[None]:
     return using(stop=None if stop is None else now + share * (stop - now))
 
 
-@contextmanager
-def until_deadline() -> Iterator[None]:
-    """Leave the block at the first checkpoint past the deadline, and go on after it.
-
-    This is for rounds that improve on a result. A round must change it only when it is complete.
-    """
+def stopping_at_deadline() -> AbstractContextManager[None]:
+    """Inside the block, the stop comes at the deadline. This is for work that improves on a result
+    in rounds: its caller catches OutOfTime, and keeps what the last complete round left."""
     ends = [end for end in (current().deadline, current().stop) if end is not None]
-    try:
-        with using(stop=min(ends, default=None)):
-            yield
-    except OutOfTime:
-        current().hurried.set()
+    return using(stop=min(ends, default=None))

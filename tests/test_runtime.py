@@ -2,7 +2,6 @@
 
 import math
 import os
-import threading
 
 import pytest
 
@@ -36,16 +35,11 @@ def test_cores_follow_the_affinity(monkeypatch):
     assert runtime.cores() == 3
 
 
-def test_a_round_is_left_at_the_deadline_and_the_work_goes_on():
-    rounds = []
-    with runtime.using(deadline=-math.inf, stop=1e300, hurried=threading.Event()):
-        with runtime.until_deadline():
-            rounds.append(1)
+def test_the_stop_can_be_brought_forward_to_the_deadline():
+    with runtime.using(deadline=-math.inf, stop=1e300):
+        with pytest.raises(OutOfTime), runtime.stopping_at_deadline():
             runtime.checkpoint()
-            rounds.append(2)
         runtime.checkpoint()
-        assert runtime.current().hurried.is_set()
-    assert rounds == [1]
 
 
 @pytest.mark.parametrize("limit", [1e-3, 5, 3600])

@@ -14,7 +14,22 @@ import numpy as np
 from certify.case.expressions import Names, Unavailable
 from certify.case.messages import unknown
 from certify.chain.tracing import Constants, Traced
+from certify.chain.tracing.plain import Plain
 from certify.errors import InputError
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def _library_function(frames: traceback.StackSummary, filename: str) -> str | None:
+    """The installed function in which tracing failed, if the user's code had called one."""
+    own = max(
+        (k for k, frame in enumerate(frames) if frame.filename == filename), default=len(frames)
+    )
+    inner = [frame for frame in frames[own + 1 :] if not frame.filename.startswith(_PACKAGE)]
+    installed = [frame.name for frame in inner if "site-packages" in Path(frame.filename).parts]
+    public = [name for name in installed if not name.startswith(("_", "<", "wrapper"))]
+    refused = frames[-1].name in ("__bool__", "__float__", "__array__")
+    return public[0] if public and refused else None
 
 
 @contextmanager
@@ -33,15 +48,20 @@ def reporting(filename: str) -> Iterator[None]:
             lines, message = [error.lineno], f"SyntaxError: {error.msg}"
         if isinstance(error, IndexError) and "indices" in message and "integer" in message:
             message += ". To index by the state or the noise, use certify.take(array, index)"
+        if isinstance(cause, InputError) and (function := _library_function(frames, filename)):
+            message = (
+                f"`{function}` cannot be traced, since it needs the numbers themselves. Write it "
+                "with the NumPy operations that can"
+            )
         place = f"{Path(filename).name}, line {lines[-1]}: " if lines else ""
         raise InputError(place + message) from error
 
 
 def _argument(value: Any) -> Any:
     """A value that the function is free to change."""
-    if isinstance(value, np.ndarray):
-        return value.copy().view(Constants)
-    return value.copy() if isinstance(value, Traced) else value
+    if isinstance(value, Traced | Plain):
+        return value.copy()
+    return value.copy().view(Constants) if isinstance(value, np.ndarray) else value
 
 
 def source_file(function: Callable[..., Any]) -> str:
@@ -49,10 +69,10 @@ def source_file(function: Callable[..., Any]) -> str:
     return code.co_filename if code else ""
 
 
-def call(function: Callable[..., Any], names: Names) -> Any:
-    """Call a function with the values that its parameters name."""
+def arguments(function: Callable[..., Any], names: Names) -> dict[str, Any]:
+    """The values that a function's parameters name."""
     usable = {key: value for key, value in names.items() if not isinstance(value, Unavailable)}
-    with reporting(source_file(function)), np.errstate(all="ignore"):
+    with reporting(source_file(function)):
         wanted: list[str] = []
         for name, parameter in inspect.signature(function).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
@@ -63,4 +83,9 @@ def call(function: Callable[..., Any], names: Names) -> Any:
                 raise InputError(f"{name!r} cannot be used here: {names[name].reason}")
             elif parameter.default is parameter.empty:
                 raise unknown("argument", name, usable)
-        return function(**{name: _argument(usable[name]) for name in wanted})
+    return {name: usable[name] for name in wanted}
+
+
+def call(function: Callable[..., Any], given: Names) -> Any:
+    with reporting(source_file(function)), np.errstate(all="ignore"):
+        return function(**{name: _argument(value) for name, value in given.items()})

@@ -14,7 +14,7 @@ import numpy as np
 
 from certify import runtime
 from certify.certificate.audit import charges
-from certify.certificate.checker import audits
+from certify.certificate.checker import LEAST_CONFIDENCE, audits
 from certify.certificate.format import Certificate
 from certify.certificate.model import Writer
 from certify.certificate.records import Entry
@@ -87,7 +87,8 @@ def _audited(case: Case, drafts: dict[str, Draft]) -> tuple[dict[str, Answer], d
     """The answers, and the sections that passed. An answer that fails keeps its estimates."""
     evidence = {name: draft.section for name, draft in drafts.items() if draft.section}
     answers = {name: draft.answer for name, draft in drafts.items()}
-    tests = audits(evidence, case.settings.seed, case.settings.confidence, issuing=True)
+    confidence = max(case.settings.confidence, LEAST_CONFIDENCE)  # what a check will test at
+    tests = audits(evidence, case.settings.seed, confidence, issuing=True)
     sections: dict[str, Any] = {}
     # Sampled proofs take the longest to audit, so they go last and get the time that is left.
     for name in sorted(tests, key=lambda name: charges(evidence[name].proofs())):

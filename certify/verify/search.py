@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from certify import runtime
 from certify.arrays import Floats, Ints
+from certify.errors import OutOfTime
 from certify.interval.box import Box
 from certify.verify import cover
 from certify.verify.extremum import HUGE
@@ -38,7 +39,8 @@ class Goal:
 @dataclass(frozen=True)
 class Found:
     """`bounds` are rigorous if the noise was partitioned. From pilot draws they are only a guess,
-    to be tested on fresh ones. `worst` is the cell with the highest first score."""
+    to be tested on fresh ones. `worst` is the cell with the highest first score. `limit` is what
+    ended the search, if finer cells might still have helped."""
 
     cover: Ints
     bounds: Floats
@@ -47,6 +49,7 @@ class Found:
     evaluations: Floats
     worst: Box
     at_worst: float
+    limit: Literal["budget", "time limit"] | None
 
 
 class _Search:
@@ -65,6 +68,7 @@ class _Search:
         dimensions = min(len(scores.noise), 3)  # the more there are, the more a level costs
         self._balance = 1.5 if draws else 0.8 * dimensions if dimensions > 1 else 0.5
         self.spent = 0.0
+        self.limit: Literal["budget", "time limit"] | None = None
         self.cells, self.levels = self._states.domain, np.array([self._first])
         self.children = np.full((2, 1), -1)
         self.upper, self.action, self.work, self.evaluations = self._assess(self.cells, self.levels)
@@ -143,8 +147,12 @@ class _Search:
             leaves = np.flatnonzero((self.children[0] < 0) & (self.action != _DONE))
             excess = self._excess(self.upper[:, leaves])
             failing = leaves[excess > 0][np.argsort(-excess[excess > 0], kind="stable")]
-            exhausted = self.spent > budget or len(leaves) > _MOST_CELLS
-            if not len(failing) or exhausted or (self._floor > self._hopeless).any():
+            if not len(failing) or (self._floor > self._hopeless).any():
+                return
+            runtime.checkpoint()
+            if self.spent > budget or len(leaves) > _MOST_CELLS:
+                if np.isfinite(self.upper[:, failing]).all():
+                    self.limit = "budget"
                 return
             if turn % 2:
                 self._probe(failing[np.unique(np.geomspace(1, len(failing), 12).astype(int)) - 1])
@@ -158,14 +166,17 @@ class _Search:
         codes = cover.encode(self.action, self.children, self.levels)
         worst = self.cells.columns(leaves[[upper[0].argmax()]])
         cells, evaluations = self.cells.columns(leaves), self.evaluations[leaves]
-        return Found(
-            codes, upper.max(axis=1), cells, upper, evaluations, worst, float(self._floor[0])
-        )
+        bounds, at_worst = upper.max(axis=1), float(self._floor[0])
+        return Found(codes, bounds, cells, upper, evaluations, worst, at_worst, self.limit)
 
 
 def search(scores: Scores, goals: Sequence[Goal], budget: float, draws: Draws | None) -> Found:
     """`budget` counts instructions, not seconds, so that a seed reproduces its run."""
     state = _Search(scores, goals, draws)
-    with runtime.until_deadline():
-        state.run(budget)
+    try:
+        with runtime.stopping_at_deadline():
+            state.run(budget)
+    except OutOfTime:
+        state.limit = "time limit"
+        runtime.current().hurried.set()
     return state.result()
