@@ -76,6 +76,14 @@ def test_pieces_of_a_program_give_the_same_bits(monkeypatch):
     assert np.array_equal(whole, (tape.values(x), *tape.bounds(Box(x, x + 1))))
 
 
+def test_a_long_iteration_gives_the_same_bits_step_by_step(monkeypatch):
+    (z,), rng = graph.variables("noise", 1), np.random.default_rng(0)
+    tape, start, noise = program.Program([X / 3 + z, X * z], [X], [z]), *rng.random((2, 1, 12))
+    whole = tape.iterate(start, noise, 3)
+    monkeypatch.setattr(program, "_OPERATIONS_AT_ONCE", 1)
+    assert np.array_equal(tape.iterate(start, noise, 3), whole)
+
+
 def test_pieces_of_a_spline_give_the_same_bits(monkeypatch):
     family = spline.Spline(Frame.of((Axis("x", 0, 1),) * 2, np.zeros(2), np.ones(2)), 36)
     theta = family.start().new_tensor(np.sin(np.arange(len(family.start()))))

@@ -191,6 +191,8 @@ class Program:
         they are used again in turn. The result is indexed by output, step and path.
         """
         paths, drawn = start.shape[1], noise.shape[1]
+        if len(self) * steps * paths > _OPERATIONS_AT_ONCE:
+            return self._step_by_step(start, noise, steps)
         length = (steps + 1) * paths
         code, size = self._code(1, length), self._outputs * length
         inputs = np.empty(size + noise.size)
@@ -199,6 +201,13 @@ class Program:
         rows = np.append(np.arange(len(start)) * length, size + np.arange(len(noise)) * drawn)
         evaluate(*code, inputs, rows, _lagged(paths, drawn // steps, steps), out, paths)
         return out.reshape(self._outputs, steps + 1, paths)[:, 1:]
+
+    def _step_by_step(self, start: Floats, noise: Floats, steps: int) -> Floats:
+        """The same as `iterate`, with checkpoints."""
+        found, columns = [start], np.arange(start.shape[1]) % (noise.shape[1] // steps)
+        for z in np.split(noise, steps, axis=1):
+            found.append(self.values(found[-1][: len(start)], z, select=[None, columns]))
+        return np.stack(found[1:], axis=1)
 
     def bounds(self, *boxes: Box, select: Selection | None = None) -> Box:
         """Intervals that contain the outputs' exact values at every point of the boxes."""
