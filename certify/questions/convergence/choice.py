@@ -12,6 +12,7 @@ from certify.chain.calculus import jacobian
 from certify.chain.graph import mask
 from certify.chain.laws import draw
 from certify.chain.model import Chain
+from certify.errors import TooLarge
 from certify.kernels.simulate import Stepper
 from certify.learn.drift import contraction_terms
 from certify.learn.metric import Metric, statewise
@@ -70,12 +71,20 @@ def candidates(chain: Chain, cloud: Cloud, work: Work) -> list[Candidate]:
         kinds = [kind for kind in kinds if kind == (asked if d > 1 else "l2")]
     elif matrices and d > 2:
         kinds.remove("l2")
-    found = [
-        Candidate(
-            norm, Tangents.bounded_by(chain, *contraction_terms(chain, norm)).guess(cloud, work.rng)
-        )
-        for norm in (Norm(kind=kind) for kind in kinds)
-    ]
+    found: list[Candidate] = []
+    for norm in (Norm(kind=kind) for kind in kinds):
+        try:
+            found.append(
+                Candidate(
+                    norm,
+                    Tangents.bounded_by(chain, *contraction_terms(chain, norm)).guess(
+                        cloud, work.rng
+                    ),
+                )
+            )
+        except TooLarge:  # the Euclidean norm of a dense Jacobian takes d^3 operations
+            if not found:
+                raise
     if matrices and asked not in ("l1", "linf"):
         limit = math.inf  # the directional drift bounds a second moment
         if not uniform_jacobian(chain):
