@@ -33,3 +33,16 @@ def test_threads_see_the_runtime_of_their_caller(count):
 def test_cores_follow_the_affinity(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 5, 7}, raising=False)
     assert runtime.cores() == 3
+
+
+def test_the_stop_can_be_brought_forward_to_the_deadline():
+    with runtime.using(deadline=-math.inf, stop=1e300):
+        with pytest.raises(OutOfTime), runtime.stopping_at_deadline():
+            runtime.checkpoint()
+        runtime.checkpoint()
+
+
+@pytest.mark.parametrize("limit", [1e-3, 5, 3600])
+def test_every_stage_ends_after_the_limit_and_before_the_promised_time(limit):
+    stops = [stage.stop(0, limit) for stage in (runtime.DRAFTS, runtime.AUDITS, runtime.FIGURES)]
+    assert limit < stops[0] < stops[1] < stops[2] < 1.5 * limit + 2
