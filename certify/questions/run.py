@@ -60,12 +60,11 @@ def _within_memory(case: Case) -> Iterator[None]:
 
 def _naming_the_limit(answer: Answer) -> Answer:
     """Work that was cut short may have misjudged the chain, so its reason must say so."""
-    if answer.reason in (None, SKIPPED) or "time limit" in str(answer.reason):
+    first_sentence = (answer.reason or "").partition(". ")[0]
+    if answer.reason in (None, SKIPPED) or "time limit" in first_sentence:
         return answer
     reason = f"the time limit cut the work short; as far as it went, {answer.reason}"
-    return replace(
-        answer, reason=reason, advice=f"{OutOfTime().advice} {answer.advice or ''}".strip()
-    )
+    return replace(answer, reason=reason, advice=OutOfTime().advice)
 
 
 def _draft(case: Case, name: str, drafter: Callable[..., Draft], write: Writer) -> Draft:

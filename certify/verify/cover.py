@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from certify import memory
 from certify.arrays import Ints
 from certify.errors import NotCertified
 from certify.interval.box import Box
@@ -28,6 +29,7 @@ def encode(axis: Ints, children: Ints, levels: Ints) -> Ints:
 
 def decode(codes: Ints, states: Support) -> tuple[Box, Ints]:
     """The cells and their levels."""
+    memory.require(len(codes) * len(states.axes), "the cover")
     layer, read = states.domain, 0
     cells: list[Box] = []
     levels: list[Ints] = []

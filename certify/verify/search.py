@@ -21,7 +21,7 @@ from certify.verify.scores import Scores
 from certify.verify.support import Support
 
 _DEEPEN, _DONE = -1, -2  # what to do with a cell, besides halving it along an axis
-_MOST_CELLS = 3_000_000
+_MOST_CELLS = 3_000_000  # in up to four dimensions; fewer in more
 _MOST_SAMPLES_LEVEL = 20
 _ROUND_COST = 2e5
 
@@ -143,6 +143,7 @@ class _Search:
         self.upper, self.action, self.work, self.evaluations = arrays
 
     def run(self, budget: float) -> None:
+        most = min(_MOST_CELLS, 4 * _MOST_CELLS // len(self._states.axes))
         for turn in range(cover.DEEPEST):
             leaves = np.flatnonzero((self.children[0] < 0) & (self.action != _DONE))
             excess = self._excess(self.upper[:, leaves])
@@ -150,7 +151,7 @@ class _Search:
             if not len(failing) or (self._floor > self._hopeless).any():
                 return
             runtime.checkpoint()
-            if self.spent > budget or len(leaves) > _MOST_CELLS:
+            if self.spent > budget or len(leaves) > most:
                 if np.isfinite(self.upper[:, failing]).all():
                     self.limit = "budget"
                 return
