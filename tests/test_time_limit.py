@@ -102,3 +102,17 @@ def test_a_reason_found_in_a_hurry_names_the_time_limit(clock, monkeypatch):
     reason = averaging().poisson("x", time_limit=10).reason
     assert "time limit" in reason
     assert "had not settled" in reason
+
+
+def test_a_rate_keeps_its_estimate_when_the_verifier_runs_late(clock):
+    clock.jump(search._Search, "__init__", 11)
+    found = averaging().convergence(time_limit=10)
+    assert (found.grade, found.estimated_rate) == ("estimate", pytest.approx(0.5))
+    assert "time limit" in found.reason
+
+
+def test_a_late_premise_does_not_become_a_weaker_claim(clock):
+    clock.jump(premises, "continuous", 100)
+    found = averaging().poisson("x ** 2", time_limit=10)
+    assert found.grade == "estimate"
+    assert "time limit" in found.reason

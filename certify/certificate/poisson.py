@@ -21,7 +21,7 @@ from certify.certificate.residuals import Residual
 from certify.chain.graph import ONE, ZERO, Node, apply, mask, substitute
 from certify.chain.model import Chain, Poisson
 from certify.chain.operators import choose
-from certify.errors import InputError, NotCertified
+from certify.errors import InputError, LimitReached, NotCertified
 from certify.results import Bracket
 from certify.verify import premises
 from certify.verify.extremum import extent
@@ -81,6 +81,8 @@ def _feller(chain: Chain) -> str | None:
         return "the states are integers"
     try:
         return premises.continuous(chain)
+    except LimitReached:
+        raise
     except NotCertified:
         return None
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certify import runtime
+from certify import memory, runtime
 from certify.arrays import Bools, Floats
 from certify.certificate.passage import transition
 from certify.chain.graph import ZERO, Node, apply, substitute, variables
@@ -59,6 +59,7 @@ class Follower:
         frozen = replace(chain, step=tuple(after[x] for x in chain.x))
         self._stepper = Stepper(frozen, carried={name: after[name] for name in carried})
         self._frame = frame if least == 0 else None
+        self._at_once = min(_PATHS_AT_ONCE, memory.columns_at_once(len(chain.noise)))
         self.cost = self._stepper.cost
 
     def __call__(self, x: Floats, rng: np.random.Generator, work: float) -> Excursions:
@@ -69,7 +70,7 @@ class Follower:
             paths[d] = ~inside(self._frame, x)
         running, stride = np.flatnonzero(paths[d]), 1
         while len(running) and work > 0 and not runtime.current().expired:
-            for part in np.array_split(running, len(running) // _PATHS_AT_ONCE + 1):
+            for part in np.array_split(running, len(running) // self._at_once + 1):
                 paths[:, part] = self._stepper.after(paths[:, part], stride, rng)
             work -= stride * (len(running) + _STEP_COST)
             before, running = len(running), running[paths[d, running] > 0]

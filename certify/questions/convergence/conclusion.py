@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -15,10 +16,11 @@ from certify.certificate.audit import Audit
 from certify.certificate.model import StoredNoise
 from certify.certificate.norms import Norm
 from certify.chain.model import Chain, Convergence
-from certify.errors import NotCertified
+from certify.errors import LimitReached, NotCertified
 from certify.kernels.simulate import first_states
 from certify.questions.convergence.crosscheck import MOST_PAIRS, Coupling, distance_plot
 from certify.questions.convergence.geometric import Search
+from certify.questions.pictures import guarded
 from certify.questions.work import Draft, Work, certified, domain_of
 from certify.results import ConvergenceAnswer
 
@@ -77,16 +79,19 @@ def conclude(
     chain, question, work = search.chain, search.question, search.work
     coupling = None
     if answer.grade != "none" or search.verified or sequence:  # or there may be no stationary law
-        starts = starting_states(chain, question, MOST_PAIRS, work)
-        decay = max(-math.log(answer.estimated_rate or 1), search.decay)
-        coupling = Coupling.simulate(
-            chain, starts, search.cloud, decay, question.tolerance, work.rng
-        )
+        with suppress(LimitReached):  # the bounds do not rest on the cross-check
+            starts = starting_states(chain, question, MOST_PAIRS, work)
+            decay = max(-math.log(answer.estimated_rate or 1), search.decay)
+            coupling = Coupling.simulate(
+                chain, starts, search.cloud, decay, question.tolerance, work.rng
+            )
     if coupling and (steps := coupling.steps_to(question.tolerance)):
         answer = replace(
             answer, estimated_steps=int(steps.value), estimated_steps_error=steps.error
         )
-    estimate = replace(answer, plots=(*distance_plot(coupling), *answer.plots))
+    estimate = replace(
+        answer, plots=(*guarded("distance", lambda: distance_plot(coupling)), *answer.plots)
+    )
     if not (search.verified or sequence):
         return Draft(estimate)
     kept = _undominated(search.verified, lambda item: (-item.decay, item.premultiplier))
@@ -116,7 +121,10 @@ def conclude(
             "steps": result.steps,
         }
         plots = (
-            *distance_plot(coupling, result.bounds, result.polynomial, result.steps),
+            *guarded(
+                "distance",
+                lambda: distance_plot(coupling, result.bounds, result.polynomial, result.steps),
+            ),
             *answer.plots,
         )
         result = replace(result, facts=(*result.facts, *facts), plots=plots)

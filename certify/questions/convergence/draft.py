@@ -12,7 +12,7 @@ from certify.arrays import Floats
 from certify.certificate.norms import Norm
 from certify.chain.model import Chain, Convergence
 from certify.chain.opaque import TRACE_IT, UNTRACED
-from certify.errors import NotCertified
+from certify.errors import LimitReached, NotCertified
 from certify.learn import pilot
 from certify.learn.drift import Fit, Ratio, contraction_terms
 from certify.learn.frame import LARGEST_WITNESS
@@ -25,7 +25,7 @@ from certify.questions.convergence.geometric import Search, flat_option
 from certify.questions.convergence.polynomial import links
 from certify.questions.convergence.witnesses import seek, why_not
 from certify.questions.outlook import admit
-from certify.questions.pictures import picture
+from certify.questions.pictures import guarded, picture
 from certify.questions.work import SKIPPED, Draft, Work, uncertified
 from certify.results import ConvergenceAnswer, Plot
 from certify.simulation.estimates import Doubt
@@ -77,7 +77,7 @@ def _from_simulator(search: Search) -> Draft:
         advice=TRACE_IT,
         tolerance=search.question.tolerance,
         facts=(("Df", "as the simulator returns it; it is not checked against the step"),),
-        plots=_pictures(search, norm, fit),
+        plots=guarded("V", lambda: _pictures(search, norm, fit)),
     )
     return conclude(search, with_rate(answer, decay), None, [], [])
 
@@ -87,7 +87,7 @@ def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceAnswer:
     answer = ConvergenceAnswer(
         grade="estimate",
         tolerance=search.question.tolerance,
-        plots=_pictures(search, norm, fit) if fit else (),
+        plots=guarded("V", lambda: _pictures(search, norm, fit)) if fit else (),
     )
     learned = fit.decay if fit else None
     if not fit and search.frame.d == 1 and uniform_jacobian(search.chain):
@@ -117,7 +117,10 @@ def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
         )
     with runtime.share_of_time(0.6 if question.orders else 1.0):
         norm, fit = seek(search, ranked)
-    answer = _estimate(search, norm, fit)
+    try:
+        answer = _estimate(search, norm, fit)
+    except LimitReached as limit:  # what was verified still stands
+        answer = uncertified(ConvergenceAnswer(grade="none", tolerance=question.tolerance), limit)
     scalar = next((c.norm for c in ranked if c.norm.kind != "directional" and c.promise > 0), None)
     wanted = question.orders and not estimating and search.frame.d <= LARGEST_WITNESS
     if wanted and scalar and (fit or not search.verified):  # a constant V gives its own sequence

@@ -36,7 +36,7 @@ def _constant_witness(search: Search, ranked: list[Candidate]) -> None:
         search.verify(best, 0.05 if frame.d < 3 else 0.02)
 
 
-def _learned_witness(search: Search, candidate: Candidate) -> Fit:
+def _learned_witness(search: Search, candidate: Candidate) -> None:
     """Train and verify. If the cover finds states that training missed, train again with them."""
     extra = None
     for finer in (1, 4 if search.frame.d == 1 else 2):
@@ -59,30 +59,31 @@ def _learned_witness(search: Search, candidate: Candidate) -> Fit:
             found = attempts[0].found
             worst = found.cells.columns(np.argsort(-found.scores[0])[:128])
             extra = worst.anchor[:, np.isfinite(worst.high - worst.low).all(axis=0)]
-    return best
 
 
 def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
     """A constant V first, then a learned one where that promises more. Returns the best fit."""
     settings, d = search.work.settings, search.frame.d
+    uniform = uniform_jacobian(search.chain)
     if not settings.estimate:
-        _constant_witness(search, ranked)
-    best: tuple[Norm, Fit | None] = ranked[0].norm, None
-    settled = uniform_jacobian(search.chain) or (d > LARGEST_WITNESS and bool(search.verified))
+        with search.within_limits():
+            _constant_witness(search, ranked)
+    settled = uniform or (d > LARGEST_WITNESS and bool(search.verified))
     if d > LARGEST_WITNESS and not settled:
         runtime.current().progress(f"{NO_COVER.format(d=d)}; going on for an estimate")
     for k, candidate in enumerate(ranked[: 1 if d > 2 or settings.estimate else 2]):
         gain = not settled and candidate.promise > (1.5 if k else 1.03) * search.decay
         if gain or (settings.learner == "network" and not k):
-            found = _learned_witness(search, candidate)
-            if best[1] is None or found.decay > best[1].decay:
-                best = candidate.norm, found
-    return best
+            with search.within_limits():
+                _learned_witness(search, candidate)
+    return search.best or (ranked[0].norm, None)
 
 
 def why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified, bool]:
     """The reason, and whether it also discredits the estimate."""
     chain, work = search.chain, search.work
+    if search.limit:
+        return search.limit, False
     if search.frame.d > LARGEST_WITNESS and fit:
         return NotCertified(
             NO_COVER.format(d=search.frame.d) + ", and a constant V was not verified"

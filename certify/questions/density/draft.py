@@ -24,7 +24,7 @@ from certify.questions.density.evidence import gather
 from certify.questions.density.plots import plots
 from certify.questions.density.survey import PATHS, GridChain, frame_for, shown
 from certify.questions.kernel import admit_kernel
-from certify.questions.pictures import Function
+from certify.questions.pictures import Function, guarded
 from certify.questions.work import SKIPPED, Draft, Work, certified, columns, uncertified
 from certify.results import FunctionAnswer, Value
 from certify.simulation.estimates import Doubt, bracketed, measured, reported
@@ -100,7 +100,7 @@ def conclude(
         scale=float(np.median(function(sample[:, :PATHS]))),
         function=function,
         estimates=_spot_check(chain, kernel.p, frame, function, sample),
-        plots=plots(view, function, sample, source),
+        plots=guarded("density", lambda: plots(view, function, sample, source)),
     )
     if work.settings.estimate:
         return Draft(answer)
@@ -116,7 +116,10 @@ def conclude(
             certified(answer, audit, work.settings),
             values=tuple(map(bracketed, answer.values, found)),
             facts=(*_facts(question, section), distance),
-            plots=plots(view, function, sample, source, derived, section.residual.level),
+            plots=guarded(
+                "density",
+                lambda: plots(view, function, sample, source, derived, section.residual.level),
+            ),
         )
         stated = {"distance": derived.distance, "values": [Interval(**vars(b)) for b in found]}
         return result, section.model_copy(update=stated)

@@ -28,7 +28,7 @@ from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Option, Search
 from certify.questions.outlook import NO_COVER
 from certify.questions.paper import section4
-from certify.questions.pictures import Function, picture
+from certify.questions.pictures import Function, guarded, picture
 from certify.questions.work import SKIPPED, Draft, Work, uncertified
 from certify.results import ConvergenceAnswer
 from certify.simulation.contraction import Tangents
@@ -120,10 +120,13 @@ def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
             ("The paper's Theorem 3, unverified", theorem),
             ("What the paper's Theorem 5 would demand", section4.theorem5(search, Df, V, found)),
         ),
-        plots=(
-            picture("V", f"The learned solution of KV = V - {U}.", "V", search.frame, learned),
-            picture(
-                "difference", f"KV - V, which aims at -{U}.", "KV - V", search.frame, difference
+        plots=guarded(
+            "V",
+            lambda: (
+                picture("V", f"The learned solution of KV = V - {U}.", "V", search.frame, learned),
+                picture(
+                    "difference", f"KV - V, which aims at -{U}.", "KV - V", search.frame, difference
+                ),
             ),
         ),
     )

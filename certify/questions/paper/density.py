@@ -12,7 +12,7 @@ from certify.arrays import Floats
 from certify.certificate.audit import Audit
 from certify.certificate.format import AnySection
 from certify.chain.model import Chain, Density
-from certify.errors import NotCertified
+from certify.errors import LimitReached, NotCertified
 from certify.learn.density import fine_rule
 from certify.learn.excursions import inside
 from certify.learn.paper import samples
@@ -40,6 +40,8 @@ def draft(chain: Chain, question: Density, work: Work) -> Draft:
     mass = positive(nodes.x) @ nodes.weight
     try:
         found = conclude(chain, question, work, frame, lambda x: positive(x) / mass)
+    except LimitReached:
+        raise
     except NotCertified as failure:
         raise NotCertified(str(failure), shared.ADVICE) from None
 

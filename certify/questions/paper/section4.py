@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify import runtime
+from certify import memory, runtime
 from certify.arrays import Floats
 from certify.chain.calculus import jacobian
 from certify.chain.graph import Node, mask, walk
@@ -44,7 +44,11 @@ def _images(
 ) -> tuple[Floats, Floats]:
     """The next states and the extra values, under the same maps from each state, by state."""
     z = draw(stepper.chain.noise, rng, maps)
-    y, values = stepper(x.repeat(maps, axis=1), np.tile(z, x.shape[1]))
+    parts = memory.pieces(x.shape[1], maps * (len(x) + len(z)))
+    found = [
+        stepper(x[:, p.start : p.stop].repeat(maps, axis=1), np.tile(z, len(p))) for p in parts
+    ]
+    y, values = map(np.hstack, zip(*found, strict=True))
     return y, values.reshape(len(values), x.shape[1], maps)
 
 

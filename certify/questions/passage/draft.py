@@ -13,7 +13,7 @@ from certify.certificate.audit import Audit
 from certify.certificate.records import Interval
 from certify.chain.graph import ONE
 from certify.chain.model import Chain, Passage
-from certify.errors import NotCertified
+from certify.errors import LimitReached, NotCertified
 from certify.learn.family import Model
 from certify.learn.frame import LARGEST_WITNESS
 from certify.questions.admission import admitted, blamed
@@ -23,6 +23,7 @@ from certify.questions.passage.estimates import estimates
 from certify.questions.passage.plots import plots
 from certify.questions.passage.problem import Problem
 from certify.questions.passage.simulations import simulations
+from certify.questions.pictures import guarded
 from certify.questions.work import SKIPPED, Draft, Work, certified, columns, domain_of, uncertified
 from certify.results import FunctionAnswer, Value
 from certify.simulation.estimates import bracketed
@@ -55,11 +56,15 @@ def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, narro
         raise
     except NotCertified as failure:
         answer = uncertified(answer, failure)
-    if answer.function is not None:
+    if (u := answer.function) is not None:
         closing = found.closing if found else None
-        answer = replace(answer, plots=plots(problem, answer.function, closing))
+        answer = replace(answer, plots=guarded("solution", lambda: plots(problem, u, closing)))
     if found is None:
         return Draft(answer)
+    try:
+        narrowing = simulations(problem, found.closing, answer.values) if narrow else []
+    except LimitReached:
+        narrowing = []
     section = theorems.PassageSection(
         grade="statistical",
         domain=domain_of(chain),
@@ -70,7 +75,7 @@ def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, narro
         at=[list(map(float, state)) for state in question.at],
         lyapunov=found.lyapunov,
         residuals=[item.record for item in found.residuals],
-        simulations=simulations(problem, found.closing, answer.values) if narrow else [],
+        simulations=narrowing,
     )
     facts = found.facts + [
         (

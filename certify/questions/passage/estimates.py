@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from certify import runtime
+from certify import memory, runtime
 from certify.arrays import Floats
 from certify.certificate.passage import plain_range, transition
 from certify.kernels.simulate import Stepper
@@ -64,7 +64,7 @@ def _simulate(
     paths = problem.follow(state.repeat(_TRIAL, axis=1), work)
     found = _finding(problem, state, paths)
     for most in (_CHECK, _MOST_PATHS):
-        count = int(min(work / paths.steps.mean(), most))
+        count = int(min(work / paths.steps.mean(), most, memory.columns_at_once(len(state))))
         if paths.unfinished.any() or count < 2 * len(paths.steps):
             break
         more = problem.follow(state.repeat(count, axis=1), 4 * work)

@@ -17,7 +17,7 @@ from certify.learn.family import Family, Model
 from certify.learn.frame import Frame
 from certify.learn.trainer import family_for
 from certify.questions.admission import admitted, blamed
-from certify.questions.pictures import Function, picture, slice_states
+from certify.questions.pictures import Function, guarded, picture, slice_states
 from certify.questions.poisson import evidence
 from certify.questions.poisson.estimates import Solved, estimates
 from certify.questions.poisson.problem import Problem, prepare
@@ -79,8 +79,8 @@ def _plot(problem: Problem, u: Function) -> Plot:
 
 def conclude(problem: Problem, v: Model | Witness, mean: float, answer: PoissonAnswer) -> Draft:
     """Seek the evidence for a bracket. `v` is the learned solution, and `mean` its mean."""
-    if answer.function is not None:
-        answer = replace(answer, plots=(_plot(problem, answer.function),))
+    if (u := answer.function) is not None:
+        answer = replace(answer, plots=guarded("solution", lambda: _plot(problem, u)))
     try:
         section, facts, level = evidence.gather(problem, v, mean)
     except NotCertified as failure:
