@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from certify.report import numbers
+from certify.core.interval.box import Bracket
 from certify.report.headline import TITLES
-from certify.results import Bracket
+from certify.results import numbers
 
 Printed = dict[str, Any]
 

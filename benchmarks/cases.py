@@ -10,8 +10,9 @@ from benchmarks import answers, baseline, command, logistic
 from benchmarks.command import Measured
 from benchmarks.harness import CASES, Options, Outcome, figure
 from certify import load_case
-from certify.report import REPORT, numbers
+from certify.report import REPORT
 from certify.report.text import table
+from certify.results import numbers
 
 _HEADER = ("case", "grade", "result", "run (s)", "baseline / run", "MB", "check (s)", "verdict")
 _QUICK = "bernoulli_poisson"

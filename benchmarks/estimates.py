@@ -13,8 +13,8 @@ from benchmarks import families
 from benchmarks.harness import Options, Outcome, figure, timed
 from benchmarks.known import FAMILIES
 from certify.report import data
-from certify.report.numbers import MISSING
 from certify.report.text import table
+from certify.results.numbers import MISSING
 
 _ERRORS = 3  # within which an estimate counts as right
 _LEAST_RIGHT, _LEAST_GIVEN = 0.95, 0.9

@@ -16,8 +16,8 @@ from scipy import stats
 
 import certify
 from benchmarks import nystrom
-from certify.arrays import Floats
-from certify.results import ConvergenceAnswer
+from certify.core import Floats
+from certify.results.answers import ConvergenceAnswer
 
 STEPS = np.arange(100)
 CONFIDENCE = 1 - 1e-6  # so that a thousand sampled certificates are all true but for 1 in 1,000

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from certify.arrays import Floats
+from certify.core import Floats
 
 _ALPHA, _BATCH, _PENALTY = 0.1, 10, 0.01  # the penalty is lam / m
 PENALTY_GAP = _ALPHA * _PENALTY

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtr
 
-from certify.arrays import Floats
+from certify.core import Floats
 
 
 def clipped(

@@ -10,10 +10,10 @@ from scipy import stats
 import certify
 from benchmarks import nystrom, plain
 from benchmarks.harness import CASES, Options, Outcome, figure, timed
-from certify.arrays import Floats
-from certify.chain.model import State
+from certify.core import Floats
+from certify.core.model.chain import State
 from certify.report.text import table
-from certify.results import Value
+from certify.results.values import Value
 
 _NODES = 30
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from certify.arrays import Bools, Floats
+from certify.core import Bools, Floats
 
 ALLOWANCE, THRESHOLD = 0.5, 3.0  # of the CUSUM chart
 

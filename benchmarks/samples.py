@@ -10,14 +10,15 @@ from __future__ import annotations
 import numpy as np
 
 from benchmarks.harness import Options, Outcome, figure
-from certify.arrays import Floats
-from certify.chain.model import Axis, Settings
-from certify.learn.frame import Frame
+from certify.case.case import Settings
+from certify.core import Floats
+from certify.core.model.chain import Axis
 from certify.learn.paper.adam import Sample, train
 from certify.learn.trainer import reproducible
 from certify.report.figures import png
 from certify.report.text import image, table
-from certify.results import Curve, Plot
+from certify.results.plots import Curve, Plot
+from certify.simulation.frame import Frame
 
 _DISCOUNT, _EXPONENT, _DRAWS = 0.5, -2 / 3, 16
 _FRAME = Frame.of((Axis("x", 0, 1),), np.zeros(1), np.ones(1))

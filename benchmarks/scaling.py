@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks import answers, baseline, command, logistic
 from benchmarks.harness import Options, Outcome, figure
-from certify.report import numbers
 from certify.report.text import table
+from certify.results import numbers
 
 _SIZES = [(d, 100) for d in (2, 3, 4, 6, 10, 30)] + [(2, 1000), (2, 10_000)]
 _HEADER = ("weights", "rows", "grade", "result", "gap / penalty's", "run (s)", "baseline / run")

@@ -9,10 +9,10 @@ import numpy as np
 from benchmarks import plain
 from benchmarks.harness import CASES, Options, Outcome, figure, timed
 from certify import load_case
-from certify.arrays import Floats
-from certify.chain.model import Chain
-from certify.kernels.simulate import Stepper, starts
+from certify.core import Floats
+from certify.core.model.chain import Chain
 from certify.report.text import table
+from certify.simulation.stepper import Stepper, starts
 
 
 def _ours(chain: Chain, x: Floats, steps: int) -> Floats:

@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks.families import Specimen, draw
 from benchmarks.harness import Options, Outcome, figure, timed
-from certify import runtime
-from certify.report.numbers import MISSING
+from certify.core import runtime
 from certify.report.text import table
+from certify.results.numbers import MISSING
 
 _EFFORT = 0.25
 _MIX = {  # chains in a thousand, by family and grade asked for; the cheaper, the more

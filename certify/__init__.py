@@ -15,11 +15,11 @@ if TYPE_CHECKING:
         Results,
         Simulator,
         check,
-        load_case,
         run,
-        take,
     )
-    from certify.errors import InputError
+    from certify.case.load import load_case
+    from certify.case.tracing.traced import take
+    from certify.core import InputError
 
 __all__ = [
     "Chain",

@@ -15,20 +15,20 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from certify.arrays import Floats
 from certify.case import load_case, with_settings
 from certify.case.arguments import columns
 from certify.case.build import build
+from certify.case.case import Case
 from certify.case.schema import QUESTIONS, Questions, validate
 from certify.case.scope import Definition
 from certify.case.settings import checked
 from certify.case.shapes import data_shapes
 from certify.case.simulator import Simulated
 from certify.case.source import describe
-from certify.chain.model import Case
-from certify.chain.tracing import take
-from certify.errors import InputError
-from certify.results import Answer, ConvergenceAnswer, FunctionAnswer, PoissonAnswer, Run, Verdict
+from certify.case.tracing import take
+from certify.core import Floats, InputError
+from certify.core.certificate.checker import Verdict
+from certify.results import Answer, ConvergenceAnswer, FunctionAnswer, PoissonAnswer, Run
 
 __all__ = [
     "Chain",
@@ -150,9 +150,13 @@ def check(
     limit = checked(time_limit=time_limit)
     if not isinstance(certificate, dict | str | os.PathLike):
         raise InputError(f"expected a certificate or its path, not {certificate!r:.60}")
-    from certify.certificate import checker, format
+    from certify.core.certificate import checker, format
 
     content = certificate if isinstance(certificate, dict) else format.read(Path(certificate))
+    from certify.search.warm_up import warm_up
+
+    if limit:
+        warm_up()
     return checker.check(content, replay, **limit)
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from certify.errors import InputError
-from certify.runtime import Mapper, checkpoint, current
+from certify.core import InputError
+from certify.core.runtime import Mapper, checkpoint, current
 
 if TYPE_CHECKING:
     from distributed import Client

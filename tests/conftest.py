@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from certify.chain.graph import constant, variable
-from certify.chain.model import Axis, Case, Chain, Convergence
-from certify.results import Charge, ConvergenceAnswer, Curve, GeometricBound, Plot, Run
+from certify.case.case import Case
+from certify.core.evidence.audit import Charge
+from certify.core.graph.nodes import constant, variable
+from certify.core.model.chain import Axis, Chain, Convergence
+from certify.core.theorems.convergence import GeometricBound
+from certify.results.answers import ConvergenceAnswer, Run
+from certify.results.plots import Curve, Plot
 
 settings.register_profile(
     "suite", deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow]

@@ -8,9 +8,10 @@ from scipy import special, stats
 
 import certify
 from certify import InputError
-from certify.chain.laws import make_law
-from certify.kernels.program import Program
-from certify.results import FunctionAnswer, PoissonAnswer, Value
+from certify.core.model.laws.catalogue import make_law
+from certify.results.answers import FunctionAnswer, PoissonAnswer
+from certify.results.values import Value
+from certify.simulation.points import PointProgram
 
 CASES = Path(__file__).parents[1] / "cases"
 SCRIPT = """import certify
@@ -97,7 +98,7 @@ def test_scipy_laws_keep_their_quantiles(law):
     chain = certify.Chain(lambda Z: Z, {"x": (-np.inf, np.inf)}, {"Z": law})
     model = chain.case(poisson={"reward": "x"}).chain
     u = np.array([0.03, 0.31, 0.52, 0.97])
-    values = Program(model.f, model.z).values(model.noise[0].law.quantile(u)[None])
+    values = PointProgram(model.f, model.z).values(model.noise[0].law.quantile(u)[None])
     np.testing.assert_allclose(values[0], law.ppf(u), rtol=1e-7)
 
 

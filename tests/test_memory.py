@@ -7,22 +7,22 @@ import numpy as np
 import pytest
 
 import certify
-from certify import memory
-from certify.chain import graph
-from certify.chain.calculus import jacobian
-from certify.chain.laws import Noise, make_law
-from certify.chain.model import Axis, Chain
-from certify.errors import TooLarge
-from certify.interval.box import Box
-from certify.kernels import program
-from certify.kernels.pool import Pool
-from certify.kernels.warm_up import warm_up
+from certify.core import TooLarge, memory
+from certify.core.engines.cells.tails import Truncation
+from certify.core.graph import nodes as graph
+from certify.core.graph.calculus import jacobian
+from certify.core.interval.box import Box
+from certify.core.model.chain import Axis, Chain
+from certify.core.model.laws.catalogue import make_law
+from certify.core.model.laws.noise import Noise
+from certify.core.model.support import Support
+from certify.core.tape import program
+from certify.core.tape.pool import Pool
 from certify.learn import spline
 from certify.learn.family import Model
-from certify.learn.frame import Frame
 from certify.learn.transitions import Transitions
-from certify.verify.support import Support
-from certify.verify.tails import Truncation
+from certify.search.warm_up import warm_up
+from certify.simulation.frame import Frame
 
 (X,) = graph.variables("state", 1)
 
@@ -70,17 +70,20 @@ def test_training_data_are_drawn_in_pieces(monkeypatch):
 
 
 def test_pieces_of_a_program_give_the_same_bits(monkeypatch):
-    tape, x = program.Program([graph.apply("exp", X), X / 3], [X]), np.linspace(0, 1, 101)[None]
+    tape, x = (
+        program.PointProgram([graph.apply("exp", X), X / 3], [X]),
+        np.linspace(0, 1, 101)[None],
+    )
     whole = tape.values(x), *tape.bounds(Box(x, x + 1))
-    monkeypatch.setattr(program, "_OPERATIONS_AT_ONCE", 1)
+    monkeypatch.setattr(program, "OPERATIONS_AT_ONCE", 1)
     assert np.array_equal(whole, (tape.values(x), *tape.bounds(Box(x, x + 1))))
 
 
 def test_a_long_iteration_gives_the_same_bits_step_by_step(monkeypatch):
     (z,), rng = graph.variables("noise", 1), np.random.default_rng(0)
-    tape, start, noise = program.Program([X / 3 + z, X * z], [X], [z]), *rng.random((2, 1, 12))
+    tape, start, noise = program.PointProgram([X / 3 + z, X * z], [X], [z]), *rng.random((2, 1, 12))
     whole = tape.iterate(start, noise, 3)
-    monkeypatch.setattr(program, "_OPERATIONS_AT_ONCE", 1)
+    monkeypatch.setattr(program, "OPERATIONS_AT_ONCE", 1)
     assert np.array_equal(tape.iterate(start, noise, 3), whole)
 
 

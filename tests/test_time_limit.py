@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 import certify
-from certify import runtime
-from certify.chain import graph
-from certify.chain.laws import Noise, draw, make_law
-from certify.errors import OutOfTime
-from certify.kernels import program
+from certify.core import OutOfTime, runtime
+from certify.core.graph import nodes as graph
+from certify.core.model import premises
+from certify.core.model.laws.catalogue import make_law
+from certify.core.model.laws.noise import Noise, draw
+from certify.core.tape import program
 from certify.questions import run
-from certify.verify import premises, search
+from certify.search import cover as search
 
 (X,) = graph.variables("state", 1)
 
@@ -44,7 +45,7 @@ def averaging():
 
 
 def test_the_places_that_all_work_passes_through_stop():
-    order, tape = graph.walk([X + 1]), program.Program([X], [X])
+    order, tape = graph.walk([X + 1]), program.PointProgram([X], [X])
     noise = [Noise("Z", make_law("uniform", [0, 1]))]
     for work in (
         lambda: X * 3,
@@ -60,10 +61,10 @@ def test_the_places_that_all_work_passes_through_stop():
 
 
 def test_a_long_call_of_a_program_stops_between_its_pieces(clock, monkeypatch):
-    monkeypatch.setattr(program, "_OPERATIONS_AT_ONCE", 1)
+    monkeypatch.setattr(program, "OPERATIONS_AT_ONCE", 1)
     clock.jump(program, "evaluate", 2)
     with runtime.using(stop=1), pytest.raises(OutOfTime):
-        program.Program([X], [X]).values(np.zeros((1, 100)))
+        program.PointProgram([X], [X]).values(np.zeros((1, 100)))
 
 
 @pytest.mark.parametrize(("owner", "name"), [(search._Search, "__init__"), (run, "audits")])
@@ -96,7 +97,7 @@ def test_a_reason_found_in_a_hurry_names_the_time_limit(clock, monkeypatch):
     def hasty(chain, question, work):
         clock.now = 10.5
         assert runtime.current().expired
-        raise certify.errors.NotCertified("the paths had not settled")
+        raise certify.core.errors.NotCertified("the paths had not settled")
 
     monkeypatch.setattr(run, "_drafter", lambda case, name: hasty)
     reason = averaging().poisson("x", time_limit=10).reason

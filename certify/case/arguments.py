@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from certify.arrays import Floats
 from certify.case.expressions import evaluate
 from certify.case.messages import located
 from certify.case.noise import Shape
 from certify.case.operations import broadcast
 from certify.case.scope import require
 from certify.case.states import check_value
-from certify.chain.model import Axis
-from certify.errors import InputError
+from certify.core import Floats, InputError
+from certify.core.model import Axis
 
 
 def columns(axes: Sequence[Axis], values: Mapping[str, Any]) -> tuple[Floats, Shape]:

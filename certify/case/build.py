@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from certify.case import formulas, states
+from certify.case.case import Case
 from certify.case.expressions import Names, evaluate
 from certify.case.messages import located
+from certify.case.opaque import Opaque, drawn
 from certify.case.schema import (
     QUESTIONS,
     ConvergenceTable,
@@ -18,21 +20,22 @@ from certify.case.schema import (
 )
 from certify.case.scope import Definition, Scope
 from certify.case.simulator import Simulated, opaque_chain
-from certify.chain import graph
-from certify.chain.graph import Node
-from certify.chain.model import Case, Chain, Convergence, Density, Passage, Poisson, Question
-from certify.chain.tracing import condition, counting
-from certify.errors import InputError
+from certify.case.tracing import condition, counting
+from certify.core import InputError
+from certify.core.graph import Node
+from certify.core.graph import nodes as graph
+from certify.core.model import Chain, Convergence, Density, Passage, Question
+from certify.core.model.chain import Poisson
 
 
 def _convergence(table: ConvergenceTable, scope: Scope, chain: Chain) -> Convergence:
     orders = tuple(sorted(set(table.orders)))
-    if chain.opaque and chain.opaque.Df is None:
+    if isinstance(chain, Opaque) and chain.Df is None:
         raise InputError(
             "[convergence] needs the step's local Lipschitz constant: return it after the next "
             'state, and give the Simulator returns=["Df"]'
         )
-    if chain.opaque and orders:
+    if isinstance(chain, Opaque) and orders:
         raise InputError("[convergence] orders: a Simulator gets no polynomial bounds")
     with located("[convergence] start"):
         if table.start is not None:
@@ -65,7 +68,7 @@ def _formula(
 
 def _passage(table: PassageTable, scope: Scope, chain: Chain) -> Passage:
     until, final, discount = (
-        _formula(f"[passage] {key}", getattr(table, key), scope, chain.drawn)
+        _formula(f"[passage] {key}", getattr(table, key), scope, drawn(chain))
         for key in ("until", "final", "discount")
     )
     if discount.op == "const" and discount.data < 0:
@@ -80,7 +83,7 @@ def _poisson(table: PoissonTable, scope: Scope, chain: Chain) -> Poisson:
 
 
 def _density(table: DensityTable, scope: Scope, chain: Chain) -> Density:
-    if chain.opaque:
+    if isinstance(chain, Opaque):
         raise InputError("[density] needs a kernel or a traced step, so a Simulator cannot ask it")
     kernel = None
     if table.kernel is not None:

@@ -13,9 +13,9 @@ import numpy as np
 
 from certify.case.expressions import Names, Unavailable
 from certify.case.messages import unknown
-from certify.chain.tracing import Constants, Traced
-from certify.chain.tracing.plain import Plain
-from certify.errors import InputError
+from certify.case.tracing import Constants, Traced
+from certify.case.tracing.plain import Plain
+from certify.core import InputError
 
 _PACKAGE = str(Path(__file__).parents[1])
 

@@ -14,12 +14,12 @@ from certify.case.departure import line_at_fault
 from certify.case.expressions import Names
 from certify.case.points import points, support
 from certify.case.scope import Scope
-from certify.chain import graph
-from certify.chain.graph import Node
-from certify.chain.tracing import Traced
-from certify.chain.tracing.floating import EXACT_INTEGERS, Evaluator
-from certify.chain.tracing.plain import plain
-from certify.errors import InputError
+from certify.case.tracing import Traced
+from certify.case.tracing.floating import EXACT_INTEGERS, Evaluator
+from certify.case.tracing.plain import plain
+from certify.core import InputError
+from certify.core.graph import Node
+from certify.core.graph import nodes as graph
 
 _MOST_POINTS = 128
 _FEWEST_POINTS = 8

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from certify.case.lines import follow, package, place, text
-from certify.chain.tracing import Traced, counting, is_traced, nodes
-from certify.chain.tracing.floating import Evaluator, Inputs
+from certify.case.tracing import Traced, counting, is_traced, nodes
+from certify.case.tracing.floating import Evaluator, Inputs
 
 _MOST_ENTRIES = 10_000  # of an array that is recorded
 _MOST_RECORDED = 500_000  # numbers and lines in all

@@ -17,8 +17,8 @@ from certify.case import operations
 from certify.case.limits import EXPRESSION_DEPTH, EXPRESSION_LENGTH, at_most
 from certify.case.messages import unknown
 from certify.case.operations import FUNCTIONS, broadcast, decide, number
-from certify.chain.laws import LAWS
-from certify.errors import InputError
+from certify.core import InputError
+from certify.core.model import LAWS
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import chardet
 
 from certify.case.limits import at_most
-from certify.errors import InputError
+from certify.core import InputError
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 

@@ -15,9 +15,9 @@ from certify.case.messages import located
 from certify.case.noise import Shape
 from certify.case.randomness import ADVICE, refuse_draws
 from certify.case.scope import Scope
-from certify.chain.graph import Node
-from certify.chain.tracing import counting, finite, nodes
-from certify.errors import InputError
+from certify.case.tracing import counting, finite, nodes
+from certify.core import InputError
+from certify.core.graph import Node
 
 Part = tuple[str, Any, Shape]  # a piece of a function's result: its name, value and expected shape
 

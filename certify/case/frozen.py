@@ -9,7 +9,7 @@ import numpy as np
 
 from certify.case.expressions import evaluate
 from certify.case.messages import unknown
-from certify.errors import InputError
+from certify.core import InputError
 
 # From SciPy's shape arguments, loc and scale to our family, its parameters, and the shift and the
 # factor that are left to apply.

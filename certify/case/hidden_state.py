@@ -28,8 +28,8 @@ import numpy as np
 
 from certify.case.lines import package
 from certify.case.randomness import ADVICE, is_generator
-from certify.chain.graph import Node
-from certify.errors import InputError
+from certify.core import InputError
+from certify.core.graph import Node
 
 _MOST_OBJECTS = 50_000  # the nearest to the function are recorded first
 _IMMUTABLE = frozenset({int, float, complex, bool, str, bytes, type(None), CodeType, Node})

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from certify.errors import InputError
+from certify.core import InputError
 
 CASE_BYTES = 2_000_000
 DATA_BYTES = 100_000_000
 LINE_LENGTH = 5_000_000
-STATE_SIZE = 200
-NOISE_SIZE = 10_000
 ARRAY_SIZE = 20_000_000
 EXPRESSION_LENGTH = 100_000
 EXPRESSION_DEPTH = 200

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-from certify.errors import InputError
+from certify.core import InputError
 
 # Output reads the clock and keeps state, but returns nothing to the model. It is not followed.
 _OUTPUT_PACKAGES = ("logging", "warnings")

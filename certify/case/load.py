@@ -13,20 +13,21 @@ from typing import Any
 
 import numpy as np
 
-from certify.arrays import Floats
 from certify.case.build import build
+from certify.case.case import Case
 from certify.case.dependencies import recording
 from certify.case.files import Files
 from certify.case.limits import ARRAY_SIZE, CASE_BYTES, DATA_BYTES
 from certify.case.messages import located, unknown
+from certify.case.opaque import Opaque
 from certify.case.schema import DataEntry, Document, validate
 from certify.case.scope import Definition
 from certify.case.script import load_script
 from certify.case.settings import with_settings
 from certify.case.shapes import data_shapes
 from certify.case.tables import read_columns
-from certify.chain.model import Case, Chain
-from certify.errors import InputError
+from certify.core import Floats, InputError
+from certify.core.model import Chain
 
 
 def _document(text: str) -> Document:
@@ -98,10 +99,10 @@ def _try_simulator(definition: Definition, chain: Chain) -> None:
 
     A Numba function can read none. Any error is left for the run, which starts from other states.
     """
-    if chain.opaque and not hasattr(definition.step, "py_func"):
+    if isinstance(chain, Opaque) and not hasattr(definition.step, "py_func"):
         state = np.clip(0, chain.low, chain.high)[:, None]
         with suppress(InputError), np.errstate(all="ignore"):
-            chain.opaque.run(state, np.random.default_rng(0))
+            chain.run(state, np.random.default_rng(0))
 
 
 def load_case(

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from certify.errors import InputError
+from certify.core import InputError
 
 
 @contextmanager

@@ -12,13 +12,14 @@ import numpy as np
 
 from certify.case import frozen
 from certify.case.expressions import Names, evaluate, keywords, parse
-from certify.case.limits import NOISE_SIZE, at_most
+from certify.case.limits import at_most
 from certify.case.messages import located, unknown
 from certify.case.operations import FUNCTIONS, broadcast, integer, number
-from certify.chain.graph import variable
-from certify.chain.laws import LAWS, Noise, make_law
-from certify.chain.tracing import Traced
-from certify.errors import InputError
+from certify.case.tracing import Traced
+from certify.core import InputError
+from certify.core.graph import variable
+from certify.core.limits import NOISE_SIZE
+from certify.core.model import LAWS, Noise, make_law
 
 Shape = tuple[int, ...]
 

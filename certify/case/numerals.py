@@ -10,7 +10,7 @@ import re
 
 import numpy as np
 
-from certify.arrays import Floats
+from certify.core import Floats
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 _OTHER = {".": ",", ",": "."}

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from certify.case.limits import ARRAY_SIZE, at_most
-from certify.chain.tracing import Traced, elementwise, take
-from certify.errors import InputError
+from certify.case.tracing import Traced, elementwise, take
+from certify.core import InputError
 
 
 def number(value: Any) -> Any:

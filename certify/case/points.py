@@ -10,11 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from certify.arrays import Floats
 from certify.case.scope import Scope
-from certify.chain.graph import Node
-from certify.chain.laws import Law, draw
-from certify.chain.model import Axis
+from certify.core import Floats
+from certify.core.graph import Node
+from certify.core.model import Axis, Law, draw
 
 _SEED = 0
 _UNUSUAL_SHARES = (0.0, 0.3, 0.0, 1.0)  # of the coordinates of a point, taken in turn

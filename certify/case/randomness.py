@@ -18,7 +18,7 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from certify.case.lines import dotted_names, follow, package, place, text
-from certify.errors import InputError
+from certify.core import InputError
 
 ADVICE = "A function must keep no state and draw no random numbers: declare those as noise"
 

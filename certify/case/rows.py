@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from certify.case.limits import LINE_LENGTH, at_most
 from certify.case.messages import unknown
 from certify.case.numerals import is_missing, is_numeric
-from certify.errors import InputError
+from certify.core import InputError
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -11,18 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from certify.arrays import Floats
 from certify.case import limits, noise
 from certify.case.expressions import Names, Unavailable, evaluate
 from certify.case.messages import located, unknown
 from certify.case.noise import Shape
 from certify.case.operations import broadcast, integer, number
 from certify.case.schema import StateEntry, validate
-from certify.chain.graph import variable
-from certify.chain.laws import Noise
-from certify.chain.model import Axis
-from certify.chain.tracing import Traced
-from certify.errors import InputError
+from certify.case.tracing import Traced
+from certify.core import Floats, InputError
+from certify.core.graph import variable
+from certify.core.limits import STATE_SIZE
+from certify.core.model import Axis, Noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,9 +154,7 @@ class Scope:
             shape = (integer(evaluate(table.size, self.constants), "size"),)
         if len(shape) > 1 or math.prod(shape) < 1:
             raise InputError(f"a state variable is a number or a vector, not of shape {shape}")
-        limits.at_most(
-            limits.STATE_SIZE, len(self.axes) + math.prod(shape), "the state's dimension"
-        )
+        limits.at_most(STATE_SIZE, len(self.axes) + math.prod(shape), "the state's dimension")
         ends = fitted(low, shape).ravel().tolist(), fitted(high, shape).ravel().tolist()
         for label, a, b in zip(noise.labels(name, shape), *ends, strict=True):
             if table.integer and not all(math.isinf(end) or end.is_integer() for end in (a, b)):

@@ -12,7 +12,7 @@ from certify.case.files import Files
 from certify.case.limits import CASE_BYTES
 from certify.case.messages import located, unknown
 from certify.case.scope import Definition
-from certify.errors import InputError
+from certify.core import InputError
 
 
 @contextmanager

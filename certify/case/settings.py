@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from certify.case.case import Case
 from certify.case.schema import Changes, validate
-from certify.chain.model import Case
 
 
 def checked(**changes: Any) -> dict[str, Any]:

@@ -11,15 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from certify.arrays import Floats
 from certify.case.calls import reporting, source_file
 from certify.case.messages import located, unknown
+from certify.case.opaque import SEED, Opaque
 from certify.case.scope import Definition, Scope
-from certify.chain.graph import variables
-from certify.chain.model import Chain
-from certify.chain.opaque import SEED, Opaque
-from certify.chain.tracing import Traced
-from certify.errors import InputError
+from certify.case.tracing import Traced
+from certify.core import Floats, InputError
+from certify.core.graph import variables
+from certify.core.model import Chain
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +42,7 @@ class _Runner:
         return [*(axis.name for axis in self.domain.axes), *self.returns]
 
     def __call__(self, x: Floats, rng: np.random.Generator) -> Floats:
-        from certify.kernels.foreign import outcomes
+        from certify.case.foreign import outcomes
 
         kind = np.int64 if self.domain.integer.all() else np.float64
         states = np.array(x[0] if len(x) == 1 else x.T, dtype=kind, order="C")
@@ -115,4 +114,4 @@ def opaque_chain(definition: Simulated, scope: Scope) -> Chain:
     extras = dict(zip(returns, outcomes[d:], strict=True))
     scope.reserve("returns", extras)
     scope.define("returns", extras, lambda _, node: Traced([node]).reshape(()))
-    return Chain(domain.axes, (SEED,), outcomes[:d], Opaque(runner, outcomes, extras.get("Df")))
+    return Opaque(domain.axes, (SEED,), outcomes[:d], runner, outcomes, extras.get("Df"))

@@ -12,11 +12,10 @@ from certify.case.expressions import Names, evaluate
 from certify.case.messages import located
 from certify.case.noise import Shape
 from certify.case.scope import Scope, fitted, interval
-from certify.chain import graph
-from certify.chain.graph import Node
-from certify.chain.laws import Noise
-from certify.chain.model import Axis, Region, State
-from certify.errors import InputError
+from certify.core import InputError
+from certify.core.graph import Node
+from certify.core.graph import nodes as graph
+from certify.core.model import Axis, Noise, Region, State
 
 
 def _inside(axis: Axis, low: float, high: float, what: str) -> None:

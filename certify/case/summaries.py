@@ -15,8 +15,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from certify.arrays import Floats
 from certify.case.numerals import is_numeric
+from certify.core import Floats
 
 _TOTALS = (
     "total totals subtotal subtotals sum sums summe gesamt gesamtsumme gesamtergebnis insgesamt "

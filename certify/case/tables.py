@@ -6,12 +6,11 @@ from array import array
 from collections.abc import Sequence
 from itertools import chain, islice
 
-from certify.arrays import Floats
 from certify.case.limits import ARRAY_SIZE
 from certify.case.numerals import BadCell, has_decimal_comma, read_numbers
 from certify.case.rows import Sheet
 from certify.case.summaries import Summaries
-from certify.errors import InputError
+from certify.core import Floats, InputError
 
 _CELLS_AT_ONCE = 500  # as separate strings; the others are kept as one text, which is far smaller
 

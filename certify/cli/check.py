@@ -26,7 +26,7 @@ def check(
     Exits 0 if it is confirmed, 1 if refuted or inconclusive, and 2 if the file is malformed.
     """
     from certify import api
-    from certify.certificate.format import read
+    from certify.core.certificate.format import read
     from certify.report import data, terminal
 
     with shell.working(as_json):

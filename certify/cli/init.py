@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from certify.cli import shell
-from certify.errors import InputError
+from certify.core import InputError
 
 
 def init(

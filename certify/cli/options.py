@@ -58,7 +58,7 @@ Scheduler = Annotated[
 
 def settings(context: Context) -> dict[str, Any]:
     """The command's options that are fields of `Settings`, with None for those not given."""
-    from certify.chain.model import Settings
+    from certify.case.case import Settings
 
     given = {f.name: context.params.get(f.name) for f in fields(Settings)}
     return given | {"estimate": given["estimate"] or None}

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from certify import cluster, runtime
-from certify.errors import InputError
+from certify import cluster
+from certify.core import InputError, runtime
 
 if TYPE_CHECKING:
-    from certify.chain.model import Case
+    from certify.case.case import Case
 
 
 def assignments(options: list[str] | None) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from certify.cli import options, shell
-from certify.errors import InputError
+from certify.core import InputError
 
 MAX_VALUES = 10_000_000
 
@@ -38,8 +38,8 @@ def simulate(
             raise InputError(
                 f"--steps x --paths x the dimension is {size:,}; the limit is {MAX_VALUES:,}"
             )
-        from certify.kernels.simulate import paths, starts
         from certify.report.paths import PAGE, render
+        from certify.simulation.stepper import paths, starts
 
         outputs.prepare(directory, PAGE)
         rng = np.random.default_rng(case.settings.seed)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certify.cli import options, shell
-from certify.errors import InputError
+from certify.core import InputError
 
 if TYPE_CHECKING:
-    from certify.chain.model import Case
+    from certify.case.case import Case
     from certify.results import Run
 
 

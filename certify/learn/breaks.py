@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from certify.chain.graph import Node, mask, total, walk
-from certify.chain.model import Chain
-from certify.chain.operators import jumps
-from certify.kernels.program import Program
-from certify.learn.frame import Frame
+from certify.case.opaque import Opaque
+from certify.core.graph import Node, jumps, mask, total, walk
+from certify.core.model import Chain
+from certify.simulation.frame import Frame
+from certify.simulation.points import PointProgram
 
 _MOST_BREAKS = 16
 
 
 def state_jumps(chain: Chain, roots: Sequence[Node]) -> list[Node]:
-    if chain.opaque:
+    if isinstance(chain, Opaque):
         return []
     state = mask(chain.x)
     return [n for n in walk(roots) if jumps(n) and n.uses & state and not n.uses & ~state]
@@ -34,7 +34,7 @@ def with_breaks(frame: Frame, chain: Chain, roots: Sequence[Node]) -> Frame:
     switches = state_jumps(chain, roots)
     if frame.d > 1 or chain.integer.any() or not switches:
         return frame
-    program, (line,) = Program([signature(switches)], chain.x), frame.lines(4097)
+    program, (line,) = PointProgram([signature(switches)], chain.x), frame.lines(4097)
     marks = program.values(line[None])[0]
     changes = np.flatnonzero(marks[1:] != marks[:-1])
     low, high = line[changes], line[changes + 1]

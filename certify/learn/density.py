@@ -9,17 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.chain.graph import Node
-from certify.chain.kernel import following
-from certify.chain.model import Chain
-from certify.errors import NotCertified
-from certify.kernels.program import Program
+from certify.core import Floats, NotCertified, runtime
+from certify.core.graph import Node
+from certify.core.model import Chain
 from certify.learn.family import Family, Model
-from certify.learn.frame import LARGEST_WITNESS, Frame, grid
 from certify.learn.trainer import Residuals, minimise, solve
 from certify.learn.transitions import training_states
+from certify.simulation.frame import LARGEST_WITNESS, Frame, grid
+from certify.simulation.points import PointProgram
 
 _PAIRS_AT_ONCE = 1 << 17
 _INSET = 1e-4  # keeps training off the faces, where a kernel may be undefined
@@ -60,7 +57,7 @@ def fine_rule(frame: Frame) -> Rule:
 
 def tabulate(chain: Chain, p: Node, x: Floats, y: Floats) -> Floats:
     """p(x[:, i], y[:, j]) at [i, j]."""
-    program, n = Program([p], chain.x, following(chain)), y.shape[1]
+    program, n = PointProgram([p], chain.x, chain.next), y.shape[1]
     table, rows = np.empty((x.shape[1], n)), max(1, _PAIRS_AT_ONCE // n)
     select = np.divmod(np.arange(rows * n), n)
     for start in range(0, len(table), rows):

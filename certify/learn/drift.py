@@ -9,12 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.certificate.norms import Norm, gram
-from certify.chain.calculus import jacobian
-from certify.chain.graph import Node
-from certify.chain.model import Chain
+from certify.case.opaque import Opaque
+from certify.core import Floats, runtime
+from certify.core.graph import Node, jacobian
+from certify.core.model import Chain
+from certify.core.theorems.norms import Norm, gram
 from certify.learn.family import Family, Model
 from certify.learn.trainer import Residuals, minimise
 from certify.learn.transitions import Transitions
@@ -33,8 +32,8 @@ class Fit:
 
 def contraction_terms(chain: Chain, norm: Norm) -> list[Node]:
     """Df, or for the directional drift the entries of A'A."""
-    if chain.opaque and chain.opaque.Df:
-        return [chain.opaque.Df]
+    if isinstance(chain, Opaque) and chain.Df:
+        return [chain.Df]
     J = jacobian(chain.f, chain.x)
     if norm.kind == "directional":
         return [entry for row in gram(norm.transformed(J)) for entry in row]
@@ -113,18 +112,21 @@ def frontier(
     family: Family,
     data: Transitions,
     check: Transitions,
-    promise: float,
+    expected_decay: float,
     margin: Floats,
     rounds: int,
 ) -> list[Fit]:
-    """Fits for rising decays, up to `promise`. An aim that brings no gain lowers that ceiling."""
+    """Fits for rising decays, up to the expected one. An aim that fails becomes the cap."""
     model = Model.zero(family)
     outside = family.frame.distances(data.x).sum(axis=0) / model.reach
-    if outside.any() and float(Ratio(data, model)(model.theta)[1][outside > 0].max()) > -promise:
+    if (
+        outside.any()
+        and float(Ratio(data, model)(model.theta)[1][outside > 0].max()) > -expected_decay
+    ):
         model = model.with_tail(1, 0.1)
     ratio, checked = Ratio(data, model), Ratio(check, model)
     fits: list[Fit] = []
-    reached, helped, ceiling = 0.0, 0.0, 1.02 * promise
+    reached, helped, ceiling = 0.0, 0.0, 1.02 * expected_decay
     while len(fits) < (rounds + 3 if reached else 4):
         aim = helped + (0.2 if fits and not reached else 0.62) * (ceiling - helped)
         runtime.current().progress(f"training for the rate {math.exp(-aim):.6g}")

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify.arrays import Floats
-from certify.learn.frame import Frame
-from certify.verify.witness import Witness
+from certify.core import Floats
+from certify.core.witnesses import Witness
+from certify.simulation.frame import Frame
 
 
 class Sites(Protocol):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify.arrays import Floats
+from certify.core import Floats
 from certify.learn.family import Family, Model
 from certify.learn.noisy import refit
 from certify.learn.trainer import Residuals, minimise, solve

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify.arrays import Floats
-from certify.certificate.norms import Norm
+from certify.core import Floats
+from certify.core.theorems.norms import Norm
 
 _LARGEST_LIFTED = 16  # dimension up to which the spread of the Jacobians is taken into account
 _DOUBLINGS = 40

@@ -6,10 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.errors import TooLarge
-from certify.learn.frame import Frame
+from certify.core import Floats, TooLarge, runtime
+from certify.simulation.frame import Frame
 
 _POINTS_AT_ONCE = 4096
 _MOST_WEIGHTS = 2048  # the trainer's memory grows with their square

@@ -13,16 +13,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import torch
 
-from certify import memory, runtime
-from certify.arrays import Floats, Ints
-from certify.chain.calculus import Switches
-from certify.chain.graph import Node, mask, substitute, walk
-from certify.chain.laws import Law, draw
-from certify.chain.model import Chain
-from certify.chain.operators import jumps
-from certify.kernels.program import Program
+from certify.case.opaque import Opaque
+from certify.core import Floats, Ints, memory, runtime
+from certify.core.engines import comparison
+from certify.core.graph import Node, Switches, jumps, mask, substitute, walk
+from certify.core.model import Chain, Law, draw
 from certify.learn.breaks import signature, state_jumps
-from certify.verify.thresholds import comparison
+from certify.simulation.points import PointProgram
 
 _BISECTIONS = 30
 _PLAIN_DRAWS = 1 << 20
@@ -112,7 +109,7 @@ def _split(
 ) -> Nodes:
     law = chain.noise[j].law
     edges, order = _edges(law, count)
-    program = Program([_signature(roots, chain.z[j])], chain.x, chain.z)
+    program = PointProgram([_signature(roots, chain.z[j])], chain.x, chain.z)
 
     def mark(owner: Ints, u: Floats) -> Floats:
         z = outer.z[:, owner]
@@ -225,9 +222,9 @@ def nodes(
 ) -> Iterator[Nodes]:
     """Roughly `count` nodes for each state, for integrating functions of the roots. They come a
     few states at a time."""
-    if chain.opaque:
+    if isinstance(chain, Opaque):
         # Draws are less accurate than nodes, so take more, except for the costly fit of a drift.
-        if len(chain.axes) < 3 and chain.opaque.Df not in roots:
+        if len(chain.axes) < 3 and chain.Df not in roots:
             count = max(count, _PLAIN_DRAWS // max(x.shape[1], 1))
         yield from _independent(chain, x.shape[1], count, rng)
         return

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from certify.arrays import Floats
+from certify.core import Floats
 from certify.learn.family import Model
 from certify.learn.trainer import solve
 from certify.learn.transitions import Transitions

@@ -10,9 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify import memory, runtime
-from certify.arrays import Floats
-from certify.learn.frame import Frame
+from certify.core import Floats, memory, runtime
+from certify.simulation.frame import Frame
 
 _CUBIC = torch.tensor([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]).double() / 6
 _MOST_KEPT = 1 << 25  # values of basis functions

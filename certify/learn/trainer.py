@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify import runtime
-from certify.chain.model import Settings
+from certify.case.case import Settings
+from certify.core import runtime
 from certify.learn.family import Family
-from certify.learn.frame import LARGEST_WITNESS, Frame
 from certify.learn.network import Network
 from certify.learn.spline import Spline
+from certify.simulation.frame import LARGEST_WITNESS, Frame
 
 _ROWS_AT_ONCE = 256  # of a product of matrices, between two checkpoints
 _COEFFICIENTS = {1: 64, 2: 576, 3: 1000, 4: 1296}

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify import memory
-from certify.arrays import Floats, Ints
-from certify.chain.graph import Node
-from certify.chain.model import Chain
-from certify.errors import NotCertified
-from certify.kernels.simulate import Stepper
+from certify.case.opaque import Opaque
+from certify.core import Floats, Ints, NotCertified, memory
+from certify.core.graph import Node
+from certify.core.model import Chain
 from certify.learn.family import Family
 from certify.learn.nodes import nodes
 from certify.learn.spline import Spline
+from certify.simulation.stepper import Stepper
 
 _MOST_NUMBERS = 1 << 24  # training makes several copies of them
 _FEWEST = 16  # next states from each state
@@ -49,7 +48,7 @@ class Transitions:
         if not (finite := np.isfinite(y).all(axis=0) & np.isfinite(values).all(axis=0)).all():
             place = chain.place(x[:, row[np.argmin(finite)]])
             raise NotCertified(f"the step or its derivative is undefined or overflows at {place}")
-        return Transitions(x, row, weight, y, values, chain.opaque is not None)
+        return Transitions(x, row, weight, y, values, isinstance(chain, Opaque) is not None)
 
     def thinned(self, count: int) -> Transitions:
         """The first transitions from each state, moved to have the mean of them all. A mini-batch

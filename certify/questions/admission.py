@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from certify.chain.model import Chain, Passage, Poisson
-from certify.errors import NotCertified
+from certify.core import NotCertified
+from certify.core.model import Chain, Passage
+from certify.core.model.chain import Poisson
 from certify.questions.outlook import admit
-from certify.questions.work import Draft, Work, uncertified
+from certify.questions.task import Draft, Task, uncertified
 
 
 def admitted(
-    chain: Chain, question: Passage | Poisson, work: Work
-) -> tuple[Chain, Work, NotCertified | None]:
+    chain: Chain, question: Passage | Poisson, task: Task
+) -> tuple[Chain, Task, NotCertified | None]:
     """The chain on an invariant domain; or else work that skips verification, and the obstacle."""
     try:
-        return admit(chain, question), work, None
+        return admit(chain, question), task, None
     except NotCertified as obstacle:
-        return chain, replace(work, settings=replace(work.settings, estimate=True)), obstacle
+        return chain, replace(task, settings=replace(task.settings, estimate=True)), obstacle
 
 
 def blamed(draft: Draft, obstacle: NotCertified | None) -> Draft:

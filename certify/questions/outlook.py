@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from certify import runtime
-from certify.certificate.convergence import prove_start
-from certify.certificate.density import Kernel
-from certify.certificate.passage import prove_terms
-from certify.chain.graph import ONE, Node, capped
-from certify.chain.model import Case, Chain, Convergence, Density, Passage, Poisson, Question
-from certify.chain.opaque import TRACE_IT, UNTRACED
-from certify.errors import NotCertified, TooLarge
-from certify.learn.frame import LARGEST_WITNESS
-from certify.questions.kernel import admit_kernel
-from certify.verify import premises
-from certify.verify.inequality import Inequality
-from certify.verify.scores import Scores
+from certify.case.case import Case
+from certify.case.opaque import TRACE_IT, UNTRACED, Opaque
+from certify.core import NotCertified, TooLarge, runtime
+from certify.core.engines import Inequality, Scores
+from certify.core.graph import ONE, Node, capped
+from certify.core.model import Chain, Convergence, Density, Passage, Question, premises
+from certify.core.model.chain import Poisson
+from certify.core.theorems.convergence import prove_start
+from certify.core.theorems.density import Kernel
+from certify.core.theorems.passage import prove_terms
+from certify.questions.density.kernel import admit_kernel
+from certify.simulation.frame import LARGEST_WITNESS
 
 _PREMISES_SHARE = 0.4  # of the time, where an estimate can do without them
 NO_COVER = (
@@ -32,7 +31,7 @@ def _closed(chain: Chain, roots: Sequence[Node], active: Node = ONE) -> Chain:
 
 def admit(chain: Chain, question: Convergence | Passage | Poisson) -> Chain:
     """The chain on an invariant domain, if the question's premises hold."""
-    if chain.opaque:
+    if isinstance(chain, Opaque):
         raise NotCertified(UNTRACED, TRACE_IT)
     if isinstance(question, Convergence):
         prove_start(chain, question)

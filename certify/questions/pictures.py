@@ -6,12 +6,9 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.errors import InputError
-from certify.learn.frame import Frame, grid
-from certify.omissions import left_out
-from certify.results import Curve, Plot, Surface
+from certify.core import Floats, InputError, runtime
+from certify.results import Curve, Plot, Surface, left_out
+from certify.simulation.frame import Frame, grid
 
 Function = Callable[[Floats], Floats]
 _SHARE = 0.3  # of the time until the stop, for one call of `guarded`

@@ -12,18 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from certify import runtime
-from certify.certificate.audit import charges
-from certify.certificate.checker import LEAST_CONFIDENCE, audits
-from certify.certificate.format import Certificate
-from certify.certificate.model import Writer
-from certify.certificate.records import Entry
-from certify.chain.graph import capped
-from certify.chain.model import Case
-from certify.errors import NotCertified, OutOfTime, TooLarge
-from certify.kernels.warm_up import warm_up
-from certify.questions.work import SKIPPED, Draft, Work, uncertified
+from certify.case.case import Case
+from certify.core import NotCertified, OutOfTime, TooLarge, runtime
+from certify.core.certificate.checker import LEAST_CONFIDENCE, audits
+from certify.core.certificate.format import Certificate
+from certify.core.evidence import Entry, Writer, charges
+from certify.core.graph import capped
+from certify.questions.task import SKIPPED, Draft, Task, uncertified
 from certify.results import Answer, ConvergenceAnswer, FunctionAnswer, PoissonAnswer, Run, Value
+from certify.search.warm_up import warm_up
 
 _ANSWERS: dict[str, type[Answer]] = {
     "convergence": ConvergenceAnswer,
@@ -35,8 +32,10 @@ _ANSWERS: dict[str, type[Answer]] = {
 
 def _drafter(case: Case, name: str) -> Callable[..., Draft]:
     """Each question's module is imported only now, since it loads torch."""
-    method = "paper." if case.settings.method == "paper" else ""
-    draft: Callable[..., Draft] = importlib.import_module(f"certify.questions.{method}{name}").draft
+    method = "paper" if case.settings.method == "paper" else "draft"
+    draft: Callable[..., Draft] = importlib.import_module(
+        f"certify.questions.{name}.{method}"
+    ).draft
     return draft
 
 
@@ -59,7 +58,7 @@ def _within_memory(case: Case) -> Iterator[None]:
 
 
 def _naming_the_limit(answer: Answer) -> Answer:
-    """Work that was cut short may have misjudged the chain, so its reason must say so."""
+    """Task that was cut short may have misjudged the chain, so its reason must say so."""
     first_sentence = (answer.reason or "").partition(". ")[0]
     if answer.reason in (None, SKIPPED) or "time limit" in first_sentence:
         return answer
@@ -71,10 +70,10 @@ def _draft(case: Case, name: str, drafter: Callable[..., Draft], write: Writer) 
     from certify.learn.trainer import reproducible
 
     question = case.questions[name]
-    work = Work(case.settings, list(_ANSWERS).index(name), write)
+    task = Task(case.settings, list(_ANSWERS).index(name), write)
     try:
         with _within_memory(case), reproducible(), np.errstate(all="ignore"):
-            return drafter(case.chain, question, work)
+            return drafter(case.chain, question, task)
     except NotCertified as failure:
         blank: dict[str, Any] = {}
         if hasattr(question, "at"):

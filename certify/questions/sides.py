@@ -9,19 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.certificate.records import StoredWitness
-from certify.certificate.residuals import Residual, SideName, residual_inequality
-from certify.chain.graph import Node
-from certify.chain.model import Chain
+from certify.core import Floats, runtime
+from certify.core.evidence import StoredWitness
+from certify.core.graph import Node
+from certify.core.model import Chain
+from certify.core.theorems.residuals import Residual, SideName, residual_inequality
+from certify.core.witnesses import Witness
 from certify.learn.family import Family, Model
-from certify.learn.frame import Frame
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
-from certify.questions.work import Attempt, Work
-from certify.verify.search import Goal
-from certify.verify.witness import Witness
+from certify.questions.task import Attempt, Task
+from certify.search.cover import Goal
+from certify.simulation.frame import Frame
 
 Plan = tuple[Witness, tuple[SideName, ...]]
 _SIGNS: dict[SideName, int] = {"upper": 1, "lower": -1}
@@ -39,11 +38,11 @@ class Proven(NamedTuple):
         )
 
 
-def helper_family(v: Model | Witness, frame: Frame, work: Work) -> Family:
+def helper_family(v: Model | Witness, frame: Frame, task: Task) -> Family:
     """Lyapunov functions and one-sided witnesses are splines, whatever learned the solution."""
     if isinstance(v, Model) and not v.family.hidden:
         return v.family  # as fine as the solution needed
-    return family_for(frame, replace(work.settings, learner="spline"), work.rng)
+    return family_for(frame, replace(task.settings, learner="spline"), task.rng)
 
 
 def two_sided(v: Model | Witness) -> list[Plan]:
@@ -70,7 +69,7 @@ def prove(
     active: Node,
     centre: float,
     slack: float,
-    work: Work,
+    task: Task,
     effort: float,
 ) -> tuple[list[Proven], list[Attempt]]:
     """Bound each residual to within `slack` of `centre`, or as well as the budget allows. The
@@ -79,7 +78,7 @@ def prove(
     for k, (v, sides) in enumerate(plans):
         goals = [Goal(_SIGNS[side] * centre + slack, slack) for side in sides]
         with runtime.share_of_time(1 / (len(plans) - k)):
-            attempt = work.attempt(
+            attempt = task.attempt(
                 residual_inequality(chain, residual(v), active, sides), goals, effort
             )
         if all(map(math.isfinite, attempt.bounds)):

@@ -6,11 +6,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from certify import runtime
-from certify.omissions import is_left_out, left_out
+from certify.core import runtime
 from certify.report import markdown, outputs
 from certify.report.outputs import Document
-from certify.results import Plot, Run
+from certify.results import Plot, Run, is_left_out, left_out
 
 REPORT = "report.md"
 CERTIFICATE = "certificate.json"
@@ -18,7 +17,7 @@ CERTIFICATE = "certificate.json"
 
 def _drawn(run: Run) -> tuple[Run, dict[str, bytes]]:
     """The figures' files, and the run with a note for each figure that could not be drawn."""
-    from certify.report.figures import png  # matplotlib is slow to load, and summaries need none
+    from certify.report.figures import png
 
     files = {}
 
@@ -44,7 +43,7 @@ def render(run: Run) -> Document:
     """The report of a run with its figures and certificate, in memory."""
     run, files = _drawn(run)
     if run.certificate is not None:
-        from certify.certificate.format import dumps
+        from certify.core.certificate.format import dumps
 
         files[CERTIFICATE] = dumps(run.certificate).encode()
     return Document(REPORT, markdown.report(run, CERTIFICATE), files)

@@ -5,15 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from certify.results import (
-    Answer,
-    ConvergenceAnswer,
-    FunctionAnswer,
-    PoissonAnswer,
-    Run,
-    Value,
-    Verdict,
-)
+from certify.core.certificate.checker import Verdict
+from certify.results import Answer, ConvergenceAnswer, FunctionAnswer, PoissonAnswer, Run, Value
 
 
 def answers(run: Run) -> dict[str, dict[str, Any]]:

@@ -13,7 +13,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from certify.arrays import Floats
+from certify.core import Floats
 from certify.report.text import line
 from certify.results import Curve, Plot
 

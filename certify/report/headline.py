@@ -6,17 +6,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from certify.chain.model import Case, Chain, Convergence, Density, State
-from certify.report import numbers
-from certify.results import (
-    Bracket,
-    ConvergenceAnswer,
-    FunctionAnswer,
-    PoissonAnswer,
-    PolynomialBound,
-    Run,
-    Value,
-)
+from certify.case.case import Case
+from certify.core.interval import Bracket
+from certify.core.model import Chain, Convergence, Density, State
+from certify.core.theorems.convergence import PolynomialBound
+from certify.results import ConvergenceAnswer, FunctionAnswer, PoissonAnswer, Run, Value, numbers
 
 Row = tuple[str, ...]
 

@@ -9,12 +9,10 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import PurePath
 
-from certify.chain.model import Case
-from certify.omissions import is_left_out
-from certify.report import numbers
+from certify.case.case import Case
 from certify.report.headline import TITLES, convergence_estimates, headline, polynomial
 from certify.report.text import code_block, escape, image, prose, slug, table
-from certify.results import Answer, ConvergenceAnswer, Plot, Run
+from certify.results import Answer, ConvergenceAnswer, Plot, Run, is_left_out, numbers
 
 _PACKAGES = ("markov-certify", "numpy", "scipy", "numba", "torch", "python-flint")
 _GRADES = {

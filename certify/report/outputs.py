@@ -26,7 +26,7 @@ from pathlib import Path
 
 from filelock import FileLock, SoftFileLock, Timeout
 
-from certify.errors import InputError
+from certify.core import InputError
 
 _FOOTER = re.compile(rb"^<!-- certify edition ([0-9a-f]{16}):((?: \w[\w.-]*)*) -->\r?$", re.M)
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)

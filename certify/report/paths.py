@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from certify.arrays import Floats
-from certify.chain.model import Case
+from certify.case.case import Case
+from certify.core import Floats
 from certify.report.figures import png
 from certify.report.outputs import Document
 from certify.report.text import escape, image

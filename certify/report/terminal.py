@@ -10,9 +10,10 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from certify.core.certificate.checker import Verdict
 from certify.report.headline import TITLES, headline
 from certify.report.text import line, printable
-from certify.results import Run, Verdict
+from certify.results import Run
 
 _REPLAY = (
     "The original draws were replayed, so this shows reproducibility only. "

@@ -13,12 +13,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.kernels.simulate import Stepper
+from certify.core import Floats, runtime
 from certify.results import Estimate
 from certify.simulation import samples
 from certify.simulation.estimates import MAY_BE_INFINITE, RESOLUTION, Doubt, Finding
+from certify.simulation.stepper import Stepper
 
 PATHS = 128
 _BATCHES = 1024  # on each path; the first quarter is burn-in

@@ -11,15 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.chain.calculus import jacobian
-from certify.chain.graph import ZERO, Node, reduced, substitute, variable, variables
-from certify.chain.model import Chain
-from certify.kernels.simulate import Stepper
-from certify.learn.pilot import Cloud
+from certify.core import Floats, runtime
+from certify.core.graph import ZERO, Node, jacobian, reduced, substitute, variable, variables
+from certify.core.model import Chain
 from certify.results import Estimate
 from certify.simulation.estimates import RESOLUTION, Doubt, Finding
+from certify.simulation.pilot import Pilot
+from certify.simulation.stepper import Stepper
 
 FASTEST_DECAY = 6.0  # that is aimed at, and that stands for copies which meet at once
 _FEWEST_PATHS, _MOST_PATHS = 32, 2048
@@ -91,12 +89,12 @@ class Tangents:
     def _affordable(self, work: float) -> int:
         return max(_FEWEST_STEPS, int(work / (self.stepper.cost * _FEWEST_PATHS)))
 
-    def guess(self, cloud: Cloud, rng: np.random.Generator) -> float:
+    def guess(self, pilot: Pilot, rng: np.random.Generator) -> float:
         """The decay over a short run. It is for steering, and is never printed."""
         steps = min(
-            int(np.clip(cloud.steps, _SHORT_RUN, 3 * _SHORT_RUN)), self._affordable(_QUICK_WORK)
+            int(np.clip(pilot.steps, _SHORT_RUN, 3 * _SHORT_RUN)), self._affordable(_QUICK_WORK)
         )
-        found = self._run(cloud.states, min(self._paths(steps), _MOST_PATHS // 2), steps, rng)
+        found = self._run(pilot.states, min(self._paths(steps), _MOST_PATHS // 2), steps, rng)
         return min(found.value, FASTEST_DECAY)
 
     def decay(self, states: Floats, effort: float, rng: np.random.Generator) -> Finding:

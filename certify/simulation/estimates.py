@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from certify import runtime
-from certify.chain.model import State
-from certify.results import Bracket, Estimate, Value
+from certify.core import runtime
+from certify.core.interval import Bracket
+from certify.core.model import State
+from certify.results import Estimate, Value
 
 MAY_BE_INFINITE = ", so it may be infinite"
 AGREEMENT = 4  # two estimates agree if they are within this many of their joint errors

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from certify.arrays import Floats
-from certify.chain.laws import draw
-from certify.chain.model import Chain
+from certify.case.opaque import Opaque
+from certify.core import Floats
+from certify.core.model import Chain, draw
 from certify.simulation.estimates import MAY_BE_INFINITE, Doubt, Finding
 
 _CHANCES = 10.0 ** -np.arange(3, 14.5, 0.5)  # of the draws that are forced, in each tail
@@ -38,7 +38,11 @@ class RareDraws:
         rng: np.random.Generator,
     ) -> RareDraws:
         """`effect(x, forced, usual)` compares two draws of the noise for a step from x."""
-        free = [] if chain.opaque else [j for j, n in enumerate(chain.noise) if n.subset is None]
+        free = (
+            []
+            if isinstance(chain, Opaque)
+            else [j for j, n in enumerate(chain.noise) if n.subset is None]
+        )
         counts = Counter(chain.noise[j].law for j in free)
         rows = list({chain.noise[j].law: j for j in free}.values())[:_MOST_LAWS]
         tails = [(j, u) for j in rows for u in (_CHANCES, 1 - _CHANCES)]

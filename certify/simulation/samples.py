@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from certify.arrays import Floats
+from certify.core import Floats
 from certify.results import Estimate
 from certify.simulation.estimates import MAY_BE_INFINITE, RESOLUTION, Doubt, Finding
 

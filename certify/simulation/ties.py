@@ -9,14 +9,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from certify.arrays import Floats
-from certify.chain.graph import ONE, Node, apply, mask, walk
-from certify.chain.laws import draw
-from certify.chain.model import Chain
-from certify.chain.operators import jumps, tested
-from certify.interval.box import Box
-from certify.kernels.program import Program
+from certify.case.opaque import Opaque
+from certify.core import Floats
+from certify.core.graph import ONE, Node, apply, jumps, mask, tested, walk
+from certify.core.interval import Box
+from certify.core.model import Chain, draw
 from certify.simulation.estimates import Doubt
+from certify.simulation.points import PointProgram
 
 _PATHS, _MOST_STEPS = 64, 256
 _WORK = 2e7  # operations
@@ -39,10 +38,10 @@ def rounding_decides(
     real = mask(v for v, axis in zip(chain.x, chain.axes, strict=True) if not axis.integer)
     nodes = walk([*chain.f, *roots, active])
     switches = [n for n in nodes if jumps(n) and n.op != "lookup" and n.uses & real]
-    if chain.opaque or not switches:
+    if isinstance(chain, Opaque) or not switches:
         return None
     d = len(chain.axes)
-    program = Program([active, *chain.f, *map(_distance_to_tie, switches)], chain.x, chain.z)
+    program = PointProgram([active, *chain.f, *map(_distance_to_tie, switches)], chain.x, chain.z)
     x = x[:, np.resize(np.arange(x.shape[1]), _PATHS)]
     box = Box.point(x)
     for _ in range(min(_MOST_STEPS, int(_WORK / _PATHS / len(program)) + 1)):

@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Mapping
 
-from certify.errors import InputError
+from certify.core import InputError
 from certify.report.text import slug
 
 Point = dict[str, str]

@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from certify.chain.graph import Node, Table, apply, constant, variable, walk
-from certify.chain.model import Case
-from certify.errors import InputError
+from certify.case.case import Case
+from certify.case.opaque import Opaque
+from certify.core import InputError
+from certify.core.graph import Node, Table, apply, constant, variable, walk
 
 
 class _Writer(pickle.Pickler):
@@ -51,7 +52,7 @@ def _without(kind: type, value: object) -> tuple[bytes, list[Any]]:
 
 def _body(case: Case, modules: Sequence[ModuleType]) -> tuple[bytes, list[Node]]:
     """The case without its nodes. Only a simulator brings the user's code and objects with it."""
-    if case.chain.opaque is None:
+    if isinstance(case.chain, Opaque) is None:
         return _without(Node, case)
     from numba import cloudpickle
 

@@ -10,8 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from certify import report, runtime
-from certify.chain.model import Case
+from certify import report
+from certify.case.case import Case
+from certify.core import runtime
 from certify.report import data, outputs
 from certify.report.headline import quantities
 from certify.report.outputs import Document

@@ -9,10 +9,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from certify import cluster, report, runtime
+from certify import cluster, report
+from certify.case.case import Case
 from certify.case.dependencies import user_modules
-from certify.chain.model import Case
-from certify.errors import InputError
+from certify.core import InputError, runtime
 from certify.report import outputs
 from certify.report.outputs import Document
 from certify.sweep import grid, tables

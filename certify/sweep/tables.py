@@ -7,11 +7,12 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
-from certify.report import REPORT, numbers
+from certify.core.interval import Bracket
+from certify.report import REPORT
 from certify.report.figures import png
 from certify.report.outputs import Document
 from certify.report.text import escape, image, spreadsheet_cell, table
-from certify.results import Bracket
+from certify.results import numbers
 from certify.sweep import grid
 from certify.sweep.plots import plots
 from certify.sweep.point import Outcome

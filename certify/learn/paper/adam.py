@@ -15,12 +15,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.chain.model import Settings
-from certify.errors import NotCertified
-from certify.learn.frame import Frame
+from certify.case.case import Settings
+from certify.core import Floats, NotCertified, runtime
 from certify.learn.paper.network import Sigmoids
+from certify.simulation.frame import Frame
 
 WIDTH = 1000
 _STEPS, _RATE = 10_000, 0.02

@@ -9,10 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.errors import TooLarge
-from certify.learn.frame import Frame
+from certify.core import Floats, TooLarge, runtime
+from certify.simulation.frame import Frame
 
 _UNITS_AT_ONCE = 1 << 18
 _MOST_WEIGHTS = 1 << 25

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from certify import memory
-from certify.arrays import Floats
-from certify.chain.graph import Node
-from certify.chain.kernel import following
-from certify.chain.laws import draw
-from certify.chain.model import Chain
-from certify.kernels.program import Program
-from certify.kernels.simulate import Stepper
-from certify.learn.frame import Frame
+from certify.core import Floats, memory
+from certify.core.graph import Node
+from certify.core.model import Chain, draw
 from certify.learn.paper.adam import Sample
+from certify.simulation.frame import Frame
+from certify.simulation.points import PointProgram
+from certify.simulation.stepper import Stepper
 
 U = 0.1
 
@@ -53,5 +50,5 @@ def balance(
 ) -> Sample:
     """q(Y) - volume p(Z, Y) q(Z), for q = u - u(pin) + 1 and Z uniform on the frame's box."""
     z = uniform(frame, y.shape[1], rng)
-    h = np.prod(frame.high - frame.low) * Program([p], chain.x, following(chain)).values(z, y)[0]
+    h = np.prod(frame.high - frame.low) * PointProgram([p], chain.x, chain.next).values(z, y)[0]
     return Sample(h - 1, np.array([h, 1 - h]), np.array([z, np.broadcast_to(pin, z.shape)]))

@@ -7,19 +7,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from certify.certificate.norms import Norm
-from certify.chain.calculus import jacobian
-from certify.chain.graph import mask
-from certify.chain.laws import draw
-from certify.chain.model import Chain
-from certify.errors import TooLarge
-from certify.kernels.simulate import Stepper
+from certify.core import TooLarge
+from certify.core.graph import jacobian, mask
+from certify.core.model import Chain, draw
+from certify.core.theorems.norms import Norm
 from certify.learn.drift import contraction_terms
 from certify.learn.metric import Metric, statewise
-from certify.learn.pilot import Cloud
 from certify.learn.transitions import Transitions
-from certify.questions.work import Work
+from certify.questions.task import Task
 from certify.simulation.contraction import Tangents
+from certify.simulation.pilot import Pilot
+from certify.simulation.stepper import Stepper
 
 _LARGEST_MATRIX = 40  # dimension up to which the directional drift is tried
 _LARGEST_FITTED = 8  # past it, a varying Jacobian gets a fitted norm only in real need
@@ -27,10 +25,10 @@ _SHARES = (0.985, 0.93, 0.7, 0.3)
 
 
 class Candidate(NamedTuple):
-    """`promise` estimates the best -log r in this norm."""
+    """`expected_decay` estimates the best -log r in this norm."""
 
     norm: Norm
-    promise: float
+    expected_decay: float
 
 
 def uniform_jacobian(chain: Chain) -> bool:
@@ -38,22 +36,22 @@ def uniform_jacobian(chain: Chain) -> bool:
     return not mask(entry for row in jacobian(chain.f, chain.x) for entry in row) & mask(chain.x)
 
 
-def _directional_promise(chain: Chain, norm: Norm, cloud: Cloud, work: Work) -> float:
+def _directional_decay(chain: Chain, norm: Norm, pilot: Pilot, task: Task) -> float:
     d = len(chain.axes)
     data = Transitions.sample(
-        chain, contraction_terms(chain, norm), cloud.pick(24, work.rng), 64, work.rng
+        chain, contraction_terms(chain, norm), pilot.pick(24, task.rng), 64, task.rng
     )
     matrices = np.array([data.mean(term) for term in data.terms]).T.reshape(-1, d, d)
     return -float(np.log(np.linalg.eigvalsh(matrices)[:, -1].mean() + 1e-5)) / 2
 
 
-def _fitted(chain: Chain, cloud: Cloud, work: Work) -> list[Norm]:
+def _fitted(chain: Chain, pilot: Pilot, task: Task) -> list[Norm]:
     d, uniform = len(chain.axes), uniform_jacobian(chain)
     entries = [entry for row in jacobian(chain.f, chain.x) for entry in row]
     states, draws = (1, 2048 if d < 8 else 256) if uniform else (32, 16 if d < 8 else 4)
     x, z = (
-        cloud.pick(states, work.rng).repeat(draws, axis=1),
-        draw(chain.noise, work.rng, states * draws),
+        pilot.pick(states, task.rng).repeat(draws, axis=1),
+        draw(chain.noise, task.rng, states * draws),
     )
     J = np.nan_to_num(Stepper(chain, entries)(x, z)[1]).clip(-1e20, 1e20).T.reshape(-1, d, d)
     metric = Metric(J)
@@ -62,9 +60,9 @@ def _fitted(chain: Chain, cloud: Cloud, work: Work) -> list[Norm]:
     return [norm for norm in norms if norm]
 
 
-def candidates(chain: Chain, cloud: Cloud, work: Work) -> list[Candidate]:
+def candidates(chain: Chain, pilot: Pilot, task: Task) -> list[Candidate]:
     """The most promising first. A fitted norm must beat the plain ones by a little."""
-    d, asked = len(chain.axes), work.settings.norm
+    d, asked = len(chain.axes), task.settings.norm
     matrices = d > 1 and (d <= _LARGEST_MATRIX or asked == "quadratic")
     kinds: list[Literal["l1", "linf", "l2"]] = ["l1", "linf", "l2"]
     if d == 1 or asked != "auto":
@@ -78,7 +76,7 @@ def candidates(chain: Chain, cloud: Cloud, work: Work) -> list[Candidate]:
                 Candidate(
                     norm,
                     Tangents.bounded_by(chain, *contraction_terms(chain, norm)).guess(
-                        cloud, work.rng
+                        pilot, task.rng
                     ),
                 )
             )
@@ -88,13 +86,13 @@ def candidates(chain: Chain, cloud: Cloud, work: Work) -> list[Candidate]:
     if matrices and asked not in ("l1", "linf"):
         limit = math.inf  # the directional drift bounds a second moment
         if not uniform_jacobian(chain):
-            limit = Tangents.exact(chain, moment=2).guess(cloud, work.rng)
+            limit = Tangents.exact(chain, moment=2).guess(pilot, task.rng)
 
         def directional(norm: Norm) -> Candidate:
-            return Candidate(norm, min(limit, _directional_promise(chain, norm, cloud, work)))
+            return Candidate(norm, min(limit, _directional_decay(chain, norm, pilot, task)))
 
         found.append(directional(Norm(kind="directional")))
-        needed = found[-1].promise < (0.9 if d <= _LARGEST_FITTED else 0.1) * limit
+        needed = found[-1].expected_decay < (0.9 if d <= _LARGEST_FITTED else 0.1) * limit
         if asked == "quadratic" or (asked == "auto" and needed):
-            found += map(directional, _fitted(chain, cloud, work))
-    return sorted(found, key=lambda c: -c.promise * (0.95 if c.norm.basis else 1))
+            found += map(directional, _fitted(chain, pilot, task))
+    return sorted(found, key=lambda c: -c.expected_decay * (0.95 if c.norm.basis else 1))

@@ -10,27 +10,25 @@ from typing import TypeVar
 
 import numpy as np
 
-from certify.arrays import Floats
-from certify.certificate import convergence as theorems
-from certify.certificate.audit import Audit
-from certify.certificate.model import StoredNoise
-from certify.certificate.norms import Norm
-from certify.chain.model import Chain, Convergence
-from certify.errors import LimitReached, NotCertified
-from certify.kernels.simulate import first_states
+from certify.core import Floats, LimitReached, NotCertified
+from certify.core.evidence import Audit, StoredNoise
+from certify.core.model import Chain, Convergence
+from certify.core.theorems import convergence as theorems
+from certify.core.theorems.norms import Norm
 from certify.questions.convergence.crosscheck import MOST_PAIRS, Coupling, distance_plot
 from certify.questions.convergence.geometric import Search
 from certify.questions.pictures import guarded
-from certify.questions.work import Draft, Work, certified, domain_of
+from certify.questions.task import Draft, Task, certified, domain_of
 from certify.results import ConvergenceAnswer
+from certify.simulation.stepper import first_states
 
 T = TypeVar("T")
 
 
-def starting_states(chain: Chain, question: Convergence, count: int, work: Work) -> list[Floats]:
+def starting_states(chain: Chain, question: Convergence, count: int, task: Task) -> list[Floats]:
     """A sample of the start. For a bound from every start, a few corners stand for them all."""
     if question.start is not None:
-        return [first_states(chain, question, count, work.rng)]
+        return [first_states(chain, question, count, task.rng)]
     odd = np.arange(len(chain.axes)) % 2 > 0
     tops = np.unique([odd, ~odd, odd | True, odd & False], axis=0)[::-1]
     return [np.where(top, chain.high, chain.low)[:, None].repeat(count, axis=1) for top in tops]
@@ -76,14 +74,14 @@ def conclude(
     facts: list[tuple[str, str]],
 ) -> Draft:
     """Add the cross-check, and offer what was verified for audit."""
-    chain, question, work = search.chain, search.question, search.work
+    chain, question, task = search.chain, search.question, search.task
     coupling = None
     if answer.grade != "none" or search.verified or sequence:  # or there may be no stationary law
         with suppress(LimitReached):  # the bounds do not rest on the cross-check
-            starts = starting_states(chain, question, MOST_PAIRS, work)
+            starts = starting_states(chain, question, MOST_PAIRS, task)
             decay = max(-math.log(answer.estimated_rate or 1), search.decay)
             coupling = Coupling.simulate(
-                chain, starts, search.cloud, decay, question.tolerance, work.rng
+                chain, starts, search.pilot, decay, question.tolerance, task.rng
             )
     if coupling and (steps := coupling.steps_to(question.tolerance)):
         answer = replace(
@@ -98,7 +96,7 @@ def conclude(
     section = theorems.ConvergenceSection(
         grade="statistical",
         domain=domain_of(chain),
-        start=None if question.start is None else list(map(work.write, question.start)),
+        start=None if question.start is None else list(map(task.write, question.start)),
         start_noise=list(map(StoredNoise.of, question.start_noise)),
         tolerance=question.tolerance,
         orders=list(question.orders),
@@ -114,7 +112,7 @@ def conclude(
         derived = theorems.derive(chain, question, section, audit)
         if coupling:
             coupling.vet([*derived.bounds, *derived.polynomial])
-        result = _with_bounds(certified(answer, audit, work.settings), derived, question)
+        result = _with_bounds(certified(answer, audit, task.settings), derived, question)
         stated = {
             "bounds": [theorems.StatedRate(**vars(bound)) for bound in result.bounds],
             "polynomial": [theorems.StatedOrder(**vars(bound)) for bound in result.polynomial],

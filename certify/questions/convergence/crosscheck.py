@@ -8,13 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.chain.model import Chain
-from certify.errors import NotCertified
-from certify.kernels.simulate import Stepper
-from certify.learn.pilot import PATHS, Cloud
-from certify.results import Curve, Estimate, GeometricBound, Plot, PolynomialBound
+from certify.core import Floats, NotCertified, runtime
+from certify.core.model import Chain
+from certify.core.theorems.convergence import GeometricBound, PolynomialBound
+from certify.results import Curve, Estimate, Plot
+from certify.simulation.pilot import PILOT_PATHS, Pilot
+from certify.simulation.stepper import Stepper
 
 MOST_PAIRS = 4096
 _FEWEST_PAIRS = 64
@@ -40,7 +39,7 @@ def _distances(x: Floats, groups: int) -> list[float]:
     apart = np.subtract(*np.split(x, 2, axis=1)).reshape(len(x), groups, -1)
     lengths = np.linalg.norm(apart, axis=0)
     k, count = int(lengths.mean(axis=1).argmax()), lengths.shape[1]
-    spread = float(np.linalg.norm(apart[:, k].std(axis=1))) / math.sqrt(min(count, PATHS))
+    spread = float(np.linalg.norm(apart[:, k].std(axis=1))) / math.sqrt(min(count, PILOT_PATHS))
     return [
         lengths[k].mean(),
         lengths[k].std() / math.sqrt(count),
@@ -65,26 +64,26 @@ class Coupling:
     def simulate(
         chain: Chain,
         starts: Sequence[Floats],
-        cloud: Cloud,
+        pilot: Pilot,
         decay: float,
         tolerance: float,
         rng: np.random.Generator,
     ) -> Coupling | None:
-        """`starts` has a sample of each start to try. The cloud may not be stationary yet along a
+        """`starts` has a sample of each start to try. The pilot may not be stationary yet along a
         slow direction, so it is run on first. If that cannot be afforded, there is no result."""
         stepper, groups = Stepper(chain), len(starts)
-        reach = np.abs(np.hstack(starts) - cloud.centre[:, None]).max() + cloud.spread.max()
+        reach = np.abs(np.hstack(starts) - pilot.centre[:, None]).max() + pilot.spread.max()
         horizon, burn_in = _MARKS, 0
         if decay > 0:
             horizon = max(10, int((2 + math.log(max(reach / tolerance, 2))) / decay))
-            burn_in = max(0, int(_BURN_IN / decay) - cloud.steps // 2)
+            burn_in = max(0, int(_BURN_IN / decay) - pilot.steps // 2)
         affordable = _MOST_WORK / (stepper.cost * groups * _FEWEST_PAIRS)
-        if 2 * burn_in > affordable or (cloud.trend and not decay > 0):
+        if 2 * burn_in > affordable or (pilot.trend and not decay > 0):
             return None
         horizon = min(horizon, max(10, int(affordable - burn_in) // 2))
         count = _QUICK_WORK / (stepper.cost * groups * (2 * horizon + burn_in))
         count = int(np.clip(count, _FEWEST_PAIRS, MOST_PAIRS))
-        settled = stepper.after(cloud.pick(groups * count, rng), burn_in, rng)
+        settled = stepper.after(pilot.pick(groups * count, rng), burn_in, rng)
         x = np.hstack([*(start[:, :count] for start in starts), settled])
         stride, rows = horizon // _MARKS + 1, [_distances(x, groups)]
         marks = int(min(_OVERRUN * horizon, max(horizon, affordable / 2))) // stride

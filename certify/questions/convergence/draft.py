@@ -7,15 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.certificate.norms import Norm
-from certify.chain.model import Chain, Convergence
-from certify.chain.opaque import TRACE_IT, UNTRACED
-from certify.errors import LimitReached, NotCertified
-from certify.learn import pilot
+from certify.case.opaque import TRACE_IT, UNTRACED, Opaque
+from certify.core import Floats, LimitReached, NotCertified, runtime
+from certify.core.model import Chain, Convergence
+from certify.core.theorems.norms import Norm
 from certify.learn.drift import Fit, Ratio, contraction_terms
-from certify.learn.frame import LARGEST_WITNESS
 from certify.learn.transitions import Transitions
 from certify.questions.convergence import obstacles
 from certify.questions.convergence.choice import Candidate, candidates, uniform_jacobian
@@ -26,16 +22,18 @@ from certify.questions.convergence.polynomial import links
 from certify.questions.convergence.witnesses import seek, why_not
 from certify.questions.outlook import admit
 from certify.questions.pictures import guarded, picture
-from certify.questions.work import SKIPPED, Draft, Work, uncertified
+from certify.questions.task import SKIPPED, Draft, Task, uncertified
 from certify.results import ConvergenceAnswer, Plot
 from certify.simulation.estimates import Doubt
+from certify.simulation.frame import LARGEST_WITNESS
+from certify.simulation.pilot import PILOT_PATHS, settle
 
 
 def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
     def margin(x: Floats) -> Floats:
         terms = contraction_terms(search.chain, norm)
         data = Transitions.sample(
-            search.chain, terms, x, 384 if len(x) == 1 else 48, search.work.rng
+            search.chain, terms, x, 384 if len(x) == 1 else 48, search.task.rng
         )
         return np.asarray(-np.expm1(Ratio(data, fit.model)(fit.model.theta)[1].numpy()))
 
@@ -49,17 +47,17 @@ def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
     )
 
 
-def prepare(chain: Chain, question: Convergence, work: Work) -> Search:
+def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
-    if not chain.opaque:
+    if not isinstance(chain, Opaque):
         chain = admit(chain, question)
-        obstacles.infinite_distance(chain, question, work)
+        obstacles.infinite_distance(chain, question, task)
     runtime.current().progress("simulating")
     with runtime.share_of_time(0.2):
-        starts = starting_states(chain, question, pilot.PATHS, work)[0]
-        cloud = pilot.settle(chain, starts, work.rng, work.settings.effort)
-    search = Search(chain, question, cloud, work)
-    obstacles.thrown_outward(chain, search.frame, work)
+        starts = starting_states(chain, question, PILOT_PATHS, task)[0]
+        pilot = settle(chain, starts, task.rng, task.settings.effort)
+    search = Search(chain, question, pilot, task)
+    obstacles.thrown_outward(chain, search.frame, task)
     return search
 
 
@@ -68,8 +66,8 @@ def _from_simulator(search: Search) -> Draft:
     chain, norm, decay = search.chain, Norm(kind="l2"), estimated_decay(search)
     if isinstance(decay, Doubt):
         raise NotCertified(decay.reason, decay.advice)
-    if search.cloud.trend and not chain.bounded:
-        raise obstacles.unsettled(search.cloud.trend)
+    if search.pilot.trend and not chain.bounded:
+        raise obstacles.unsettled(search.pilot.trend)
     fit = max(search.train(Candidate(norm, decay.value)), key=lambda fit: fit.decay)
     answer = ConvergenceAnswer(
         grade="estimate",
@@ -91,25 +89,25 @@ def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceAnswer:
     )
     learned = fit.decay if fit else None
     if not fit and search.frame.d == 1 and uniform_jacobian(search.chain):
-        state = search.cloud.pick(1, search.work.rng)
-        learned = flat_option(search.chain, norm, state, search.work).decay
+        state = search.pilot.pick(1, search.task.rng)
+        learned = flat_option(search.chain, norm, state, search.task).decay
     failure, discredited = NotCertified(SKIPPED), False
     hopeful = learned is None or learned > 0 or search.frame.d > 1
-    if not search.verified and not (search.work.settings.estimate and hopeful):
+    if not search.verified and not (search.task.settings.estimate and hopeful):
         failure, discredited = why_not(search, norm, fit)
     if discredited:
         return uncertified(replace(answer, grade="none"), failure)
     return uncertified(with_rate(answer, estimated_decay(search, learned)), failure)
 
 
-def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
-    search = prepare(chain, question, work)
-    if chain.opaque:
+def draft(chain: Chain, question: Convergence, task: Task) -> Draft:
+    search = prepare(chain, question, task)
+    if isinstance(chain, Opaque):
         return _from_simulator(search)
-    chain, cloud, estimating = search.chain, search.cloud, work.settings.estimate
-    ranked = candidates(chain, cloud, work)
-    trend = None if chain.bounded else cloud.trend
-    if ranked[0].promise < (1e-3 if trend and not uniform_jacobian(chain) else 1e-12):
+    chain, pilot, estimating = search.chain, search.pilot, task.settings.estimate
+    ranked = candidates(chain, pilot, task)
+    trend = None if chain.bounded else pilot.trend
+    if ranked[0].expected_decay < (1e-3 if trend and not uniform_jacobian(chain) else 1e-12):
         raise (
             obstacles.unsettled(trend)
             if trend
@@ -121,7 +119,9 @@ def draft(chain: Chain, question: Convergence, work: Work) -> Draft:
         answer = _estimate(search, norm, fit)
     except LimitReached as limit:  # what was verified still stands
         answer = uncertified(ConvergenceAnswer(grade="none", tolerance=question.tolerance), limit)
-    scalar = next((c.norm for c in ranked if c.norm.kind != "directional" and c.promise > 0), None)
+    scalar = next(
+        (c.norm for c in ranked if c.norm.kind != "directional" and c.expected_decay > 0), None
+    )
     wanted = question.orders and not estimating and search.frame.d <= LARGEST_WITNESS
     if wanted and scalar and (fit or not search.verified):  # a constant V gives its own sequence
         return conclude(search, answer, scalar, *links(search, scalar))

@@ -7,22 +7,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from certify import runtime
-from certify.chain.calculus import jacobian
-from certify.chain.graph import mask
-from certify.chain.model import Chain
-from certify.kernels.program import Program
+from certify.case.opaque import Opaque
+from certify.core import runtime
+from certify.core.graph import jacobian, mask
+from certify.core.model import Chain
 from certify.questions.convergence.geometric import Search
 from certify.results import ConvergenceAnswer, Estimate
 from certify.simulation.contraction import FASTEST_DECAY, Tangents
 from certify.simulation.estimates import AGREEMENT, RESOLUTION, Doubt, Finding, supported, within
+from certify.simulation.points import PointProgram
 
 
 def _constant_jacobian(chain: Chain) -> Finding | None:
     """A linear step's decay comes from its eigenvalues, however slow it is."""
     if mask(Tangents.slopes(chain)) & mask(chain.x + chain.z):
         return None
-    entries = Program([entry for row in jacobian(chain.f, chain.x) for entry in row]).values()
+    entries = PointProgram([entry for row in jacobian(chain.f, chain.x) for entry in row]).values()
     J = entries.reshape(len(chain.axes), -1)
     # Eigenvalues of a far from normal matrix are sensitive, so a rounding error is put in.
     nudge = np.finfo(np.float64).eps * np.abs(J).max() * (J != 0)
@@ -40,14 +40,14 @@ def estimated_decay(search: Search, learned: float | None = None) -> Finding:
     the slowest states are too rare to visit. In one dimension no norm is lost, so V is believed.
     """
     runtime.current().progress("simulating nearby copies")
-    chain, work = search.chain, search.work
-    if chain.opaque and chain.opaque.Df:
-        tangents = Tangents.bounded_by(chain, chain.opaque.Df)
+    chain, task = search.chain, search.task
+    if isinstance(chain, Opaque) and chain.Df:
+        tangents = Tangents.bounded_by(chain, chain.Df)
     elif linear := _constant_jacobian(chain):
         return linear
     else:
         tangents = Tangents.exact(chain)
-    found = tangents.decay(search.cloud.states, work.settings.effort, work.rng)
+    found = tangents.decay(search.pilot.states, task.settings.effort, task.rng)
     if isinstance(found, Estimate) and len(chain.axes) == 1 and learned is not None:
         gap = min(found.value, FASTEST_DECAY) - learned
         if learned > 0 and gap > -AGREEMENT * found.error:

@@ -10,27 +10,24 @@ from functools import cached_property
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.certificate.convergence import Geometric, drift_inequality, length_inequality
-from certify.certificate.norms import Norm
-from certify.certificate.records import Drift, StoredWitness
-from certify.chain.graph import Table
-from certify.chain.laws import draw
-from certify.chain.model import Chain, Convergence
-from certify.errors import LimitReached, NotCertified
-from certify.interval.box import Box
-from certify.kernels.program import Program
-from certify.kernels.simulate import first_states
+from certify.core import Floats, LimitReached, NotCertified, runtime
+from certify.core.evidence import Drift, StoredWitness
+from certify.core.graph import Table
+from certify.core.interval import Box
+from certify.core.model import Chain, Convergence, draw
+from certify.core.tape import Program
+from certify.core.theorems.convergence import Geometric, drift_inequality, length_inequality
+from certify.core.theorems.norms import Norm
+from certify.core.witnesses import Witness
 from certify.learn.drift import Fit, contraction_terms, frontier
-from certify.learn.frame import Frame
-from certify.learn.pilot import Cloud
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.convergence.choice import Candidate
-from certify.questions.work import Attempt, Work
-from certify.verify.search import Goal
-from certify.verify.witness import Witness
+from certify.questions.task import Attempt, Task
+from certify.search.cover import Goal
+from certify.simulation.frame import Frame
+from certify.simulation.pilot import Pilot
+from certify.simulation.stepper import first_states
 
 # By the dimension of the state and of the noise.
 _SLACK = {(1, 1): 0.004, (1, 2): 0.05, (2, 1): 0.03, (2, 2): 0.08, (3, 1): 0.12}
@@ -76,8 +73,8 @@ class Search:
 
     chain: Chain
     question: Convergence
-    cloud: Cloud
-    work: Work
+    pilot: Pilot
+    task: Task
     verified: list[Verified] = field(default_factory=list)
     failed: tuple[Option, Attempt] | None = None
     best: tuple[Norm, Fit] | None = None
@@ -94,16 +91,16 @@ class Search:
 
     @cached_property
     def starts(self) -> Floats:
-        return first_states(self.chain, self.question, 64, self.work.rng)
+        return first_states(self.chain, self.question, 64, self.task.rng)
 
     @cached_property
     def frame(self) -> Frame:
-        return self.cloud.frame(self.chain, self.starts)
+        return self.pilot.frame(self.chain, self.starts)
 
     @cached_property
     def short(self) -> bool:
         """Whether steps are so small that an affordable cell is larger."""
-        moves = self.cloud.stride / (self.frame.high - self.frame.low)
+        moves = self.pilot.stride / (self.frame.high - self.frame.low)
         return self.frame.d > 1 and bool(moves.max() < _SHORT_STEP)
 
     def _margin(self, x: Floats) -> Floats:
@@ -119,8 +116,8 @@ class Search:
         return np.asarray(self.short * margin)
 
     def train(self, candidate: Candidate, finer: int = 1, extra: Floats | None = None) -> list[Fit]:
-        rng, d = self.work.rng, self.frame.d
-        family = family_for(self.frame, self.work.settings, rng, finer)
+        rng, d = self.task.rng, self.frame.d
+        family = family_for(self.frame, self.task.settings, rng, finer)
         x = training_states(family, rng, beyond=True)
         x = x if extra is None else np.hstack([x, extra])
         spots = self.frame.states(np.clip(rng.uniform(-0.02, 1.02, (d, x.shape[1] // 2)), 0, 1))
@@ -129,7 +126,7 @@ class Search:
                 spots,
                 x[:, ::3],
                 self.frame.near_faces(x.shape[1] // 8, rng),
-                self.cloud.pick(64, rng),
+                self.pilot.pick(64, rng),
             ]
         )
         terms, count = contraction_terms(self.chain, candidate.norm), _NODES.get(d, 16)
@@ -138,7 +135,9 @@ class Search:
         data, check = (Transitions.sample(self.chain, terms, s, count, rng) for s in (x, spots))
         if self.short:
             data, check = data.thinned(count), check.thinned(count)
-        fits = frontier(family, data, check, candidate.promise, self._margin(x), _ROUNDS.get(d, 0))
+        fits = frontier(
+            family, data, check, candidate.expected_decay, self._margin(x), _ROUNDS.get(d, 0)
+        )
         for fit in fits:
             if self.best is None or fit.decay > self.best[1].decay:
                 self.best = candidate.norm, fit
@@ -146,7 +145,7 @@ class Search:
 
     def estimated_length(self, norm: Norm, V: Witness) -> float:
         inequality = length_inequality(self.chain, self.question, norm, V)
-        support, rng = inequality.support, self.work.rng
+        support, rng = inequality.support, self.task.rng
         x = self.frame.states(rng.integers(3, size=(self.frame.d, 32)) / 2)
         z, pairs = draw(support.noise, rng, 128), np.indices((32, 128)).reshape(2, -1)
         values = Program(inequality.integrands, support.x, support.z).bounds(
@@ -157,7 +156,7 @@ class Search:
     def length(self, norm: Norm, V: Witness, sampled: bool) -> Attempt:
         slack = 0.01 * self.estimated_length(norm, V) + 1e-12
         inequality = length_inequality(self.chain, self.question, norm, V)
-        return self.work.attempt(inequality, [Goal(-math.inf, slack)], 0.05, sampled)
+        return self.task.attempt(inequality, [Goal(-math.inf, slack)], 0.05, sampled)
 
     def _premultiplier(self, option: Option) -> float:
         """An estimate, to choose among options."""
@@ -170,7 +169,7 @@ class Search:
         rate = Goal(1 - gap * (1 - share / 2), share * min(gap, 1.01 - gap), hopeless=1.0)
         floor = Goal(-option.floor * (1 - 2 * share), 2 * share * option.floor)
         inequality = drift_inequality(self.chain, option.norm, option.witness, self.short)
-        return self.work.attempt(
+        return self.task.attempt(
             inequality, [rate, floor], effort * _EFFORT.get(self.frame.d, 1), sampled
         )
 
@@ -254,10 +253,10 @@ class Search:
             self.verify(lowest, 0.15)
 
 
-def flat_option(chain: Chain, norm: Norm, states: Floats, work: Work) -> Option:
+def flat_option(chain: Chain, norm: Norm, states: Floats, task: Task) -> Option:
     """V = 1, with the worst contraction seen at some states."""
     data = Transitions.sample(
-        chain, contraction_terms(chain, norm), states, 128 if len(states) < 8 else 16, work.rng
+        chain, contraction_terms(chain, norm), states, 128 if len(states) < 8 else 16, task.rng
     )
     means = np.array([data.mean(term) for term in data.terms])
     if len(means) > 1:

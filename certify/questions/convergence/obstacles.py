@@ -6,24 +6,21 @@ import math
 
 import numpy as np
 
-from certify.arrays import Floats
-from certify.certificate.convergence import drift_inequality, length_inequality
-from certify.certificate.norms import Norm
-from certify.chain.laws import draw
-from certify.chain.model import Chain, Convergence
-from certify.errors import NotCertified
-from certify.interval.box import Box
-from certify.kernels.simulate import Stepper
+from certify.core import Floats, NotCertified
+from certify.core.engines import Scores
+from certify.core.interval import Box
+from certify.core.model import Chain, Convergence, Support, draw
+from certify.core.theorems.convergence import drift_inequality, length_inequality
+from certify.core.theorems.norms import Norm
+from certify.core.witnesses import Witness
 from certify.learn.drift import contraction_terms
-from certify.learn.frame import Frame
-from certify.learn.pilot import UNSETTLED
-from certify.questions.work import Work
-from certify.report import numbers
+from certify.questions.task import Task
+from certify.results import numbers
+from certify.search.cover import Goal
 from certify.simulation.estimates import Doubt, Finding
-from certify.verify.scores import Scores
-from certify.verify.search import Goal
-from certify.verify.support import Support
-from certify.verify.witness import Witness
+from certify.simulation.frame import Frame
+from certify.simulation.pilot import UNSETTLED
+from certify.simulation.stepper import Stepper
 
 UNBOUNDED_USE = (
     "That mean may be infinite, or the verifier may lack a rule for the way in which the step uses "
@@ -33,11 +30,11 @@ _DEEP_LEVEL = 14
 _FAR_STEPS, _FAR_FACTOR = 24, 1e40  # paths that grow by this factor in so many steps are lost
 
 
-def infinite_distance(chain: Chain, question: Convergence, work: Work) -> None:
+def infinite_distance(chain: Chain, question: Convergence, task: Task) -> None:
     if chain.bounded:
         return
     inequality = length_inequality(chain, question, Norm(kind="l1"), Witness.flat())
-    if math.isinf(work.attempt(inequality, [Goal(1e300, 1.0)], 0.002, sampled=False).bounds[0]):
+    if math.isinf(task.attempt(inequality, [Goal(1e300, 1.0)], 0.002, sampled=False).bounds[0]):
         reason = "no finite bound was found on the mean length of the first step"
         if heavy := lacking_moment(chain, degree=1):
             raise NotCertified(
@@ -57,13 +54,13 @@ def lacking_moment(chain: Chain, degree: int = 0, rate: float = 0.0) -> str | No
     return next(infinite, None)
 
 
-def thrown_outward(chain: Chain, frame: Frame, work: Work) -> None:
+def thrown_outward(chain: Chain, frame: Frame, task: Task) -> None:
     """Simulation never goes far out, so look there on purpose."""
     if chain.bounded:
         return
-    x = frame.beyond(256, work.rng)
+    x = frame.beyond(256, task.rng)
     x = x[:, np.argsort(frame.distances(x).sum(axis=0))]
-    y = Stepper(chain).after(x, _FAR_STEPS, work.rng)
+    y = Stepper(chain).after(x, _FAR_STEPS, task.rng)
     distance = np.abs(x - frame.centre[:, None]).max(axis=0)
     lost = ~(np.abs(y).max(axis=0) < _FAR_FACTOR * (1 + distance))
     if lost.mean() > 0.05:
@@ -103,12 +100,12 @@ def _mean_contraction(chain: Chain, norm: Norm, state: Floats) -> float:
     return float(scores(Box.point(state[:, None]), np.array([_DEEP_LEVEL]), None).value.low[0, 0])
 
 
-def drift_fails(chain: Chain, norm: Norm, cell: Box, work: Work) -> NotCertified:
+def drift_fails(chain: Chain, norm: Norm, cell: Box, task: Task) -> NotCertified:
     """The drift inequality is false, for the witnesses tried, at a state of the cell."""
     state = Support(chain.axes).points(cell)
     expected = _mean_contraction(chain, norm, state[:, 0])
     scalar = Norm(**{**vars(norm), "kind": "l2"}) if norm.kind == "directional" else norm
-    z = draw(chain.noise, work.rng, 1000)
+    z = draw(chain.noise, task.rng, 1000)
     typical = float(np.median(Stepper(chain, contraction_terms(chain, scalar))(state, z)[1]))
     where = f"no V that was tried satisfies KV < V near {chain.place(state[:, 0])}"
     if typical < 1 < expected:

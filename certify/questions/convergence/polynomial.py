@@ -6,33 +6,33 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from certify.certificate.convergence import Link, link_inequality
-from certify.certificate.norms import Norm
-from certify.certificate.records import Drift, StoredWitness
-from certify.chain.calculus import jacobian
-from certify.errors import LimitReached, NotCertified
+from certify.core import LimitReached, NotCertified
+from certify.core.evidence import Drift, StoredWitness
+from certify.core.graph import jacobian
+from certify.core.theorems.convergence import Link, link_inequality
+from certify.core.theorems.norms import Norm
+from certify.core.witnesses import Witness
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.convergence.geometric import Search
-from certify.verify.search import Goal
-from certify.verify.witness import Witness
+from certify.search.cover import Goal
 
 
 def _sequence(search: Search, norm: Norm) -> Iterator[tuple[Link, tuple[str, str]]]:
     """Each link in turn, with a fact about it, until one is not verified."""
-    chain, work, frame = search.chain, search.work, search.frame
-    family = family_for(frame, work.settings, work.rng)
-    x = training_states(family, work.rng, beyond=True)
+    chain, task, frame = search.chain, search.task, search.frame
+    family = family_for(frame, task.settings, task.rng)
+    x = training_states(family, task.rng, beyond=True)
     Df = norm.lipschitz(jacobian(chain.f, chain.x))
-    data = Transitions.sample(chain, [Df], x, 384 if frame.d == 1 else 48, work.rng)
+    data = Transitions.sample(chain, [Df], x, 384 if frame.d == 1 else 48, task.rng)
     equation, slack = Equation(data, data.terms[0]), search.slack
     previous, demand = Witness.flat(), np.ones(x.shape[1])
     for order in range(1, max(search.question.orders) + 1):
         model = equation.dominate(family, demand, 0.1 if frame.d == 1 else 0.001, 0.02).model
         V = model.freeze(least=demand.min() / 2)
         inequality = link_inequality(chain, norm, V, previous, order)
-        attempt = work.attempt(inequality, [Goal(slack - 1, slack, hopeless=0.0)], 0.15)
+        attempt = task.attempt(inequality, [Goal(slack - 1, slack, hopeless=0.0)], 0.15)
         if not (attempt.bounds[0] < 0 and V.least > 0):
             break
         try:

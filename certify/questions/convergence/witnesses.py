@@ -4,35 +4,34 @@ from __future__ import annotations
 
 import numpy as np
 
-from certify import runtime
-from certify.certificate.norms import Norm
-from certify.chain.graph import walk
-from certify.errors import NotCertified
-from certify.interval.box import Box
+from certify.core import NotCertified, runtime
+from certify.core.graph import walk
+from certify.core.interval import Box
+from certify.core.theorems.norms import Norm
 from certify.learn.drift import Fit, contraction_terms
-from certify.learn.frame import LARGEST_WITNESS
 from certify.questions.convergence import obstacles
 from certify.questions.convergence.choice import Candidate, uniform_jacobian
 from certify.questions.convergence.geometric import Search, flat_option, frozen
 from certify.questions.outlook import NO_COVER
+from certify.simulation.frame import LARGEST_WITNESS
 
 _ANY_RATE = 1e-6  # a law with an exponential moment has one of this order, in its own units
 _LARGEST_GRAPH = 30_000  # operations in a varying Jacobian that is worth trying to enclose
 
 
 def _constant_witness(search: Search, ranked: list[Candidate]) -> None:
-    chain, frame, work = search.chain, search.frame, search.work
-    states = search.cloud.pick(1, work.rng)
+    chain, frame, task = search.chain, search.frame, search.task
+    states = search.pilot.pick(1, task.rng)
     if not (uniform := uniform_jacobian(chain)):
         if len(walk(contraction_terms(chain, ranked[0].norm))) > _LARGEST_GRAPH:
             return
-        far = [frame.beyond(64, work.rng)] if frame.open_sides else []
-        states = np.hstack([search.cloud.pick(32, work.rng), frame.points(128, work.rng), *far])
-    options = [flat_option(chain, candidate.norm, states, work) for candidate in ranked]
+        far = [frame.beyond(64, task.rng)] if frame.open_sides else []
+        states = np.hstack([search.pilot.pick(32, task.rng), frame.points(128, task.rng), *far])
+    options = [flat_option(chain, candidate.norm, states, task) for candidate in ranked]
     best = max(options, key=lambda option: option.decay)
     if uniform:
         search.verify_frontier(options)
-    elif best.decay > 0.02 * ranked[0].promise:
+    elif best.decay > 0.02 * ranked[0].expected_decay:
         search.verify(best, 0.05 if frame.d < 3 else 0.02)
 
 
@@ -43,17 +42,17 @@ def _learned_witness(search: Search, candidate: Candidate) -> None:
         with runtime.share_of_time(0.4):
             fits = search.train(candidate, finer, extra)
         best = max(fits, key=lambda fit: fit.decay)
-        if search.work.settings.estimate or search.frame.d > LARGEST_WITNESS:
+        if search.task.settings.estimate or search.frame.d > LARGEST_WITNESS:
             break
         before = len(search.verified)
         search.verify_frontier([frozen(candidate.norm, fit) for fit in fits if fit.decay > 0])
         attempts = [item.attempt for item in search.verified[before:]]
         attempts += [search.failed[1]] if search.failed else []
-        enough = search.decay > max(0.7 * best.decay, 0.3 * candidate.promise)
+        enough = search.decay > max(0.7 * best.decay, 0.3 * candidate.expected_decay)
         if enough or search.too_heavy or search.frame.d > 2 or runtime.current().expired:
             break
         spent = search.failed is not None and search.failed[1].found.at_worst < 1
-        if search.frame.d > 1 and (spent or best.decay < -candidate.promise / 4):
+        if search.frame.d > 1 and (spent or best.decay < -candidate.expected_decay / 4):
             break
         if attempts:
             found = attempts[0].found
@@ -63,7 +62,7 @@ def _learned_witness(search: Search, candidate: Candidate) -> None:
 
 def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
     """A constant V first, then a learned one where that promises more. Returns the best fit."""
-    settings, d = search.work.settings, search.frame.d
+    settings, d = search.task.settings, search.frame.d
     uniform = uniform_jacobian(search.chain)
     if not settings.estimate:
         with search.within_limits():
@@ -72,7 +71,7 @@ def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
     if d > LARGEST_WITNESS and not settled:
         runtime.current().progress(f"{NO_COVER.format(d=d)}; going on for an estimate")
     for k, candidate in enumerate(ranked[: 1 if d > 2 or settings.estimate else 2]):
-        gain = not settled and candidate.promise > (1.5 if k else 1.03) * search.decay
+        gain = not settled and candidate.expected_decay > (1.5 if k else 1.03) * search.decay
         if gain or (settings.learner == "network" and not k):
             with search.within_limits():
                 _learned_witness(search, candidate)
@@ -81,7 +80,7 @@ def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
 
 def why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified, bool]:
     """The reason, and whether it also discredits the estimate."""
-    chain, work = search.chain, search.work
+    chain, task = search.chain, search.task
     if search.limit:
         return search.limit, False
     if search.frame.d > LARGEST_WITNESS and fit:
@@ -89,8 +88,8 @@ def why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified, 
             NO_COVER.format(d=search.frame.d) + ", and a constant V was not verified"
         ), False
     if search.failed is None:
-        worst = search.cloud.centre if fit is None else fit.worst
-        return obstacles.drift_fails(chain, norm, Box.point(worst[:, None]), work), True
+        worst = search.pilot.centre if fit is None else fit.worst
+        return obstacles.drift_fails(chain, norm, Box.point(worst[:, None]), task), True
     option, attempt = search.failed
     if search.too_heavy and not chain.bounded:
         reason = "no finite bound was found on E[Df V(f(x))]"
@@ -99,5 +98,5 @@ def why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified, 
             return NotCertified(f"{reason}: {heavy} has no exponential moment", advice), True
         return NotCertified(f"{reason}. {obstacles.UNBOUNDED_USE}"), False
     if attempt.found.at_worst >= 1:
-        return obstacles.drift_fails(chain, option.norm, attempt.found.worst, work), True
+        return obstacles.drift_fails(chain, option.norm, attempt.found.worst, task), True
     return attempt.failure("the cells were not made fine enough to show KV < V", chain), False

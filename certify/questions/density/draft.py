@@ -7,27 +7,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.certificate import density as theorem
-from certify.certificate.audit import Audit
-from certify.certificate.records import Interval
-from certify.chain.graph import Node
-from certify.chain.kernel import following
-from certify.chain.model import Chain, Density
-from certify.errors import NotCertified
-from certify.kernels.program import Program
+from certify.core import Floats, NotCertified, runtime
+from certify.core.evidence import Audit, Interval
+from certify.core.graph import Node
+from certify.core.model import Chain, Density
+from certify.core.theorems import density as theorem
 from certify.learn.density import fine_rule, fit, rule, tabulate
-from certify.learn.frame import Frame
 from certify.learn.trainer import family_for
 from certify.questions.density.evidence import gather
+from certify.questions.density.kernel import admit_kernel
 from certify.questions.density.plots import plots
 from certify.questions.density.survey import PATHS, GridChain, frame_for, shown
-from certify.questions.kernel import admit_kernel
 from certify.questions.pictures import Function, guarded
-from certify.questions.work import SKIPPED, Draft, Work, certified, columns, uncertified
+from certify.questions.task import SKIPPED, Draft, Task, certified, columns, uncertified
 from certify.results import FunctionAnswer, Value
 from certify.simulation.estimates import Doubt, bracketed, measured, reported
+from certify.simulation.frame import Frame
+from certify.simulation.points import PointProgram
 from certify.simulation.samples import standard_mean
 
 _WORST_RESIDUAL, _WORST_DISAGREEMENT = 0.1, 0.05
@@ -62,7 +58,7 @@ def _values(
     """The learned density at each state y, with its distance from the simulated mean of p(X, y)."""
     for state in question.at:
         y = columns(chain, [state])
-        heights = Program([p], chain.x, following(chain)).values(sample, y)
+        heights = PointProgram([p], chain.x, chain.next).values(sample, y)
         simulated = standard_mean(heights.reshape(-1, PATHS).mean(axis=0))
         found = measured(float(function(y)[0]), simulated)
         yield reported(found if heights.any() else _UNVISITED, state)
@@ -86,11 +82,11 @@ def _facts(question: Density, section: theorem.DensitySection) -> list[tuple[str
 
 
 def conclude(
-    chain: Chain, question: Density, work: Work, frame: Frame, function: Function
+    chain: Chain, question: Density, task: Task, frame: Frame, function: Function
 ) -> Draft:
     """Test, plot and verify any learned density. It should integrate to 1 on the frame."""
     kernel, by_step = admit_kernel(chain, question), question.kernel is None
-    sample = GridChain.of(chain, kernel.p, frame).simulate(chain, by_step, work.rng)
+    sample = GridChain.of(chain, kernel.p, frame).simulate(chain, by_step, task.rng)
     source = "paths of the step" if by_step else "the kernel's chain on a grid"
     view = shown(frame, question, sample)
     answer = FunctionAnswer(
@@ -102,10 +98,10 @@ def conclude(
         estimates=_spot_check(chain, kernel.p, frame, function, sample),
         plots=guarded("density", lambda: plots(view, function, sample, source)),
     )
-    if work.settings.estimate:
+    if task.settings.estimate:
         return Draft(answer)
     try:
-        section = gather(kernel, question, function, work)
+        section = gather(kernel, question, function, task)
     except NotCertified as failure:
         return Draft(uncertified(answer, failure))
 
@@ -113,7 +109,7 @@ def conclude(
         derived, found = theorem.derive(chain, replace(question, kernel=kernel.p), section, audit)
         distance = ("Certified L1 distance from the witness to the density", repr(derived.distance))
         result = replace(
-            certified(answer, audit, work.settings),
+            certified(answer, audit, task.settings),
             values=tuple(map(bracketed, answer.values, found)),
             facts=(*_facts(question, section), distance),
             plots=guarded(
@@ -127,11 +123,11 @@ def conclude(
     return Draft(answer, section, finish)
 
 
-def draft(chain: Chain, question: Density, work: Work) -> Draft:
+def draft(chain: Chain, question: Density, task: Task) -> Draft:
     kernel = admit_kernel(chain, question)
-    frame = frame_for(chain, question, work)
+    frame = frame_for(chain, question, task)
     runtime.current().progress("learning the density")
-    family = family_for(frame, work.settings, work.rng, finer=2 if frame.d == 1 else 1)
+    family = family_for(frame, task.settings, task.rng, finer=2 if frame.d == 1 else 1)
     with runtime.share_of_time(0.4):
-        function = fit(chain, kernel.p, family, work.rng)
-    return conclude(chain, question, work, frame, function)
+        function = fit(chain, kernel.p, family, task.rng)
+    return conclude(chain, question, task, frame, function)

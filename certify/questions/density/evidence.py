@@ -7,18 +7,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from certify import runtime
-from certify.certificate import density as theorem
-from certify.certificate.density import DensitySection, Grid, Kernel
-from certify.certificate.records import StoredWitness
-from certify.chain.model import Chain, Density
-from certify.interval.box import Box
-from certify.learn.frame import Frame
-from certify.questions.kernel import vet_mass
+from certify.core import runtime
+from certify.core.engines import Scores
+from certify.core.evidence import StoredWitness
+from certify.core.interval import Box
+from certify.core.model import Chain, Density
+from certify.core.theorems import density as theorem
+from certify.core.theorems.density import DensitySection, Grid, Kernel
+from certify.questions.density.kernel import vet_mass
 from certify.questions.outlook import admit_density
 from certify.questions.pictures import Function
-from certify.questions.work import Work, domain_of
-from certify.verify.scores import Scores
+from certify.questions.task import Task, domain_of
+from certify.simulation.frame import Frame
 
 _BUDGET = 2e8  # interval instructions, at effort 1, after which a grid is not refined again
 _SPLITS_PER_AXIS = 11  # at a jump, every further cell costs new noise boxes from Arb
@@ -30,13 +30,13 @@ def _refine(
     measure: Callable[[Box, Box], float],
     aim: float,
     level: int,
-    work: Work,
+    task: Task,
 ) -> Grid:
     """Halve the cells or deepen the level until `measure`, of the cells and their enclosures,
     reaches the aim or the budget is spent."""
     grid = best = Grid(splits=[], level=level)
-    least, left = math.inf, _BUDGET * work.settings.effort
-    finest = _SPLITS_PER_AXIS * len(chain.axes) + math.log2(work.settings.effort)
+    least, left = math.inf, _BUDGET * task.settings.effort
+    finest = _SPLITS_PER_AXIS * len(chain.axes) + math.log2(task.settings.effort)
     while True:
         cells = grid.cells(chain)
         found = theorem.enclose(scores, cells, grid.level)
@@ -58,10 +58,10 @@ def _refine(
             grid = Grid(splits=[*grid.splits, axis], level=grid.level)
 
 
-def gather(kernel: Kernel, question: Density, function: Function, work: Work) -> DensitySection:
+def gather(kernel: Kernel, question: Density, function: Function, task: Task) -> DensitySection:
     """A section that claims nothing yet."""
     chain, d = kernel.chain, len(kernel.chain.axes)
-    aim = admit_density(kernel) * (5e-4 if d == 1 else 1e-2) / work.settings.effort
+    aim = admit_density(kernel) * (5e-4 if d == 1 else 1e-2) / task.settings.effort
     volume = float(np.prod(chain.high - chain.low))
     frame = Frame.of(chain.axes, chain.low, chain.high)
     w = frame.freeze(lambda x: np.maximum(function(x), 0) * volume, (), exponential=False)
@@ -79,14 +79,14 @@ def gather(kernel: Kernel, question: Density, function: Function, work: Work) ->
 
     runtime.current().progress("verifying the kernel's mass")
     with runtime.share_of_time(0.3):
-        mass = _refine(chain, kernel.mass(), mass_error, aim / 5, 6, work)
+        mass = _refine(chain, kernel.mass(), mass_error, aim / 5, 6, task)
     runtime.current().progress("verifying the density's residual")
     with runtime.share_of_time(0.5):
-        residual = _refine(chain, kernel.image(w, residual=True), looseness, aim, 6, work)
+        residual = _refine(chain, kernel.image(w, residual=True), looseness, aim, 6, task)
     return DensitySection(
         grade="proved",
         domain=domain_of(chain),
-        kernel=work.write(kernel.p),
+        kernel=task.write(kernel.p),
         at=[list(map(float, state)) for state in question.at],
         witness=StoredWitness.of(w),
         mass=mass,

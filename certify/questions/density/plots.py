@@ -6,12 +6,12 @@ import functools
 
 import numpy as np
 
-from certify.arrays import Floats
-from certify.certificate.density import Derived
-from certify.interval.box import Box
-from certify.learn.frame import Frame
+from certify.core import Floats
+from certify.core.interval import Box
+from certify.core.theorems.density import Derived
 from certify.questions.pictures import Function, picture, slice_states
 from certify.results import Curve, Plot
+from certify.simulation.frame import Frame
 
 _ESTIMATE = "learned density (estimate)"
 

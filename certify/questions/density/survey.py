@@ -6,19 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats, Ints
-from certify.chain.graph import Node
-from certify.chain.kernel import transition_density
-from certify.chain.model import Chain, Density
-from certify.errors import NotCertified
-from certify.interval.box import Box
-from certify.kernels.simulate import Stepper
-from certify.learn import pilot
+from certify.core import Floats, Ints, NotCertified, runtime
+from certify.core.graph import Node
+from certify.core.interval import Box
+from certify.core.model import Chain, Density
 from certify.learn.density import rule, tabulate
-from certify.learn.frame import LARGEST_WITNESS, Frame
-from certify.questions.kernel import wrong_mass
-from certify.questions.work import Work, columns
+from certify.questions.density.derived import transition_density
+from certify.questions.density.kernel import wrong_mass
+from certify.questions.task import Task, columns
+from certify.simulation.frame import LARGEST_WITNESS, Frame
+from certify.simulation.pilot import PILOT_PATHS, UNSETTLED, settle
+from certify.simulation.stepper import Stepper
 
 _SLOWEST_MIXING = 1e7  # steps
 _NEGLIGIBLE = 1e-6  # stationary probability near an open side of a frame
@@ -104,20 +102,20 @@ def _framed(chain: Chain, include: Floats, ends: Floats, centre: Floats, spread:
     return Frame.of(chain.axes, low, high, centre, spread * (1 if len(low) == 1 else 3) + 1e-100)
 
 
-def _from_step(chain: Chain, include: Floats, work: Work) -> Frame:
+def _from_step(chain: Chain, include: Floats, task: Task) -> Frame:
     """Paths start near and far, so that a second closed class can show itself."""
-    shape, middle = (len(chain.axes), pilot.PATHS), Box(chain.low, chain.high).anchor[:, None]
-    reach = 10 ** work.rng.uniform(-1, 2, pilot.PATHS) * work.rng.uniform(-1, 1, shape)
+    shape, middle = (len(chain.axes), PILOT_PATHS), Box(chain.low, chain.high).anchor[:, None]
+    reach = 10 ** task.rng.uniform(-1, 2, PILOT_PATHS) * task.rng.uniform(-1, 1, shape)
     starts = middle + np.where(middle == chain.low[:, None], np.abs(reach), reach)
     starts = np.hstack([starts.clip(chain.low[:, None], chain.high[:, None]), include])
-    cloud = pilot.settle(chain, starts, work.rng, work.settings.effort)
-    if cloud.trend:
+    pilot = settle(chain, starts, task.rng, task.settings.effort)
+    if pilot.trend:
         raise NotCertified(
-            f"{cloud.trend}: the chain is unstable, or too slow to simulate", pilot.UNSETTLED
+            f"{pilot.trend}: the chain is unstable, or too slow to simulate", UNSETTLED
         )
-    seen = np.hstack([np.quantile(cloud.states, [1e-3, 1 - 1e-3], axis=1).T, include])
-    box = cloud.frame(chain, include)
-    return _framed(chain, seen, np.array([box.low, box.high]), cloud.centre, cloud.spread)
+    seen = np.hstack([np.quantile(pilot.states, [1e-3, 1 - 1e-3], axis=1).T, include])
+    box = pilot.frame(chain, include)
+    return _framed(chain, seen, np.array([box.low, box.high]), pilot.centre, pilot.spread)
 
 
 def _from_kernel(chain: Chain, p: Node, question: Density, include: Floats) -> Frame:
@@ -147,14 +145,14 @@ def _from_kernel(chain: Chain, p: Node, question: Density, include: Floats) -> F
     raise NotCertified("the chain was not seen to settle in any bounded box", _REGION)
 
 
-def frame_for(chain: Chain, question: Density, work: Work) -> Frame:
+def frame_for(chain: Chain, question: Density, task: Task) -> Frame:
     """The domain; if that is unbounded, a box that holds `region`, `at` and nearly all the mass."""
     if chain.bounded:
         return Frame.of(chain.axes, chain.low, chain.high)
     runtime.current().progress("simulating")
     include = columns(chain, [*question.at, *zip(*question.region or (), strict=True)])
     if question.kernel is None:
-        return _from_step(chain, include, work)
+        return _from_step(chain, include, task)
     return _from_kernel(chain, transition_density(chain, question), question, include)
 
 

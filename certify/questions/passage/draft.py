@@ -7,15 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from certify import runtime
-from certify.certificate import passage as theorems
-from certify.certificate.audit import Audit
-from certify.certificate.records import Interval
-from certify.chain.graph import ONE
-from certify.chain.model import Chain, Passage
-from certify.errors import LimitReached, NotCertified
+from certify.core import LimitReached, NotCertified, runtime
+from certify.core.engines import BLOCK
+from certify.core.evidence import Audit, Interval
+from certify.core.graph import ONE
+from certify.core.model import Chain, Passage
+from certify.core.theorems import passage as theorems
+from certify.core.witnesses import Witness
 from certify.learn.family import Model
-from certify.learn.frame import LARGEST_WITNESS
 from certify.questions.admission import admitted, blamed
 from certify.questions.outlook import NO_COVER
 from certify.questions.passage import evidence
@@ -24,11 +23,10 @@ from certify.questions.passage.plots import plots
 from certify.questions.passage.problem import Problem
 from certify.questions.passage.simulations import simulations
 from certify.questions.pictures import guarded
-from certify.questions.work import SKIPPED, Draft, Work, certified, columns, domain_of, uncertified
+from certify.questions.task import SKIPPED, Draft, Task, certified, columns, domain_of, uncertified
 from certify.results import FunctionAnswer, Value
 from certify.simulation.estimates import bracketed
-from certify.verify.paths import BLOCK
-from certify.verify.witness import Witness
+from certify.simulation.frame import LARGEST_WITNESS
 
 
 def _inequality(question: Passage, e: float) -> tuple[str, str]:
@@ -43,11 +41,11 @@ def _inequality(question: Passage, e: float) -> tuple[str, str]:
 
 def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, narrow: bool) -> Draft:
     """Seek the evidence for brackets. With `narrow`, paths may narrow them at single states."""
-    chain, question, work = problem.chain, problem.question, problem.work
+    chain, question, task = problem.chain, problem.question, problem.task
     values = np.array([value.estimate or 0.0 for value in answer.values])
     found = None
     try:
-        if work.settings.estimate:
+        if task.settings.estimate:
             raise NotCertified(SKIPPED)
         if problem.frame.d > LARGEST_WITNESS:
             raise NotCertified(NO_COVER.format(d=problem.frame.d))
@@ -68,10 +66,10 @@ def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, narro
     section = theorems.PassageSection(
         grade="statistical",
         domain=domain_of(chain),
-        until=work.write(question.until),
-        reward=work.write(question.reward),
-        final=work.write(question.final),
-        discount=work.write(question.discount),
+        until=task.write(question.until),
+        reward=task.write(question.reward),
+        final=task.write(question.final),
+        discount=task.write(question.discount),
         at=[list(map(float, state)) for state in question.at],
         lyapunov=found.lyapunov,
         residuals=[item.record for item in found.residuals],
@@ -90,7 +88,7 @@ def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, narro
         audit.premises.append(_inequality(question, -section.lyapunov.proof.bounds[0]))
         values = tuple(map(bracketed, answer.values, brackets))
         result = replace(
-            certified(answer, audit, work.settings), values=values, facts=(*answer.facts, *facts)
+            certified(answer, audit, task.settings), values=values, facts=(*answer.facts, *facts)
         )
         return result, section.model_copy(
             update={"values": [Interval(**vars(b)) for b in brackets]}
@@ -102,7 +100,7 @@ def conclude(problem: Problem, v: Model | Witness, answer: FunctionAnswer, narro
 def _learned(problem: Problem) -> Draft:
     with runtime.share_of_time(0.3):
         v, ((best, residual), *others) = problem.learn()
-    with runtime.share_of_time(1.0 if problem.work.settings.estimate else 0.3):
+    with runtime.share_of_time(1.0 if problem.task.settings.estimate else 0.3):
         second = problem.solution(others[0][0]) if others else None
         answer = estimates(problem, problem.solution(best), second, residual)
     label = "Root-mean-square residual in training, relative to the reward"
@@ -110,9 +108,9 @@ def _learned(problem: Problem) -> Draft:
     return conclude(problem, v, replace(answer, facts=facts), narrow=True)
 
 
-def draft(chain: Chain, question: Passage, work: Work) -> Draft:
-    chain, work, obstacle = admitted(chain, question, work)
-    problem = Problem(chain, question, work)
+def draft(chain: Chain, question: Passage, task: Task) -> Draft:
+    chain, task, obstacle = admitted(chain, question, task)
+    problem = Problem(chain, question, task)
     try:
         return blamed(_learned(problem), obstacle)
     except NotCertified as failure:

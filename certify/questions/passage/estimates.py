@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from certify import memory, runtime
-from certify.arrays import Floats
-from certify.certificate.passage import plain_range, transition
-from certify.kernels.simulate import Stepper
-from certify.learn.excursions import Excursions
+from certify.case.opaque import Opaque
+from certify.core import Floats, memory, runtime
+from certify.core.model import enclosure, support_of
+from certify.core.theorems.passage import plain_range, transition
+from certify.questions.passage.excursions import Excursions
 from certify.questions.passage.problem import Problem
 from certify.questions.pictures import Function
-from certify.questions.work import columns
+from certify.questions.task import columns
 from certify.results import Estimate, FunctionAnswer
 from certify.simulation.estimates import (
     MAY_BE_INFINITE,
@@ -28,9 +28,8 @@ from certify.simulation.estimates import (
 )
 from certify.simulation.rare import RareDraws
 from certify.simulation.samples import sample_mean
+from certify.simulation.stepper import Stepper
 from certify.simulation.ties import rounding_decides
-from certify.verify.extremum import enclosure
-from certify.verify.premises import support_of
 
 _WORK = 2e9  # operations for the paths from one state, at effort 1
 _STATES_AT_FULL_WORK = 4
@@ -85,13 +84,13 @@ def _rare_draws(problem: Problem, states: Floats) -> RareDraws:
         g[live] += h[live] * problem.follow(y[:, live], _LONGEST_EFFECT * len(live)).reward
         return np.asarray(g)
 
-    return RareDraws.force(problem.chain, states, effect, problem.work.rng)
+    return RareDraws.force(problem.chain, states, effect, problem.task.rng)
 
 
 def _plain_ranges(problem: Problem) -> tuple[float, float, bool]:
     """The range of u that the sign of the rewards gives, and whether no discount exceeds 1."""
     chain, question = problem.chain, problem.question
-    if chain.opaque:
+    if isinstance(chain, Opaque):
         return -np.inf, np.inf, True
     terms = [question.reward, question.final, question.discount]
     low, high = enclosure(terms, support_of(chain))
@@ -109,16 +108,16 @@ def estimates(
 ) -> FunctionAnswer:
     """`second` is another fit, which measures the error of u. Without it the values come from
     simulation or, with `as_learned`, are u's own with their distance from simulation."""
-    chain, question, work = problem.chain, problem.question, problem.work
+    chain, question, task = problem.chain, problem.question, problem.task
     at = columns(chain, question.at)
     values, live = u(at).tolist(), np.flatnonzero(problem.running(at))
     found: list[Finding] = [Estimate(value, 0.0) for value in values]
     wrong, scale = False, 0.0
     if len(live):
         terms = [question.reward, question.final, question.discount]
-        tie = rounding_decides(chain, terms, at[:, live], work.rng, 1 - question.until)
+        tie = rounding_decides(chain, terms, at[:, live], task.rng, 1 - question.until)
         rare, (least, most, shrinks) = _rare_draws(problem, at[:, live]), _plain_ranges(problem)
-        steps = _WORK * work.settings.effort / problem.step_cost
+        steps = _WORK * task.settings.effort / problem.step_cost
         steps *= min(1, _STATES_AT_FULL_WORK / len(live))
     for k in live:
         if tie:

@@ -6,21 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.certificate import passage as theorems
-from certify.certificate.records import Drift, StoredWitness
-from certify.certificate.residuals import Side
-from certify.chain.graph import ONE, Node
-from certify.errors import NotCertified
+from certify.core import Floats, NotCertified, runtime
+from certify.core.evidence import Drift, StoredWitness
+from certify.core.graph import ONE, Node
+from certify.core.theorems import passage as theorems
+from certify.core.theorems.residuals import Side
+from certify.core.witnesses import Witness
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.learn.transitions import Transitions
 from certify.questions import sides
 from certify.questions.passage.problem import Problem
-from certify.questions.work import Attempt, columns
-from certify.verify.search import Goal
-from certify.verify.witness import Witness
+from certify.questions.task import Attempt, columns
+from certify.search.cover import Goal
 
 WIDTH = 0.009  # the relative width aimed at
 _DENSE = 8192
@@ -49,7 +47,7 @@ def _lyapunov(
     for tight in (1.0, 1e-4) if problem.enclosed else (1e-2, 1e-4):
         runtime.current().progress("training a Lyapunov function")
         if tight < 1e-3 and problem.frame.d == 1:  # closer states, to find where the equation jumps
-            x = np.hstack([data.x, problem.frame.points(_DENSE, problem.work.rng)])
+            x = np.hstack([data.x, problem.frame.points(_DENSE, problem.task.rng)])
             data = problem.transitions(x[:, problem.running(x)], (demand,), 96)
         equation, need = Equation(data, data.terms[1]), 1 + data.mean(data.terms[2])
         found = (
@@ -59,7 +57,7 @@ def _lyapunov(
         )
         w = found.model.freeze(least=0.0)
         inequality = theorems.lyapunov_inequality(problem.chain, problem.question, w)
-        attempt = problem.work.attempt(inequality, [Goal(slack - 1, slack, hopeless=0.0)], 0.7)
+        attempt = problem.task.attempt(inequality, [Goal(slack - 1, slack, hopeless=0.0)], 0.7)
         if attempt.bounds[0] < 0:
             return w, attempt
     state = problem.frame.snap(attempt.found.worst.anchor)
@@ -82,10 +80,10 @@ def _lyapunov(
 
 def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
     """`v` is the learned solution, and `values` its estimates at the states asked for."""
-    chain, question, work = problem.chain, problem.question, problem.work
+    chain, question, task = problem.chain, problem.question, problem.task
     g, h = theorems.transition(chain, question)
     demand = theorems.demand(chain, question)
-    family = sides.helper_family(v, problem.frame, work)
+    family = sides.helper_family(v, problem.frame, task)
     data = problem.transitions(problem.states(family, beyond=True), (demand,))
     equation, reward = Equation(data, data.terms[1]), data.mean(data.terms[0])
     with runtime.share_of_time(0.5):
@@ -115,7 +113,7 @@ def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
             active,
             0.0,
             slack,
-            work,
+            task,
             (1.0 if simple else 0.1) / max(len(plans), 1),
         )
     known = {

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from certify.certificate import passage as theorems
-from certify.chain.graph import Node
+from certify.core.graph import Node
+from certify.core.theorems import passage as theorems
 from certify.questions.passage.problem import Problem
 from certify.questions.pictures import Function, picture, slice_states
 from certify.results import Curve, Plot

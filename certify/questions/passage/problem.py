@@ -7,29 +7,25 @@ from functools import cached_property
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Bools, Floats
-from certify.certificate.passage import transition
-from certify.chain.graph import ZERO, Node
-from certify.chain.model import Chain, Passage
-from certify.chain.operators import choose
-from certify.errors import NotCertified
-from certify.interval.box import Box
-from certify.kernels.program import Program
-from certify.kernels.simulate import first_states
-from certify.learn import excursions
+from certify.case.opaque import Opaque
+from certify.core import Bools, Floats, NotCertified, runtime
+from certify.core.graph import ZERO, Node, choose
+from certify.core.interval import Box
+from certify.core.model import Chain, Passage, Support
+from certify.core.theorems.passage import transition
 from certify.learn.breaks import with_breaks
-from certify.learn.excursions import Excursions, Follower
 from certify.learn.family import Family, Model
-from certify.learn.frame import LARGEST_WITNESS, Frame
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
+from certify.questions.passage.excursions import Excursions, Follower
 from certify.questions.pictures import Function
 from certify.questions.sides import node_count, second_fit, typical_size
-from certify.questions.work import Work, columns
+from certify.questions.task import Task, columns
 from certify.simulation.estimates import Doubt
-from certify.verify.support import Support
+from certify.simulation.frame import LARGEST_WITNESS, Frame
+from certify.simulation.points import PointProgram
+from certify.simulation.stepper import first_states
 
 _RETURN_WORK = 3e7
 _STEPS_IN_HIGH_DIMENSION = 16
@@ -38,7 +34,7 @@ _EXACT = 1e-7  # a relative residual that needs no finer spline
 
 def _running_box(chain: Chain, until: Node) -> Box:
     """A box around the states that have not stopped, left by cutting stopped slabs off."""
-    box, program = Support(chain.axes).domain, Program([until], chain.x)
+    box, program = Support(chain.axes).domain, PointProgram([until], chain.x)
     for i, side in np.ndindex(len(chain.axes), 2):
         for depth in range(4):
             if depth == 0:
@@ -66,12 +62,12 @@ def _running_box(chain: Chain, until: Node) -> Box:
 class Problem:
     chain: Chain
     question: Passage
-    work: Work
+    task: Task
 
     @cached_property
-    def _terms(self) -> Program:
+    def _terms(self) -> PointProgram:
         final = choose(self.question.until, self.question.final, ZERO)
-        return Program([self.question.until, final], self.chain.x)
+        return PointProgram([self.question.until, final], self.chain.x)
 
     def running(self, x: Floats) -> Bools:
         return np.asarray(self._terms.values(x)[0] == 0)
@@ -92,7 +88,7 @@ class Problem:
         self, x: Floats, work: float, frame: Frame | None = None, least: int = 0
     ) -> Excursions:
         follower = Follower(self.chain, self.question, frame, least) if frame else self._follower
-        return follower(x, self.work.rng, work)
+        return follower(x, self.task.rng, work)
 
     @cached_property
     def running_box(self) -> Box:
@@ -118,7 +114,7 @@ class Problem:
         if self.enclosed:
             return Frame.of(axes, *box)
         seen = np.hstack(
-            [first_states(chain, self.question, 1, self.work.rng), columns(chain, self.question.at)]
+            [first_states(chain, self.question, 1, self.task.rng), columns(chain, self.question.at)]
         )
         if self.question.region is None:
             x = np.repeat(seen[:, self.running(seen)], 64, axis=1)
@@ -141,8 +137,8 @@ class Problem:
         """The terms are g, h and the extra ones. The equation is also fitted a little way into the
         stopped set, if the step is defined there, which continues u smoothly across its edge."""
         terms = [*transition(self.chain, self.question), *extra]
-        count, rng = count or node_count(self.frame.d), self.work.rng
-        if self.chain.opaque:
+        count, rng = count or node_count(self.frame.d), self.task.rng
+        if isinstance(self.chain, Opaque):
             return Transitions.sample(self.chain, terms, x[:, self.running(x)], count, rng)
         free = replace(
             self.chain, axes=tuple(replace(a, low=-np.inf, high=np.inf) for a in self.chain.axes)
@@ -153,24 +149,24 @@ class Problem:
             return Transitions.sample(free, terms, x[:, self.running(x)], count, rng)
 
     def states(self, family: Family, beyond: bool = False) -> Floats:
-        x = training_states(family, self.work.rng, beyond)
+        x = training_states(family, self.task.rng, beyond)
         if self.frame.d > LARGEST_WITNESS:
-            start = first_states(self.chain, self.question, x.shape[1], self.work.rng)
+            start = first_states(self.chain, self.question, x.shape[1], self.task.rng)
             parts = np.array_split(start[:, self.running(start)], 6, axis=1)
             visited = [self.follow(p, 1e7, self.frame, 3**k).end for k, p in enumerate(parts)]
             x = np.hstack([x, *visited])
         return x[
             :,
             self.running(x)
-            | ((self.frame.d < 3) & excursions.inside(self.frame, x) & ~self.chain.integer.all()),
+            | ((self.frame.d < 3) & self.frame.holds(x) & ~self.chain.integer.all()),
         ]
 
     def _returned(self, data: Transitions) -> tuple[Transitions, Floats, Floats]:
         """Continue each transition until it is in the box: the paper's (2.7) and Algorithm 4."""
         least = self._least_steps
         g, h, y = data.terms[0].copy(), data.terms[1].copy(), data.y.copy()
-        away = np.flatnonzero((h > 0) & ((least > 0) | ~excursions.inside(self.frame, y)))
-        rest = self.follow(y[:, away], _RETURN_WORK * self.work.settings.effort, self.frame, least)
+        away = np.flatnonzero((h > 0) & ((least > 0) | ~self.frame.holds(y)))
+        rest = self.follow(y[:, away], _RETURN_WORK * self.task.settings.effort, self.frame, least)
         if rest.unfinished.any():
             doubt = Doubt.of_length(
                 f"{rest.unfinished.sum():,} of {len(away):,} paths that left the region had "
@@ -196,7 +192,7 @@ class Problem:
 
     def _fit(self, finer: float, share: float = 1.0) -> tuple[Model, float]:
         runtime.current().progress("training")
-        family = family_for(self.frame, self.work.settings, self.work.rng, finer)
+        family = family_for(self.frame, self.task.settings, self.task.rng, finer)
         count = round(share * node_count(self.frame.d))
         data, g, h = self._returned(self.transitions(self.states(family), (), count))
         live = self.running(data.x)
@@ -211,7 +207,7 @@ class Problem:
             v, residual = first = self._fit(finer)
             if v.family.hidden or not self.enclosed:
                 return v, [first]
-            if residual < _EXACT or self.chain.opaque or self.frame.d > 1:
+            if residual < _EXACT or isinstance(self.chain, Opaque) or self.frame.d > 1:
                 break
         share = second_fit(self.frame.d)
         second = self._fit(finer * share, share)

@@ -7,16 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from certify import runtime
-from certify.certificate.passage import Simulation, brackets
-from certify.certificate.records import Proof
-from certify.chain.graph import Node
+from certify.core import runtime
+from certify.core.engines import BLOCK, LOOKS, Paths
+from certify.core.evidence import Proof
+from certify.core.graph import Node
+from certify.core.theorems.passage import Simulation, brackets
 from certify.questions.passage.evidence import WIDTH
 from certify.questions.passage.problem import Problem
-from certify.questions.work import columns
+from certify.questions.task import columns
 from certify.results import Value
-from certify.verify.confirm import LOOKS
-from certify.verify.paths import BLOCK, Paths
 
 _STEPS = 6e7  # of all the paths from one state, at effort 1
 _STEPS_A_SECOND = 3e6  # a cautious figure, for keeping to a time limit
@@ -34,7 +33,7 @@ def _plan(
     budget: float,
 ) -> Simulation | None:
     """A test of value +- half the width aimed at, if that would narrow a bracket of this width."""
-    chain, question, work = problem.chain, problem.question, problem.work
+    chain, question, task = problem.chain, problem.question, problem.task
     state = question.at[index]
     lengths = problem.follow(columns(chain, [state]).repeat(4096, axis=1), budget / 8).steps
     most = min(int(budget / (lengths.mean() * BLOCK)), _MOST_BLOCKS)
@@ -43,12 +42,12 @@ def _plan(
     ladder = np.ceil(np.quantile(lengths, 0.99) * 1.4 ** np.arange(8)).clip(1, _LONGEST)
     for steps in ladder.astype(int).tolist():
         paths = Paths(chain, question, closing, steps)
-        pilot = paths.payoffs(state, 8192, work.rng)
+        pilot = paths.payoffs(state, 8192, task.rng)
         blur = float(np.mean(pilot.high - pilot.low))
         if blur <= 0.02 * WIDTH * abs(value) and (steps >= lengths.max() or width < abs(value)):
             break
     reach = paths.payoffs(state, 1, None)
-    logarithm = math.log(4 * LOOKS * 2 * len(question.at) / (1 - work.settings.confidence))
+    logarithm = math.log(4 * LOOKS * 2 * len(question.at) / (1 - task.settings.confidence))
     counts = BLOCK * np.arange(1, most + 1)
     halves = _MARGIN * float(pilot.anchor.std()) * np.sqrt(2 * logarithm / counts) + blur + doubt
     halves += 7 * float(reach.high[0] - reach.low[0]) * logarithm / (3 * counts)
@@ -66,7 +65,7 @@ def _plan(
 
 def simulations(problem: Problem, closing: Node, values: Sequence[Value]) -> list[Simulation]:
     """Paths cost the grade `proved`, so a bracket that is nearly narrow enough is left alone."""
-    chain, question, settings = problem.chain, problem.question, problem.work.settings
+    chain, question, settings = problem.chain, problem.question, problem.task.settings
     found = brackets(chain, question, closing, columns(chain, question.at))
     wide = [
         (k, value.estimate, value.error or 0.0, width)

@@ -6,15 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from certify import runtime
-from certify.certificate import poisson as theorems
-from certify.certificate.audit import Audit
-from certify.certificate.records import Interval
-from certify.chain.model import Chain, Poisson
-from certify.errors import NotCertified
-from certify.kernels.simulate import first_states
+from certify.case.opaque import Opaque
+from certify.core import NotCertified, runtime
+from certify.core.evidence import Audit, Interval
+from certify.core.model import Chain
+from certify.core.model.chain import Poisson
+from certify.core.theorems import poisson as theorems
+from certify.core.witnesses import Witness
 from certify.learn.family import Family, Model
-from certify.learn.frame import Frame
 from certify.learn.trainer import family_for
 from certify.questions.admission import admitted, blamed
 from certify.questions.pictures import Function, guarded, picture, slice_states
@@ -22,10 +21,11 @@ from certify.questions.poisson import evidence
 from certify.questions.poisson.estimates import Solved, estimates
 from certify.questions.poisson.problem import Problem, prepare
 from certify.questions.sides import second_fit, typical_size
-from certify.questions.work import Draft, Work, certified, columns, uncertified
+from certify.questions.task import Draft, Task, certified, columns, uncertified
 from certify.results import Curve, Plot, PoissonAnswer
 from certify.simulation.estimates import bracketed
-from certify.verify.witness import Witness
+from certify.simulation.frame import Frame
+from certify.simulation.stepper import first_states
 
 _ACCURATE = 1e-3  # a residual, as a share of the reward's spread, that needs no finer spline
 
@@ -48,13 +48,13 @@ def _fit(problem: Problem, family: Family, share: float = 1.0) -> tuple[Model, S
 def _learn(problem: Problem) -> tuple[Model, Solved, Solved | None]:
     """The fit to verify, and the fit to report. A spline gets a second fit, on a wider box, so that
     there is also a worse one to measure the error with."""
-    settings, rng, d = problem.work.settings, problem.work.rng, problem.frame.d
+    settings, rng, d = problem.task.settings, problem.task.rng, problem.frame.d
     for finer in (1, 4):
         family = family_for(problem.frame, settings, rng, finer)
         v, first = _fit(problem, family)
         if family.hidden:
             return v, first, None
-        if first.residual < _ACCURATE or d > 1 or problem.chain.opaque:
+        if first.residual < _ACCURATE or d > 1 or isinstance(problem.chain, Opaque):
             break
     wider, share = replace(problem, frame=problem.frame.widened()), second_fit(d)
     second = _fit(wider, family_for(wider.frame, settings, rng, finer * share), share)[1]
@@ -65,12 +65,12 @@ def _plot(problem: Problem, u: Function) -> Plot:
     chain, frame = problem.chain, problem.frame
     caption, extra = "The learned solution of Poisson's equation, an estimate.", []
     if not chain.bounded:
-        usual = np.quantile(problem.cloud.states, [0.001, 0.999], axis=1).T
+        usual = np.quantile(problem.pilot.states, [0.001, 0.999], axis=1).T
         seen = np.hstack([usual, columns(chain, problem.question.at)])
         frame = Frame.of(frame.axes, seen.min(axis=1), seen.max(axis=1))
     if frame.d == 1:
         (line,), x = slice_states(frame, 9)
-        x = np.hstack([first_states(chain, problem.question, 1, problem.work.rng), x])
+        x = np.hstack([first_states(chain, problem.question, 1, problem.task.rng), x])
         sums = problem.mean_totals(x, 256)
         caption += " The points are differences in total reward, simulated with common noise."
         extra.append(Curve("simulation", line, sums[1:] - sums[0], "points"))
@@ -89,7 +89,7 @@ def conclude(problem: Problem, v: Model | Witness, mean: float, answer: PoissonA
     def finish(audit: Audit) -> tuple[PoissonAnswer, theorems.PoissonSection]:
         bracket, stationary = theorems.derive(problem.chain, problem.question, section, audit)
         result = replace(
-            certified(answer, audit, problem.work.settings),
+            certified(answer, audit, problem.task.settings),
             mean=bracketed(answer.mean, bracket),
             scale=level,
             stationary=stationary,
@@ -101,12 +101,12 @@ def conclude(problem: Problem, v: Model | Witness, mean: float, answer: PoissonA
     return Draft(answer, section, finish)
 
 
-def draft(chain: Chain, question: Poisson, work: Work) -> Draft:
-    chain, work, obstacle = admitted(chain, question, work)
-    problem = prepare(chain, question, work, smoothing=True)
+def draft(chain: Chain, question: Poisson, task: Task) -> Draft:
+    chain, task, obstacle = admitted(chain, question, task)
+    problem = prepare(chain, question, task, smoothing=True)
     with runtime.share_of_time(0.3):
         v, first, second = _learn(problem)
-    with runtime.share_of_time(1.0 if work.settings.estimate else 0.3):
+    with runtime.share_of_time(1.0 if task.settings.estimate else 0.3):
         answer = estimates(problem, first, second)
     label = "Root-mean-square residual in training, relative to the reward's spread"
     answer = replace(answer, facts=((label, f"{first.residual:.2g}"),))

@@ -8,13 +8,12 @@ from itertools import repeat
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.chain.graph import mask
-from certify.kernels.simulate import Stepper, first_states
+from certify.core import Floats, runtime
+from certify.core.graph import mask
+from certify.core.model import enclosure, support_of
 from certify.questions.pictures import Function
 from certify.questions.poisson.problem import Problem
-from certify.questions.work import columns
+from certify.questions.task import columns
 from certify.results import Estimate, PoissonAnswer
 from certify.simulation import averages
 from certify.simulation.averages import LongRun
@@ -31,9 +30,8 @@ from certify.simulation.estimates import (
     within,
 )
 from certify.simulation.rare import RareDraws
+from certify.simulation.stepper import Stepper, first_states
 from certify.simulation.ties import rounding_decides
-from certify.verify.extremum import enclosure
-from certify.verify.premises import support_of
 
 _WORK = 4e9  # operations for the long runs, at effort 1; differences in reward get a quarter
 _AIMS = (0.002, 0.01)  # relative errors of the mean and the variance at which simulation may stop
@@ -64,11 +62,11 @@ class _Simulation:
 
     @property
     def budget(self) -> float:
-        return _WORK * self.problem.work.settings.effort
+        return _WORK * self.problem.task.settings.effort
 
     @cached_property
     def origin(self) -> Floats:
-        return first_states(self.problem.chain, self.problem.question, 1, self.problem.work.rng)
+        return first_states(self.problem.chain, self.problem.question, 1, self.problem.task.rng)
 
     @cached_property
     def reward_range(self) -> tuple[float, float]:
@@ -80,36 +78,36 @@ class _Simulation:
 
     def _effect(self, x: Floats, forced: Floats, usual: Floats) -> Floats:
         y, (first,) = self.stepper(np.hstack([x, x]), np.hstack([forced, usual]))
-        steps = min(self.problem.cloud.steps, _LONGEST_EFFECT)
+        steps = min(self.problem.pilot.steps, _LONGEST_EFFECT)
         total = first + self.problem.total_rewards(self.stepper, y, steps, copies=2)
         return np.asarray(np.subtract(*np.split(total, 2)))
 
     @cached_property
     def rare(self) -> RareDraws:
         problem = self.problem
-        return RareDraws.force(problem.chain, problem.cloud.states, self._effect, problem.work.rng)
+        return RareDraws.force(problem.chain, problem.pilot.states, self._effect, problem.task.rng)
 
     def widened(self, finding: Finding, order: int, run: LongRun) -> Finding:
         return self.rare.widen(finding, order, run.steps * averages.PATHS)
 
     def long_run(self, learned: list[Estimate | None], scales: list[float]) -> LongRun:
         """The first run that leaves the mean and the variance accurate enough."""
-        rng, bounded = self.problem.work.rng, bool(np.isfinite(self.reward_range).all())
-        x = self.problem.cloud.pick(averages.PATHS, rng)
+        rng, bounded = self.problem.task.rng, bool(np.isfinite(self.reward_range).all())
+        x = self.problem.pilot.pick(averages.PATHS, rng)
         for run in averages.long_runs(self.stepper, x, self.budget, bounded, rng):
             if all(map(settled, (run.mean, run.variance), learned, _AIMS, scales)):
                 break
         return run
 
     def differences(self, x: Floats, paths: int, run: LongRun) -> tuple[list[Finding], int]:
-        states, rng = np.hstack([self.origin, x]), self.problem.work.rng
+        states, rng = np.hstack([self.origin, x]), self.problem.task.rng
         found, steps = averages.differences(
             self.stepper, states, paths, run.memory, self.budget / 4, rng
         )
         return found[1:], steps
 
     def depends_on_start(self, run: LongRun) -> Doubt | None:
-        x = self.problem.frame.states(self.problem.work.rng.random((len(self.origin), _STARTS)))
+        x = self.problem.frame.states(self.problem.task.rng.random((len(self.origin), _STARTS)))
         x = np.hstack([x, self.problem.frame.states(np.tile([0.0, 1.0], (len(x), 1)))])
         found, steps = self.differences(x, _FEW_PATHS, run)
         for state, own in zip(x.T, found, strict=True):
@@ -148,7 +146,7 @@ def estimates(
         others = [second.mean, second.variance, *second.u(at).tolist()]
         learned = list(map(refitted, values, others, [first.residual] * len(values), scales))
     run = simulation.long_run(learned, [first.spread / 10, scales[1]])
-    tie = rounding_decides(chain, [question.reward], simulation.origin, problem.work.rng)
+    tie = rounding_decides(chain, [question.reward], simulation.origin, problem.task.rng)
     if doubt := tie or (isinstance(run.mean, Estimate) and simulation.depends_on_start(run)):
         run = replace(run, mean=doubt, variance=doubt)
     simulated = [run.mean, run.variance, *simulation.solution(at, learned[2:], run)]

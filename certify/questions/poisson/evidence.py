@@ -6,21 +6,20 @@ import functools
 
 import numpy as np
 
-from certify import runtime
-from certify.certificate import poisson as theorems
-from certify.certificate.passage import residual
-from certify.certificate.records import Drift, StoredWitness
-from certify.chain.graph import ONE
-from certify.errors import NotCertified
+from certify.core import NotCertified, runtime
+from certify.core.evidence import Drift, StoredWitness
+from certify.core.graph import ONE
+from certify.core.theorems import poisson as theorems
+from certify.core.theorems.passage import residual
+from certify.core.witnesses import Witness
 from certify.learn.family import Family, Model
-from certify.learn.frame import LARGEST_WITNESS
 from certify.learn.linear import Equation
 from certify.questions import sides
 from certify.questions.outlook import NO_COVER
 from certify.questions.poisson.problem import Problem
-from certify.questions.work import SKIPPED, domain_of
-from certify.verify.search import Goal
-from certify.verify.witness import Witness
+from certify.questions.task import SKIPPED, domain_of
+from certify.search.cover import Goal
+from certify.simulation.frame import LARGEST_WITNESS
 
 WIDTH = 0.03  # the relative width aimed at; less where state and noise have few dimensions
 
@@ -35,7 +34,7 @@ def _foster(problem: Problem, equation: Equation, family: Family, level: float) 
     z = equation.dominate(family, demand, 0.01, level / 2).model.freeze()
     inequality = theorems.foster_inequality(problem.chain, problem.reward, z)
     goals = [Goal(-level / 10, level / 2, hopeless=0.0), Goal(1e100, 1e100)]
-    attempt = problem.work.attempt(inequality, goals, 0.3)
+    attempt = problem.task.attempt(inequality, goals, 0.3)
     usable = attempt.bounds[0] < 0 and np.isfinite(attempt.bounds).all()
     return Drift(witness=StoredWitness.of(z), proof=attempt.proof()) if usable else None
 
@@ -45,23 +44,23 @@ def gather(
 ) -> tuple[theorems.PoissonSection, list[tuple[str, str]], float]:
     """The section, facts about it, and the reward's typical size. `v` is the learned solution and
     `mean` its estimate."""
-    chain, work = problem.chain, problem.work
-    if work.settings.estimate:
+    chain, task = problem.chain, problem.task
+    if task.settings.estimate:
         raise NotCertified(SKIPPED)
     if problem.frame.d > LARGEST_WITNESS:
         raise NotCertified(NO_COVER.format(d=problem.frame.d))
-    typical = problem.transitions(problem.cloud.pick(64, work.rng))
+    typical = problem.transitions(problem.pilot.pick(64, task.rng))
     level = float(typical.mean(np.abs(typical.terms[0])).mean()) + 1e-9
     dimensions = problem.frame.d + sum(not noise.law.discrete for noise in chain.noise)
     slack = max(abs(mean), level / 4) * WIDTH / 2 * {1: 0.01, 2: 0.15}.get(dimensions, 1)
     plans, foster = sides.two_sided(v), None
     if not chain.bounded:
-        family = sides.helper_family(v, problem.frame, work)
+        family = sides.helper_family(v, problem.frame, task)
         equation = problem.equation(family, beyond=True)
         plans = sides.one_sided(equation, family, equation.data.mean(equation.data.terms[0]), slack)
     build = functools.partial(residual, chain, problem.reward, ONE)
     with runtime.share_of_time(1.0 if chain.bounded else 0.7):
-        proven, failed = sides.prove(chain, plans, build, ONE, mean, slack, work, 1 / len(plans))
+        proven, failed = sides.prove(chain, plans, build, ONE, mean, slack, task, 1 / len(plans))
     if failed:
         raise failed[0].failure("no finite bound was found on reward + Pv - v", chain)
     if not chain.bounded:
@@ -69,7 +68,7 @@ def gather(
     section = theorems.PoissonSection(
         grade="statistical",
         domain=domain_of(chain),
-        reward=work.write(problem.question.reward),
+        reward=task.write(problem.question.reward),
         ahead=problem.ahead,
         residuals=[item.record for item in proven],
         foster=foster,

@@ -6,23 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify import runtime
-from certify.arrays import Floats
-from certify.certificate.poisson import counted_reward
-from certify.chain.graph import ZERO, Node, mask
-from certify.chain.model import Chain, Poisson
-from certify.errors import NotCertified
-from certify.kernels.program import Program
-from certify.kernels.simulate import Stepper, first_states
-from certify.learn import pilot
+from certify.core import Floats, NotCertified, runtime
+from certify.core.graph import ZERO, Node, mask
+from certify.core.model import Chain
+from certify.core.model.chain import Poisson
+from certify.core.theorems.poisson import counted_reward
 from certify.learn.breaks import state_jumps, with_breaks
 from certify.learn.family import Family
-from certify.learn.frame import LARGEST_WITNESS, Frame
 from certify.learn.linear import Equation
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.pictures import Function
 from certify.questions.sides import node_count
-from certify.questions.work import Work, columns
+from certify.questions.task import Task, columns
+from certify.simulation.frame import LARGEST_WITNESS, Frame
+from certify.simulation.pilot import PILOT_PATHS, UNSETTLED, Pilot, settle
+from certify.simulation.points import PointProgram
+from certify.simulation.stepper import Stepper, first_states
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,8 @@ class Problem:
 
     chain: Chain
     question: Poisson
-    work: Work
-    cloud: pilot.Cloud
+    task: Task
+    pilot: Pilot
     frame: Frame
     ahead: bool
 
@@ -43,52 +42,52 @@ class Problem:
 
     def transitions(self, x: Floats, share: float = 1.0) -> Transitions:
         count = round(share * node_count(self.frame.d))
-        return Transitions.sample(self.chain, [self.reward], x, count, self.work.rng)
+        return Transitions.sample(self.chain, [self.reward], x, count, self.task.rng)
 
     def equation(self, family: Family, beyond: bool, share: float = 1.0) -> Equation:
         """`share` scales the number of next states taken from each state."""
-        x = training_states(family, self.work.rng, beyond)
+        x = training_states(family, self.task.rng, beyond)
         if self.frame.d > LARGEST_WITNESS:
-            x = self.cloud.pick(x.shape[1], self.work.rng)
+            x = self.pilot.pick(x.shape[1], self.task.rng)
         data = self.transitions(x, share)
         return Equation(data, np.ones(len(data.row)), centred=True)
 
     def solution(self, v: Function) -> Function:
         """u, from a solution for the reward as it is counted."""
-        reward = Program([self.question.reward if self.ahead else ZERO], self.chain.x)
+        reward = PointProgram([self.question.reward if self.ahead else ZERO], self.chain.x)
 
         def unshifted(x: Floats) -> Floats:
             return np.asarray(v(x) + reward.values(x)[0])
 
-        origin = float(unshifted(first_states(self.chain, self.question, 1, self.work.rng))[0])
+        origin = float(unshifted(first_states(self.chain, self.question, 1, self.task.rng))[0])
         return lambda x: unshifted(x) - origin
 
     def total_rewards(self, stepper: Stepper, x: Floats, steps: int, copies: int) -> Floats:
         """The sum of the stepper's extra value along each path. The copies share their noise."""
-        blocks = stepper.blocks(x, steps, self.work.rng, copies)
+        blocks = stepper.blocks(x, steps, self.task.rng, copies)
         return sum((rewards.sum(axis=0) for _, (rewards,) in blocks), np.zeros(x.shape[1]))
 
     def mean_totals(self, x: Floats, paths: int) -> Floats:
         """The mean reward from each state while the chain settles. Differences are those in u."""
-        stepper, steps = Stepper(self.chain, [self.question.reward]), min(self.cloud.steps, 1024)
+        stepper, steps = Stepper(self.chain, [self.question.reward]), min(self.pilot.steps, 1024)
         totals = self.total_rewards(stepper, x.repeat(paths, axis=1), steps, x.shape[1])
         return np.asarray(totals.reshape(-1, paths).mean(axis=1))
 
 
-def prepare(chain: Chain, question: Poisson, work: Work, smoothing: bool = False) -> Problem:
+def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False) -> Problem:
     runtime.current().progress("simulating")
-    starts = first_states(chain, question, pilot.PATHS, work.rng)
+    starts = first_states(chain, question, PILOT_PATHS, task.rng)
     with runtime.share_of_time(0.2):
-        cloud = pilot.settle(chain, starts, work.rng, work.settings.effort)
-    if cloud.trend and not chain.bounded:
+        pilot = settle(chain, starts, task.rng, task.settings.effort)
+    if pilot.trend and not chain.bounded:
         raise NotCertified(
-            f"{cloud.trend}: the chain is unstable or too slow to simulate, and the mean may be "
+            f"{pilot.trend}: the chain is unstable or too slow to simulate, and the mean may be "
             "infinite",
-            pilot.UNSETTLED,
+            UNSETTLED,
         )
     region = np.array(question.region or np.zeros((len(chain.axes), 0)))
-    frame = cloud.frame(chain, np.hstack([columns(chain, question.at), region]))
+    frame = pilot.frame(chain, np.hstack([columns(chain, question.at), region]))
     jumpy = bool(state_jumps(chain, [question.reward])) and not chain.integer.all()
     ahead = smoothing and jumpy and not question.reward.uses & mask(chain.z)
     frame = with_breaks(frame, chain, [*chain.f, counted_reward(chain, question, ahead)])
-    return Problem(chain, question, work, cloud, frame, ahead)
+    return Problem(chain, question, task, pilot, frame, ahead)

@@ -1,0 +1,42 @@
+"""A loaded case: a chain, its questions and the settings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from certify.core.model import Chain, Question
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to answer. Set by a case's `[tuning]` table, the command line or Python keywords."""
+
+    seed: int = 0
+    confidence: float = 0.99
+    estimate: bool = False
+    method: Literal["default", "paper"] = "default"
+    learner: Literal["auto", "spline", "network"] = "auto"
+    norm: Literal["auto", "l1", "l2", "linf", "quadratic"] = "auto"
+    grade: Literal["auto", "proved", "statistical"] = "auto"
+    width: int | None = None
+    depth: int | None = None
+    effort: float = 1.0
+    time_limit: float | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """A chain and its questions, keyed "convergence", "passage", "poisson" and "density".
+
+    `source` is the model as the user wrote it, and `inputs` maps each file read to its SHA-256.
+    `shapes` has the shape of each array of data.
+    """
+
+    title: str
+    chain: Chain
+    questions: dict[str, Question]
+    settings: Settings = Settings()
+    source: str = ""
+    inputs: dict[str, str] = field(default_factory=dict)
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)

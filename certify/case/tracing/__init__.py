@@ -1,0 +1,17 @@
+"""NumPy-style code to graph nodes. Case files and Python functions are both traced with these."""
+
+from certify.case.tracing.budget import counting
+from certify.case.tracing.scalars import condition, finite
+from certify.case.tracing.traced import Constants, Traced, elementwise, is_traced, nodes, take
+
+__all__ = [
+    "Constants",
+    "Traced",
+    "condition",
+    "counting",
+    "elementwise",
+    "finite",
+    "is_traced",
+    "nodes",
+    "take",
+]

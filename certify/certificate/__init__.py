@@ -1,1 +1,0 @@
-"""Certificates: the file format, the theorems and the checker."""

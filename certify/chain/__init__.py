@@ -1,1 +1,0 @@
-"""A chain as an expression graph: nodes, operators, noise laws and tracing."""

@@ -1,0 +1,83 @@
+"""The model and questions of a certificate as text, written from the graph that was checked."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+
+from certify.core.certificate.format import Certificate
+from certify.core.evidence import Reader, safe_names, stored_ends
+from certify.core.graph import Node, Table, walk
+from certify.core.theorems.convergence import ConvergenceSection
+
+_INFIX = {
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "div": "/",
+    "lt": "<",
+    "le": "<=",
+    "eq": "==",
+    "pow": "**",
+}
+_LONGEST_INLINE = 100
+
+
+def _expressions(names: dict[str, list[str]], roots: list[tuple[str, Node]]) -> list[str]:
+    nodes = walk(node for _, node in roots)
+    reads = Counter(arg for node in nodes for arg in node.args)
+    tables: dict[Table, str] = {}
+    text: dict[Node, str] = {}
+    lines: list[str] = []
+    for node in nodes:
+        args = [text[arg] for arg in node.args]
+        if not args:
+            text[node] = (
+                repr(node.data) if node.op == "const" else names[node.data[0]][node.data[1]]
+            )
+            continue
+        if node.op == "lookup":
+            text[node] = tables.setdefault(node.data, f"table#{len(tables)}") + f"[{args[0]}]"
+        elif node.op in _INFIX:
+            text[node] = f"({args[0]} {_INFIX[node.op]} {args[1]})"
+        else:
+            text[node] = f"{node.op}({', '.join(args)})"
+        if len(text[node]) > (_LONGEST_INLINE if reads[node] < 2 else 30):
+            lines.append(f"%{len(lines)} = {text[node]}")
+            text[node] = f"%{len(lines) - 1}"
+    data = [
+        f"{name}: {table.values.size} numbers, SHA-256 "
+        + hashlib.sha256(table.values.tobytes()).hexdigest()
+        for table, name in tables.items()
+    ]
+    return data + lines + [f"{label} = {text[node]}" for label, node in roots]
+
+
+def describe(certificate: Certificate, model: Reader) -> str:
+    chain, noise = model.chain, model.chain.noise
+    roots = [(f"{a.name}'", f) for a, f in zip(chain.axes, chain.step or (), strict=False)]
+    notes = []
+    for name, section in certificate.sections().items():
+        if section.domain != list(map(stored_ends, chain.axes)):
+            box = " x ".join(map(str, section.domain)).replace("None", "unbounded")
+            notes.append(f"{name}: on the larger domain {box}")
+        if isinstance(section, ConvergenceSection):
+            question = section.question(model)
+            noise += question.start_noise
+            starts = zip(chain.axes, question.start or (), strict=False)
+            roots += [(f"convergence: start {a.name}", node) for a, node in starts]
+            notes += ["convergence: from every start"] * (question.start is None)
+        else:
+            terms = vars(section.question(model)).items()
+            roots += [(f"{name}: {key}", node) for key, node in terms if isinstance(node, Node)]
+    states = [
+        f"{a.name} in [{a.low!r}, {a.high!r}]" + ", an integer" * a.integer for a in chain.axes
+    ]
+    names = {"state": [a.name for a in chain.axes]}
+    names["next"] = safe_names((f"next_{a.name}" for a in chain.axes), "next", names["state"])
+    names["noise"] = safe_names((n.name for n in noise), "noise", names["state"] + names["next"])
+    laws = [
+        f"{name} ~ {n.law}" + f", without replacement (subset {n.subset})" * (n.subset is not None)
+        for name, n in zip(names["noise"], noise, strict=True)
+    ]
+    return "\n".join([*states, *laws, *_expressions(names, roots), *notes])

@@ -1,0 +1,93 @@
+"""The certificate file: one JSON object. docs/certificate-format.md specifies it."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from certify.core import InputError
+from certify.core.evidence import Entry, Record, StoredModel
+from certify.core.theorems.convergence import ConvergenceSection
+from certify.core.theorems.density import DensitySection
+from certify.core.theorems.passage import PassageSection
+from certify.core.theorems.poisson import PoissonSection
+
+VERSION = 1
+MOST_BYTES = 256 << 20
+AnySection = ConvergenceSection | PassageSection | PoissonSection | DensitySection
+
+
+class Certificate(Record):
+    """`seed` names the draws that the run used; only a replay reads it."""
+
+    format: Literal["markov-certify"] = "markov-certify"
+    version: int = VERSION
+    title: str
+    confidence: Annotated[float, Field(gt=0, lt=1)]
+    seed: Annotated[int, Field(ge=0)]
+    ledger: list[Entry]
+    model: StoredModel
+    convergence: ConvergenceSection | None = None
+    passage: PassageSection | None = None
+    poisson: PoissonSection | None = None
+    density: DensitySection | None = None
+
+    def sections(self) -> dict[str, AnySection]:
+        return {name: value for name, value in self if isinstance(value, AnySection)}
+
+
+def parse(data: Any) -> Certificate:
+    if not isinstance(data, dict) or data.get("format") != "markov-certify":
+        raise InputError("this is not a certificate: its `format` is not markov-certify")
+    if data.get("version") != VERSION:
+        found = str(data.get("version"))[:40]
+        raise InputError(
+            f"unknown certificate version {found}; this release reads version {VERSION}"
+        )
+    try:
+        certificate = Certificate.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}") from None
+    if not certificate.sections():
+        raise InputError("the certificate claims nothing")
+    return certificate
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise InputError(f"the key {key[:40]!r} appears twice")
+        found[key] = value
+    return found
+
+
+def read(path: str | Path) -> dict[str, Any]:
+    """The plain data of a well-formed certificate."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+        if len(content) > MOST_BYTES:
+            raise InputError(f"the file is larger than {MOST_BYTES >> 20} MB")
+        data: dict[str, Any] = json.loads(content, object_pairs_hook=_unique)
+        parse(data)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from None
+    return data
+
+
+def dumps(certificate: dict[str, Any]) -> str:
+    """One line for each top-level key. Doubles are written so that they read back exactly."""
+    lines = [
+        f"{json.dumps(key)}: {json.dumps(value, allow_nan=False, separators=(',', ':'))}"
+        for key, value in certificate.items()
+    ]
+    return "{\n" + ",\n".join(lines) + "\n}\n"

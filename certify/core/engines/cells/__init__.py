@@ -1,0 +1,1 @@
+"""Bounds on expectations that hold at every state, from a cover of the domain."""

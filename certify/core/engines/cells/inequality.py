@@ -1,0 +1,48 @@
+"""The one kind of statement that the verifier checks, and what it learns about a cell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from certify.core import Floats
+from certify.core.graph import ONE, Node, variable
+from certify.core.interval import Box
+from certify.core.model import Support
+
+
+def mean(index: int) -> Node:
+    """In a score, the expectation of an integrand."""
+    return variable("mean", index)
+
+
+@dataclass(frozen=True)
+class Inequality:
+    """At every state x where `active` holds, each score is at most its bound.
+
+    A score is a function of x and of mean(k) = E[integrands[k]] / weight, where weight(x) > 0.
+    If `matrix` is d > 0, the integrands after the first are the upper triangle of a symmetric d x d
+    matrix, and mean(1) is the largest eigenvalue of its expectation. `names` name the scores.
+    """
+
+    support: Support
+    integrands: tuple[Node, ...]
+    scores: tuple[Node, ...]
+    names: tuple[str, ...]
+    weight: Node = ONE
+    active: Node = ONE
+    matrix: int = 0
+
+
+class Enclosure(NamedTuple):
+    """One column for each cell. Only `value` is rigorous; the rest guides refinement.
+
+    `state_error` has a row for each axis: the part of the width that halving it would reduce.
+    `noise_error` is the part that a higher level would reduce, and `work` counts instructions.
+    """
+
+    value: Box
+    state_error: Floats
+    noise_error: Floats
+    work: Floats
+    evaluations: Floats

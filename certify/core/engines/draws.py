@@ -1,0 +1,47 @@
+"""Streams of random maps. A draw in doubles stands for all the real draws near it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from certify.core import Floats
+from certify.core.interval import Box
+from certify.core.model import Noise
+
+_RESOLUTION = 2.0**-48  # of a sampler, relative to the size of a draw and of its law
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A stream of random maps, and the probability that a cell's enclosures may miss a mean.
+
+    A `pilot` only forecasts what a test would find, from as few draws as that takes.
+    """
+
+    stream: tuple[int, ...]
+    risk: float
+    pilot: bool = False
+
+    def generator(self, *branch: int) -> np.random.Generator:
+        return np.random.default_rng(
+            np.random.SeedSequence(self.stream[0], spawn_key=(*self.stream[1:], *branch))
+        )
+
+    def branch(self, index: int, share: float = 1.0) -> Draws:
+        """An independent stream, with a share of the risk."""
+        return Draws((*self.stream, index), self.risk * share * (1 - 1e-12))
+
+
+def around(noise: Sequence[Noise], draws: Floats, within: Box) -> Box:
+    """Each continuous draw as a small interval, and all of them moved into a box.
+
+    Samplers reach only a grid of doubles, on which a model can behave unlike anywhere else: the
+    fractional part of 2^53 times a uniform draw is always 0.
+    """
+    size = np.reshape([abs(n.law.centre) + n.law.scale for n in noise], (-1, 1))
+    radius = _RESOLUTION * np.minimum(np.abs(draws) + size, np.finfo(np.float64).max)
+    radius[[n.law.discrete for n in noise]] = 0
+    return Box(*(np.clip(end, within.low, within.high) for end in (draws - radius, draws + radius)))

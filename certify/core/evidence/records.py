@@ -1,0 +1,85 @@
+"""The records that a certificate is made of. They are plain data, validated on reading."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from certify.core.graph import Table
+from certify.core.tape import MOST_AXES
+from certify.core.witnesses import Witness
+
+Index = Annotated[int, Field(ge=0, lt=2**31)]
+Moderate = Annotated[float, Field(gt=-1e150, lt=1e150)]
+Certified = Literal["proved", "statistical"]
+Ends = Annotated[list[float | None], Field(min_length=2, max_length=2)]  # null is infinite
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class Proof(Record):
+    """Bounds on the scores of an inequality, and the cover on which they can be checked."""
+
+    method: Literal["partition", "sampling"]
+    cover: list[Annotated[int, Field(gt=-400, lt=2**31)]]
+    bounds: list[float]
+
+
+class StoredWitness(Record):
+    knots: Annotated[list[list[Moderate]], Field(max_length=MOST_AXES)]
+    values: list[Moderate]
+    tail: Annotated[list[Moderate], Field(max_length=10)]
+    exponential: bool
+
+    @model_validator(mode="after")
+    def _is_a_grid(self) -> Self:
+        for axis in self.knots:
+            if len(axis) < 2 or any(b - a < 1e-100 for a, b in itertools.pairwise(axis)):
+                raise ValueError("each axis needs two or more increasing knots")
+        if len(self.values) != math.prod(map(len, self.knots)):
+            raise ValueError("there must be one value for each node of the grid")
+        return self
+
+    @staticmethod
+    def of(witness: Witness) -> StoredWitness:
+        return StoredWitness(
+            knots=[axis.values.tolist() for axis in witness.knots],
+            values=witness.values.values.ravel().tolist(),
+            tail=list(witness.tail),
+            exponential=witness.exponential,
+        )
+
+    def load(self) -> Witness:
+        values = Table(np.reshape(self.values, [len(axis) for axis in self.knots]))
+        return Witness(tuple(map(Table, self.knots)), values, tuple(self.tail), self.exponential)
+
+
+class Drift(Record):
+    """A witness, and the proof of its inequality. `short` picks the form of its increments."""
+
+    witness: StoredWitness
+    proof: Proof
+    short: bool = False
+
+
+class Interval(Record):
+    lower: float
+    upper: float
+
+
+class Section(Record):
+    """What every question's section has. `domain` holds the model's, and is invariant."""
+
+    grade: Certified
+    domain: list[Ends]
+
+
+class Entry(Record):
+    statement: str
+    probability: Annotated[float, Field(ge=1e-100, lt=1)]

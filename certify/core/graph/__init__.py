@@ -1,0 +1,23 @@
+"""Expressions as graphs: nodes, operators and derivatives."""
+
+from certify.core.graph.affine import Form, affine_form, combination, direction, is_linear, rational
+from certify.core.graph.calculus import Switches, by_cases, jacobian
+from certify.core.graph.nodes import (
+    ONE,
+    ZERO,
+    Node,
+    Operand,
+    Table,
+    apply,
+    capped,
+    constant,
+    mask,
+    power,
+    reduced,
+    substitute,
+    total,
+    variable,
+    variables,
+    walk,
+)
+from certify.core.graph.operators import OPERATORS, choose, conditions, jumps, tested

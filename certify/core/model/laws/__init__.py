@@ -1,0 +1,1 @@
+"""The laws of the noise: sampling, and rigorous partial moments and tails."""

@@ -1,0 +1,137 @@
+"""What a computation needs from its surroundings: workers, a progress line and a time limit.
+
+A time limit has two parts. At the `deadline`, searches and training end and keep their best.
+At the `stop`, whatever is still running is abandoned: the next `checkpoint` raises OutOfTime.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from certify.core import OutOfTime
+
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+
+
+class Stage(NamedTuple):
+    """A stage of a run is stopped after `factor` times the time limit, plus some seconds."""
+
+    factor: float
+    seconds: float
+
+    def stop(self, began: float, limit: float | None) -> float | None:
+        return None if limit is None else began + self.factor * limit + self.seconds
+
+
+# These leave time to write the report within 1.5 times the limit plus 2 seconds.
+DRAFTS, AUDITS, FIGURES = Stage(1.2, 0.6), Stage(1.45, 0.9), Stage(1.5, 1.2)
+
+
+def cores() -> int:
+    """How many processors this process is allowed to use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def threads(count: int | None = None) -> Mapper:
+    """A mapper on local threads. Every mapper returns its results in the order of the items."""
+
+    def mapper(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        def call(item: Any) -> Any:
+            checkpoint()
+            return function(item)
+
+        workers = count or cores()
+        if workers == 1 or len(items) < 2:
+            return [call(item) for item in items]
+        context = copy_context()  # a new thread would otherwise see the default runtime
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(lambda item: context.copy().run(call, item), items))
+
+    return mapper
+
+
+def _seconds_until(moment: float | None) -> float:
+    return math.inf if moment is None else max(moment - time.monotonic(), 0.0)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """`blocks` maps a picklable function over blocks of cells; Times are monotonic.
+
+    `hurried` is set once some work has found that its deadline has passed.
+    """
+
+    blocks: Mapper = field(default_factory=threads)
+    progress: Callable[[str], None] = lambda message: None
+    deadline: float | None = None
+    stop: float | None = None
+    hurried: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def seconds_left(self) -> float:
+        return _seconds_until(self.deadline)
+
+    @property
+    def seconds_to_stop(self) -> float:
+        return _seconds_until(self.stop)
+
+    @property
+    def expired(self) -> bool:
+        if self.seconds_left > 0:
+            return False
+        self.hurried.set()
+        return True
+
+
+_DEFAULT = Runtime()
+_current: ContextVar[Runtime] = ContextVar("runtime", default=_DEFAULT)
+
+
+def current() -> Runtime:
+    return _current.get()
+
+
+def checkpoint() -> None:
+    """Raise OutOfTime if the stop has come. Long work calls this between its pieces."""
+    if current().seconds_to_stop == 0:
+        raise OutOfTime
+
+
+@contextmanager
+def using(**changes: Any) -> Iterator[None]:
+    """Change fields of the current runtime inside a `with` block."""
+    token = _current.set(replace(current(), **changes))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def share_of_time(share: float) -> AbstractContextManager[None]:
+    """Inside the block, the deadline comes after this share of the time that is left."""
+    now, deadline = time.monotonic(), current().deadline
+    return using(deadline=None if deadline is None else now + share * (deadline - now))
+
+
+def share_of_stop(share: float) -> AbstractContextManager[None]:
+    """Inside the block, the stop comes after this share of the time that is left until it."""
+    now, stop = time.monotonic(), current().stop
+    return using(stop=None if stop is None else now + share * (stop - now))
+
+
+def stopping_at_deadline() -> AbstractContextManager[None]:
+    """Inside the block, the stop comes at the deadline. This is for work that improves on a result
+    in rounds: its caller catches OutOfTime, and keeps what the last complete round left."""
+    ends = [end for end in (current().deadline, current().stop) if end is not None]
+    return using(stop=min(ends, default=None))

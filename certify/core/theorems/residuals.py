@@ -1,0 +1,67 @@
+"""Bounds on the residual of a linear equation, from one witness for both sides or one for each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from certify.core import NotCertified
+from certify.core.engines import Inequality, mean
+from certify.core.evidence import Audit, Drift, Interval
+from certify.core.graph import Node
+from certify.core.interval import Bracket
+from certify.core.model import Chain, support_of
+from certify.core.witnesses import Witness
+
+SideName = Literal["upper", "lower"]
+
+
+class Residual(Drift):
+    """For each of `sides`, the proof bounds the residual ("upper") or minus it ("lower")."""
+
+    sides: Annotated[list[SideName], Field(min_length=1, max_length=2)]
+
+
+class Side(NamedTuple):
+    witness: Witness
+    bound: float
+
+
+def residual_inequality(
+    chain: Chain, residual: Node, active: Node, sides: Sequence[SideName]
+) -> Inequality:
+    scores = tuple(mean(0) if side == "upper" else -mean(0) for side in sides)
+    names = tuple(f"the residual's {side} end" for side in sides)
+    return Inequality(support_of(chain), (residual,), scores, names, active=active)
+
+
+def establish(
+    chain: Chain,
+    residuals: Sequence[Residual],
+    residual: Callable[[Witness], Node],
+    active: Node,
+    audit: Audit,
+) -> dict[SideName, Side]:
+    """An upper witness must be bounded below, and a lower one above, so that the comparison with
+    the true solution needs no control of its growth."""
+    found = {}
+    for item in residuals:
+        v = audit.witness(item.witness, chain)
+        bounds = audit(
+            chain, residual_inequality(chain, residual(v), active, item.sides), item.proof
+        )
+        for side, bound in zip(item.sides, bounds, strict=True):
+            if v.exponential or not (v.bounded_below if side == "upper" else v.bounded_above):
+                raise NotCertified(f"the {side} witness grows in the wrong direction")
+            found[side] = Side(v, bound)
+    return found
+
+
+def implied(name: str, stated: Interval, derived: Bracket) -> str:
+    """The claim in words, if the derived bracket lies within the stated one."""
+    claim = f"{stated.lower!r} <= {name} <= {stated.upper!r}"
+    if not (stated.lower <= derived.lower and derived.upper <= stated.upper):
+        raise NotCertified(f"the evidence does not give {claim}")
+    return claim

@@ -1,1 +1,0 @@
-"""Outward-rounded interval arithmetic."""

@@ -1,1 +1,0 @@
-"""Numba kernels that evaluate a graph at points and enclose it over boxes."""

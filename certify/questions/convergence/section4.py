@@ -1,0 +1,100 @@
+"""The convergence paper's own check of a learned V, and its Theorems 3 and 5. All are estimates."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from certify.case.opaque import Opaque
+from certify.core import Floats, memory, runtime
+from certify.core.graph import Node, jacobian, jumps, mask, walk
+from certify.core.model import draw
+from certify.learn.paper.samples import U, uniform
+from certify.questions.convergence.geometric import Search
+from certify.questions.pictures import Function
+from certify.simulation.stepper import Stepper, first_states
+
+_ORDERS = {"l1": 1, "l2": 2, "linf": np.inf}
+_EPSILON = U / 100
+_MAPS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Check:
+    """KV - V at the uniform states x, from `maps` common random maps, and the range of V."""
+
+    x: Floats
+    difference: Floats
+    maps: int
+    least: float
+    most: float
+
+    @property
+    def drift(self) -> float:
+        """The U that is achieved: the least V - KV."""
+        return -float(self.difference.max())
+
+
+def _images(
+    stepper: Stepper, x: Floats, maps: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The next states and the extra values, under the same maps from each state, by state."""
+    z = draw(stepper.chain.noise, rng, maps)
+    parts = memory.pieces(x.shape[1], maps * (len(x) + len(z)))
+    found = [
+        stepper(x[:, p.start : p.stop].repeat(maps, axis=1), np.tile(z, len(p))) for p in parts
+    ]
+    y, values = map(np.hstack, zip(*found, strict=True))
+    return y, values.reshape(len(values), x.shape[1], maps)
+
+
+def check(search: Search, Df: Node, V: Function) -> Check:
+    rng, stepper = search.task.rng, Stepper(search.chain, [Df])
+    points = 128 if search.frame.d == 1 else 512
+    wanted = 2**21 * search.task.settings.effort / points
+    x, total, maps = uniform(search.frame, points, rng), np.zeros(points), 0
+    runtime.current().progress("checking KV - V at sampled states")
+    while maps < wanted and not (maps and runtime.current().expired):
+        y, (slopes,) = _images(stepper, x, _MAPS_AT_ONCE, rng)
+        total += (slopes * V(y).reshape(slopes.shape)).sum(axis=1)
+        maps += _MAPS_AT_ONCE
+    values = V(np.hstack([x, search.frame.points(4096, rng)]))
+    return Check(x, total / maps - V(x), maps, float(values.min()), float(values.max()))
+
+
+def theorem3(search: Search, kind: str, V: Function, found: Check) -> tuple[float, float]:
+    """r and C, for the Euclidean distance. With no start, C is the largest from some states."""
+    chain, rng, count = search.chain, search.task.rng, 4096
+    if search.question.start is None:
+        x = search.frame.points(27, rng).repeat(count, axis=1)
+    else:
+        x = first_states(chain, search.question, count, rng)
+    move = Stepper(chain)(x, draw(chain.noise, rng, x.shape[1]))[0] - x
+    lengths = np.linalg.norm(move, _ORDERS[kind], axis=0) * V(x + rng.random(x.shape[1]) * move)
+    L = lengths.reshape(-1, count).mean(axis=1).max() * (math.sqrt(len(x)) if kind == "linf" else 1)
+    return 1 - found.drift / found.most, float(L * found.most / (found.drift * found.least))
+
+
+def theorem5(search: Search, Df: Node, V: Function, found: Check) -> str:
+    """M and N from the constants in the theorem's proof, each estimated by sampling."""
+    chain, frame, x = search.chain, search.frame, found.x
+    if isinstance(chain, Opaque):
+        return "unknown: it needs the Lipschitz constant of Df, which a simulator does not give"
+    if any(jumps(node) and node.uses & mask(chain.x) for node in walk([Df])):
+        return "it does not apply: it needs a Lipschitz Df, and Df switches between branches"
+    terms = [Df, *jacobian([Df], chain.x)[0]]
+    values = _images(Stepper(chain, terms), x, 256, search.task.rng)[1]
+    square = float((values[0].max(axis=0) ** 2).mean())
+    curvature = float(np.nanmax(np.linalg.norm(values[1:], axis=0), axis=0).mean())
+    sides = frame.high - frame.low
+    rises = [(V(x + h[:, None]) - V(x - h[:, None])) / (2 * h.sum()) for h in np.diag(sides / 1e3)]
+    slope = float(np.linalg.norm(rises, axis=0).max())
+    lipschitz = slope * square + found.most * curvature + slope
+    delta = 1 - search.task.settings.confidence
+    cubes = float(np.prod(np.floor(2 * lipschitz * math.sqrt(frame.d) * sides / _EPSILON) + 1))
+    M = 2 * cubes * (1 + math.log(cubes)) / delta
+    N = 8 * found.most**2 * square / (delta * _EPSILON**2)
+    aim = f"epsilon = {_EPSILON:g} and delta = {delta:.2g}"
+    return f"M = {M:.2g} points and N = {N:.2g} maps, for {aim}"

@@ -1,0 +1,56 @@
+"""The kernel of a density question, refused if it is shown not to be a transition density."""
+
+from __future__ import annotations
+
+import contextlib
+
+import numpy as np
+
+from certify.core import Floats, InputError, NotCertified
+from certify.core.interval import Box
+from certify.core.model import Chain, Density, premises
+from certify.core.theorems.density import Grid, Kernel, enclose
+from certify.questions.density.derived import transition_density
+
+_ROUNDING = 1e-9
+
+
+def wrong_mass(chain: Chain, state: Floats, amount: str) -> InputError:
+    return InputError(
+        f"[density] kernel: from {chain.place(state)} its integral over the domain is {amount}, "
+        "not 1. It must be a density in the next state, with respect to Lebesgue measure"
+    )
+
+
+def vet_mass(chain: Chain, cells: Box, mass: Box) -> None:
+    """Refuse a kernel whose enclosed mass differs from 1 by more than rounding on some cell."""
+    gap = np.maximum(mass.low - 1, 1 - mass.high)
+    if gap[k := int(gap.argmax())] > _ROUNDING:
+        amount = f"between {mass.low[k]:.10g} and {mass.high[k]:.10g}"
+        raise wrong_mass(chain, cells.anchor[:, k], amount)
+
+
+def _probe_mass(kernel: Kernel) -> None:
+    """Roughly at 16 states, and then closely at the one that looks worst."""
+    chain, scores = kernel.chain, kernel.mass()
+    cells = Grid(splits=[k % len(chain.axes) for k in range(4)], level=0).cells(chain)
+    states = Box.point(cells.anchor)
+    for level in (16, 28):
+        mass = enclose(scores, states, level).value
+        vet_mass(chain, states, mass)
+        states = states.columns([np.abs(mass.anchor - 1).argmax()])
+
+
+def admit_kernel(chain: Chain, question: Density) -> Kernel:
+    kernel = Kernel(chain, transition_density(chain, question))
+    if question.kernel is None:
+        with contextlib.suppress(NotCertified):  # only a step proved to leave the domain is refused
+            premises.invariant(chain)
+        return kernel
+    pair, value = kernel.lowest()
+    if value < -_ROUNDING:
+        place = kernel.pairs.place(pair)
+        raise InputError(f"[density] kernel: it is negative, about {value:.6g}, at {place}")
+    if chain.bounded:
+        _probe_mass(kernel)
+    return kernel

@@ -1,0 +1,74 @@
+"""The first-transition paper's Algorithm 1, or on an unbounded set its Algorithm 4."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from certify.core import Floats, NotCertified, runtime
+from certify.core.model import Chain, Passage
+from certify.learn.paper import samples
+from certify.learn.paper.adam import Sample, train
+from certify.questions import paper as shared
+from certify.questions.admission import admitted, blamed
+from certify.questions.passage.draft import conclude
+from certify.questions.passage.estimates import estimates
+from certify.questions.passage.problem import Problem
+from certify.questions.task import Draft, Task
+
+_WORK = 3e7  # simulated steps for one set of paths
+
+
+def _running(problem: Problem, count: int) -> Floats:
+    """Uniform on the part of the box where the chain has not stopped."""
+    x = samples.uniform(problem.frame, 4 * count + 4096, problem.task.rng)
+    live = np.flatnonzero(problem.running(x))
+    if not len(live):
+        raise NotCertified("`until` holds at every sampled state, so there is nothing to learn")
+    return x[:, np.resize(live, count)]
+
+
+def _returned(problem: Problem, x: Floats) -> Sample:
+    """Paths to their next visit to the box. In a bounded problem that takes one step."""
+    paths = problem.follow(x, _WORK, problem.frame, 1)
+    if paths.unfinished.any() and not runtime.current().expired:
+        raise NotCertified(
+            f"{paths.unfinished.sum():,} of {x.shape[1]:,} paths had neither returned to the box "
+            f"nor stopped after {paths.steps.max():,.0f} steps, so u may be infinite",
+            "Check that the chain is stable at these parameters, or widen `region`.",
+        )
+    return Sample(paths.reward, paths.discount[None], paths.end[None])
+
+
+def draft(chain: Chain, question: Passage, task: Task) -> Draft:
+    chain, task, obstacle = admitted(chain, question, task)
+    problem = Problem(chain, question, task)
+    frame = problem.frame
+    states, sample = partial(_running, problem), partial(_returned, problem)
+    with runtime.share_of_time(0.6):
+        starts = states(128)
+        trial = problem.follow(starts, _WORK)
+        if trial.unfinished.any():
+            raise NotCertified(
+                f"{trial.unfinished.sum()} of 128 simulated paths had not stopped after "
+                f"{trial.steps.max():,.0f} steps, so u may be infinite",
+                "Check that `until` can be reached from every state.",
+            )
+        size = float(np.abs(trial.reward).mean()) or 1.0
+        v, how = train(
+            states, sample, frame, float(trial.reward.mean()), size, task.settings, task.rng
+        )
+    misses = v(starts) - trial.reward
+    if not abs(misses.mean()) <= shared.POOR * size + 4 * misses.std() / np.sqrt(len(misses)):
+        raise NotCertified(
+            f"training did not converge: the network averages {v(starts).mean():.4g} at sampled "
+            f"states, where simulation gives {trial.reward.mean():.4g}",
+            shared.ADVICE,
+        )
+    answer = estimates(problem, problem.solution(v), as_learned=True)
+    answer = replace(
+        answer, facts=shared.facts(1 if problem.enclosed else 4, how, problem.enclosed)
+    )
+    return blamed(conclude(problem, shared.witness(frame, v), answer, narrow=False), obstacle)

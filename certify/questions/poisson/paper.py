@@ -1,0 +1,57 @@
+"""The first-transition paper's Algorithm 2. The mean and the variance are read off its solution."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from certify.core import NotCertified, runtime
+from certify.core.model import Chain
+from certify.core.model.chain import Poisson
+from certify.learn.paper import samples
+from certify.learn.paper.adam import train
+from certify.learn.transitions import Transitions
+from certify.questions import paper as shared
+from certify.questions.admission import admitted, blamed
+from certify.questions.pictures import Function
+from certify.questions.poisson.draft import conclude
+from certify.questions.poisson.estimates import Solved, estimates
+from certify.questions.poisson.problem import Problem, prepare
+from certify.questions.task import Draft, Task
+from certify.simulation.stepper import Stepper
+
+
+def _moments(problem: Problem, v: Function) -> Solved:
+    """The mean and CLT variance, as averages over simulated states, if v solves its equation."""
+    rng = problem.task.rng
+    x = problem.pilot.pick(2048, rng)
+    data = Transitions.sample(problem.chain, [problem.question.reward], x, 128, rng)
+    outcome = data.terms[0] + v(data.y)
+    gain, squares = data.mean(outcome) - v(x), (outcome - data.mean(outcome)[data.row]) ** 2
+    noise = data.noisy * data.mean(data.weight * squares).mean()
+    spread = data.mean((data.terms[0] - gain.mean()) ** 2).mean()
+    if not gain.var() - noise <= shared.POOR**2 * spread + 1e-4 * gain.mean() ** 2:
+        raise NotCertified(
+            f"training did not converge: reward + Pu - u should be constant, but its standard "
+            f"deviation is {gain.std():.2g}, and that of the reward {np.sqrt(spread):.2g}",
+            shared.ADVICE,
+        )
+    mean, variance = float(gain.mean()), float(data.mean(squares).mean())
+    return Solved(problem.solution(v), mean, variance, spread=float(np.sqrt(spread)))
+
+
+def draft(chain: Chain, question: Poisson, task: Task) -> Draft:
+    chain, task, obstacle = admitted(chain, question, task)
+    problem = prepare(chain, question, task)
+    frame, rng, stepper = problem.frame, task.rng, Stepper(chain, [question.reward])
+    states = partial(samples.uniform, frame, rng=rng)
+    sample = partial(samples.poisson, stepper, rng=rng)
+    size = 2 * float(problem.mean_totals(states(32), 64).std()) or 1.0
+    with runtime.share_of_time(0.6):
+        v, how = train(states, sample, frame, 0.0, size, task.settings, rng)
+    solved = _moments(problem, v)
+    answer = estimates(problem, solved, None, as_learned=True)
+    answer = replace(answer, facts=shared.facts(2, how, chain.bounded))
+    return blamed(conclude(problem, shared.witness(frame, v), solved.mean, answer), obstacle)

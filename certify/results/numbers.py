@@ -1,0 +1,95 @@
+"""Numbers as text. A certified number is rounded outwards, so that what is printed stays true."""
+
+from __future__ import annotations
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+
+from certify.core.interval import Bracket
+
+DIGITS = 4
+MISSING = "-"
+_ESTIMATE_DIGITS = 6
+_MOST_DIGITS = 12
+
+
+def _rounded(value: float | Decimal, digits: int, rounding: str) -> str:
+    if not math.isfinite(value):
+        return str(value)
+    context = Context(prec=digits, rounding=rounding)
+    number = context.plus(Decimal(value)).normalize(context)
+    return format(number, "f" if -5 < number.adjusted() < 7 else "e") if number else "0"
+
+
+def up(value: float, digits: int = DIGITS) -> str:
+    return _rounded(value, digits, ROUND_CEILING)
+
+
+def down(value: float | Decimal, digits: int = DIGITS) -> str:
+    return _rounded(value, digits, ROUND_FLOOR)
+
+
+def near(value: float | None, digits: int = _ESTIMATE_DIGITS) -> str:
+    """An uncertified number."""
+    return MISSING if value is None else _rounded(value, digits, ROUND_HALF_EVEN)
+
+
+def _digits(size: float, difference: float, shown: int) -> int:
+    """The digits that a number of this size needs to show `shown` digits of the difference."""
+    if not (0 < difference < math.inf and 0 < size < math.inf):
+        return 17 if difference == 0 else DIGITS
+    hidden = Decimal(size).adjusted() - Decimal(difference).adjusted()
+    return min(max(hidden + shown, DIGITS), 17)
+
+
+def _difference(larger: float, smaller: float, rounding: str) -> Decimal:
+    return Context(prec=DIGITS, rounding=rounding).subtract(Decimal(larger), Decimal(smaller))
+
+
+def rate(value: float) -> str:
+    return up(value, _digits(value, 1 - value, DIGITS))
+
+
+def gap(rate: float) -> str:
+    return down(_difference(1, rate, ROUND_FLOOR))
+
+
+def _size(bracket: Bracket) -> float:
+    return max(abs(bracket.lower), abs(bracket.upper))
+
+
+def _end_digits(bracket: Bracket) -> int:
+    return _digits(_size(bracket), bracket.upper - bracket.lower, 3)
+
+
+def estimate(value: float | None, error: float | None, bracket: Bracket | None = None) -> str:
+    """An estimate and its error, down to the error's first digit, or second if the first is 1.
+
+    It has more digits only if rounding would take it out of its printed bracket.
+    """
+    if value is None or not error:
+        return near(
+            value, _MOST_DIGITS if bracket is None else max(_end_digits(bracket), _MOST_DIGITS)
+        )
+    error = max(error, abs(value) * 10.0 ** (1 - _MOST_DIGITS))
+    rough = Context(prec=2, rounding=ROUND_CEILING).plus(Decimal(repr(error)))
+    unit = Decimal(1).scaleb(rough.adjusted() - (rough.as_tuple().digits[0] == 1))
+    shown = [Decimal(value).quantize(unit, ROUND_HALF_EVEN), rough.quantize(unit, ROUND_CEILING)]
+    if bracket:
+        lower, upper = map(Decimal, interval(bracket)[1:-1].split(", "))
+        shown[0] = min(max(shown[0], lower), upper)
+    style = "f" if -7 < unit.adjusted() < 7 or 1e-4 < abs(value) < 1e7 else "e"
+    return " +/- ".join(format(number + 0, style if number else "f") for number in shown)
+
+
+def interval(bracket: Bracket) -> str:
+    digits = _end_digits(bracket)
+    return f"[{down(bracket.lower, digits)}, {up(bracket.upper, digits)}]"
+
+
+def width(bracket: Bracket) -> str:
+    """The width, and its share of the middle value where the bracket excludes 0."""
+    length = bracket.upper - bracket.lower
+    if not 0 < length < math.inf or bracket.lower <= 0 <= bracket.upper:
+        return up(length, 2)
+    return f"{up(length, 2)} ({up(100 * length / abs(bracket.lower + length / 2), 2)}%)"

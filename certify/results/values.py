@@ -1,0 +1,30 @@
+"""One quantity: its estimate and its bracket. The two never share a field or a type."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from certify.core.interval import Bracket
+from certify.core.model import State
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Not certified. `error` is a standard error or a measured accuracy, and is no bound."""
+
+    value: float
+    error: float
+
+
+@dataclass(frozen=True)
+class Value:
+    """One quantity, at the state `at` if it belongs to one.
+
+    `error` is that of `estimate`. Where no estimate can be supported, `withheld` says why.
+    """
+
+    estimate: float | None = None
+    bracket: Bracket | None = None
+    at: State | None = None
+    error: float | None = None
+    withheld: str | None = None

@@ -1,0 +1,1 @@
+"""The search for proofs. It can cost tightness, never truth."""

@@ -1,0 +1,142 @@
+"""Simulation in floating point: for plots, training and estimates, never for a certificate."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+
+import numpy as np
+
+from certify.case.case import Case
+from certify.case.opaque import Opaque, drawn
+from certify.core import Escapes, Floats
+from certify.core.graph import ZERO, Node, apply, variables
+from certify.core.interval import Box
+from certify.core.model import Chain, Convergence, Question, draw
+from certify.simulation.points import PointProgram
+
+_ROUNDING = 1e-9  # how far past a face a step may land, and be put back on it
+_NUMBERS_AT_ONCE = 1 << 18  # in a block of steps, so that it stays in the processor's cache
+_DRAW_COST, _SIMULATOR_COST = 10, 600  # in operations on the tape
+
+
+def _within(chain: Chain) -> tuple[list[Node], Node]:
+    """The step, put back into the domain, and whether it was further out than rounding explains."""
+    step, escapes = [], [ZERO]
+    for f, axis in zip(chain.f, chain.axes, strict=True):
+        kept = f
+        if np.isfinite(axis.low):
+            escapes.append(apply("lt", f, axis.low - _ROUNDING * (1 + abs(axis.low))))
+            kept = apply("max", kept, axis.low)
+        if np.isfinite(axis.high):
+            escapes.append(apply("lt", axis.high + _ROUNDING * (1 + abs(axis.high)), f))
+            kept = apply("min", kept, axis.high)
+        step.append(kept)
+    return step, functools.reduce(Node.__add__, escapes)
+
+
+class Stepper:
+    """Steps of the chain from many states, with the values of `extra` expressions of each step.
+
+    `carried` maps further inputs to their next values. They follow the state as its last rows.
+    A step that leaves the domain is bad input.
+    """
+
+    def __init__(
+        self,
+        chain: Chain,
+        extra: Sequence[Node] = (),
+        carried: Mapping[Node, Node] = MappingProxyType({}),
+    ) -> None:
+        self.chain = chain
+        step, escapes = _within(chain)
+        outputs = [*step, *carried.values(), *extra, escapes]
+        self._inputs = [*chain.x, *carried]
+        self._program = PointProgram(outputs, self._inputs, drawn(chain))
+        self._height = len(outputs) + len(chain.noise)
+        draws = _SIMULATOR_COST if isinstance(chain, Opaque) else _DRAW_COST * len(chain.noise)
+        self.cost = len(self._program) + draws  # of one step of one path
+
+    def _escape(self, x: Floats, z: Floats) -> Escapes:
+        chain = self.chain
+        y = PointProgram(chain.f, self._inputs, drawn(chain)).values(x[:, None], z[:, None])[:, 0]
+        axis = int(np.nanargmax(np.fmax(chain.low - y, y - chain.high)))
+        return Escapes(chain.escape(axis, x[: len(y)], y[axis]))
+
+    def __call__(self, x: Floats, z: Floats) -> tuple[Floats, Floats]:
+        """The next states and the extra values."""
+        if isinstance(self.chain, Opaque):
+            z = self.chain.take(x[: len(self.chain.axes)], z)
+        out = self._program.values(x, z)
+        if out[-1].any():
+            k = int(out[-1].argmax())
+            raise self._escape(x[:, k % x.shape[1]], z[:, k % z.shape[1]])
+        return out[: len(x)], out[len(x) : -1]
+
+    def _advance(self, x: Floats, z: Floats, steps: int) -> tuple[Floats, Floats]:
+        if isinstance(self.chain, Opaque):
+            y, extra = self(x, np.tile(z, x.shape[1] // z.shape[1]))
+            return y[:, None], extra[:, None]
+        out, distinct = self._program.iterate(x, z, steps), z.shape[1] // steps
+        if out[-1].any():
+            n, k = np.argwhere(out[-1])[0]
+            before = out[: len(x), n - 1] if n else x
+            raise self._escape(before[:, k], z[:, n * distinct + k % distinct])
+        return out[: len(x)], out[len(x) : -1]
+
+    def blocks(
+        self, x: Floats, steps: int, rng: np.random.Generator, copies: int = 1
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """The states reached and the extra values, by row, step and path, some steps at a time.
+
+        The columns of x may be several `copies` of a set of paths, which all get the same noise.
+        """
+        most = (
+            1
+            if isinstance(self.chain, Opaque)
+            else _NUMBERS_AT_ONCE // (self._height * x.shape[1]) + 1
+        )
+        for done in range(0, steps, most):
+            count = min(most, steps - done)
+            z = draw(self.chain.noise, rng, count * x.shape[1] // copies)
+            states, extra = self._advance(x, z, count)
+            yield states, extra
+            x = states[:, -1]
+
+    def after(self, x: Floats, steps: int, rng: np.random.Generator, copies: int = 1) -> Floats:
+        """The states after some steps."""
+        for states, _ in self.blocks(x, steps, rng, copies):
+            x = states[:, -1]
+        return x
+
+    def every(
+        self, x: Floats, stride: int, count: int, rng: np.random.Generator, copies: int = 1
+    ) -> Iterator[Floats]:
+        """The states after stride, 2 stride, ..., count * stride steps."""
+        done = 0
+        for states, _ in self.blocks(x, stride * count, rng, copies):
+            yield from states[:, (-done - 1) % stride :: stride].swapaxes(0, 1).copy()
+            done += states.shape[1]
+
+
+def paths(chain: Chain, start: Floats, steps: int, rng: np.random.Generator) -> Floats:
+    """An array of shape (steps + 1, coordinates, paths)."""
+    return np.stack([start, *Stepper(chain).every(start, 1, steps, rng)])
+
+
+def first_states(chain: Chain, question: Question, count: int, rng: np.random.Generator) -> Floats:
+    """States from the question's start, or its first `at` point, or the middle of the domain."""
+    if not isinstance(question, Convergence):
+        if question.at:
+            return np.repeat(np.array(question.at[0], dtype=np.float64)[:, None], count, axis=1)
+    elif question.start is not None:
+        inputs = variables("noise", len(chain.noise) + len(question.start_noise))
+        program = PointProgram(question.start, inputs[len(chain.noise) :])
+        return program.values(draw(question.start_noise, rng, count))
+    middle = Box(chain.low, chain.high).anchor
+    return np.repeat(np.where(chain.integer, np.floor(middle), middle)[:, None], count, axis=1)
+
+
+def starts(case: Case, count: int, rng: np.random.Generator) -> Floats:
+    return first_states(case.chain, next(iter(case.questions.values())), count, rng)

@@ -1,1 +1,0 @@
-"""The verifier: bounds on expectations that hold at every state."""

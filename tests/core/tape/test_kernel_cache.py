@@ -1,0 +1,74 @@
+"""The cache of compiled kernels survives damage and can be shared."""
+
+import errno
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from certify.core.tape.cache import folder, kernel
+
+
+def double(x):
+    return 2 * x
+
+
+def load():
+    """The kernel as a new process would meet it."""
+    return kernel("f8(f8)")(double)
+
+
+def files():
+    return {path: path.stat().st_mtime_ns for path in folder().rglob("*.nb?")}
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CERTIFY_CACHE", str(tmp_path / "cache"))
+
+
+def test_a_sound_cache_is_reused():
+    assert load()(2.0) == 4
+    before = files()
+    assert load()(3.0) == 6
+    assert before and files() == before
+
+
+@pytest.mark.parametrize("pattern", ["*.nbc", "*.nbi", "seal"])
+@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9] + bytes(9)])
+def test_a_damaged_cache_is_rebuilt(pattern, damage):
+    load()(1.0)
+    (path,) = folder().rglob(pattern)
+    damaged = damage(path.read_bytes())
+    path.write_bytes(damaged)
+    assert load()(2.0) == 4
+    assert path.read_bytes() != damaged
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
+    (tmp_path / "cache").write_text("a file in the way")
+    assert load()(2.0) == 4
+
+
+def test_two_processes_share_one_cache():
+    tests = Path(__file__).parent
+    command = [sys.executable, "-c", f"from {Path(__file__).stem} import load; print(load()(4.0))"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tests), str(tests.parent)])}
+    runs = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(2)]
+    assert [run.communicate()[0].strip() for run in runs] == [b"8.0"] * 2
+    before = files()
+    assert len(before) == 2
+    assert subprocess.check_output(command, env=environment).strip() == b"8.0"
+    assert files() == before
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_cache_without_locks_is_done_without(monkeypatch, code):
+    def flock(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    assert load()(2.0) == 4
+    assert not files()
