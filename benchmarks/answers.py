@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from certify.core.interval.box import Bracket
-from certify.report.headline import TITLES
+from certify.questions import NAMES
 from certify.results import numbers
 
 Printed = dict[str, Any]
 
 
 def questions(output: Printed) -> dict[str, Printed]:
-    return {name: answer for name, answer in output.items() if name in TITLES}
+    return {name: answer for name, answer in output.items() if name in NAMES}
 
 
 def rate(answer: Printed) -> float | None:

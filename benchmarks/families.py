@@ -17,7 +17,7 @@ from scipy import stats
 import certify
 from benchmarks import nystrom
 from certify.core import Floats
-from certify.results.answers import ConvergenceAnswer
+from certify.questions.convergence.result import ConvergenceResult
 
 STEPS = np.arange(100)
 CONFIDENCE = 1 - 1e-6  # so that a thousand sampled certificates are all true but for 1 in 1,000
@@ -62,7 +62,7 @@ class Specimen:
     def solve(self) -> certify.ConvergenceResult:
         return run(self.tables).convergence
 
-    def contradictions(self, answer: ConvergenceAnswer) -> list[str]:
+    def contradictions(self, answer: ConvergenceResult) -> list[str]:
         """Each way in which the answer is a false certificate."""
         found = [
             f"rate {bound.rate} is below the true {self.rate}"

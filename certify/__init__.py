@@ -7,19 +7,12 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from certify.api import (
-        Chain,
-        ConvergenceResult,
-        FunctionResult,
-        PoissonResult,
-        Results,
-        Simulator,
-        check,
-        run,
-    )
-    from certify.case.load import load_case
+    from certify.api import Chain, Results, Simulator, check, load_case, run
     from certify.case.tracing.traced import take
     from certify.core import InputError
+    from certify.questions.convergence.result import ConvergenceResult
+    from certify.questions.functions import FunctionResult
+    from certify.questions.poisson.result import PoissonResult
 
 __all__ = [
     "Chain",
@@ -34,13 +27,19 @@ __all__ = [
     "run",
     "take",
 ]
+_MODULES = {  # of the names that are not in certify.api
+    "ConvergenceResult": "questions.convergence.result",
+    "FunctionResult": "questions.functions",
+    "PoissonResult": "questions.poisson.result",
+    "take": "case.tracing.traced",
+}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'certify' has no attribute {name!r}")
-        return getattr(importlib.import_module("certify.api"), name)
+        return getattr(importlib.import_module(f"certify.{_MODULES.get(name, 'api')}"), name)
 
     def __dir__() -> list[str]:
         return __all__

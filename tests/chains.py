@@ -1,7 +1,7 @@
 """Small cases written on the spot."""
 
 from certify import load_case
-from certify.questions import answer
+from certify.questions.run import answer
 
 UNIFORM, NORMAL, LINE = 'u = "uniform(0, 1)"', 'Z = "normal(0, 1)"', "x = [-inf, inf]"
 FROM_ZERO = "[convergence]\nstart = { x = 0 }"

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from certify.case.case import Case
-from certify.core.evidence.audit import Charge
+from certify.core.evidence.records import Charge
 from certify.core.graph.nodes import constant, variable
-from certify.core.model.chain import Axis, Chain, Convergence
-from certify.core.theorems.convergence import GeometricBound
-from certify.results.answers import ConvergenceAnswer, Run
+from certify.core.model.chain import Axis, Chain
+from certify.core.theorems.convergence import Convergence, GeometricBound
+from certify.questions.convergence.result import ConvergenceResult
+from certify.results.answers import Run
 from certify.results.plots import Curve, Plot
 
 settings.register_profile(
@@ -52,8 +53,8 @@ def made_run():
     chain = Chain((Axis("x", 0.0, 1.0),), (), (0.5 * variable("state", 0),))
     questions = {"convergence": Convergence(start=(constant(1),))}
     case = Case("Halving", chain, questions, source='x = "x / 2"', inputs={"case.toml": "ab" * 32})
-    best, n = GeometricBound(0.99781234, 12.34111), np.arange(50.0)
-    answer = ConvergenceAnswer(
+    best, n = GeometricBound(rate=0.99781234, premultiplier=12.34111), np.arange(50.0)
+    answer = ConvergenceResult(
         grade="statistical",
         confidence=0.99,
         best=best,

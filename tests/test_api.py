@@ -9,7 +9,8 @@ from scipy import special, stats
 import certify
 from certify import InputError
 from certify.core.model.laws.catalogue import make_law
-from certify.results.answers import FunctionAnswer, PoissonAnswer
+from certify.questions.passage.result import PassageResult
+from certify.questions.poisson.result import PoissonResult
 from certify.results.values import Value
 from certify.simulation.points import PointProgram
 
@@ -169,8 +170,8 @@ def test_results_expose_display_save_and_evaluate(tmp_path):
     chain = certify.Chain(lambda t, b: (t / 2, b / 2), state)
     case = chain.case(poisson={"reward": "t"}, passage={"until": "t < 1"}, estimate=True)
     answers = {
-        "passage": FunctionAnswer(grade="none", reason="it never stops"),
-        "poisson": PoissonAnswer(
+        "passage": PassageResult(grade="none", reason="it never stops"),
+        "poisson": PoissonResult(
             grade="estimate", mean=Value(0.25), function=lambda x: x[0] + x[1] * x[2]
         ),
     }

@@ -27,7 +27,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Case:
-    """A chain and its questions, keyed "convergence", "passage", "poisson" and "density".
+    """A chain and its questions, by name.
 
     `source` is the model as the user wrote it, and `inputs` maps each file read to its SHA-256.
     `shapes` has the shape of each array of data.

@@ -10,7 +10,6 @@ LINE_LENGTH = 5_000_000
 ARRAY_SIZE = 20_000_000
 EXPRESSION_LENGTH = 100_000
 EXPRESSION_DEPTH = 200
-ORDER = 8
 
 
 def at_most(limit: int, count: int, what: str) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,11 @@ from certify.case.build import build
 from certify.case.case import Case
 from certify.case.dependencies import recording
 from certify.case.files import Files
+from certify.case.keys import Keys
 from certify.case.limits import ARRAY_SIZE, CASE_BYTES, DATA_BYTES
 from certify.case.messages import located, unknown
 from certify.case.opaque import Opaque
-from certify.case.schema import DataEntry, Document, validate
+from certify.case.schema import DataEntry, Document, validate, with_questions
 from certify.case.scope import Definition
 from certify.case.script import load_script
 from certify.case.settings import with_settings
@@ -30,14 +30,14 @@ from certify.core import Floats, InputError
 from certify.core.model import Chain
 
 
-def _document(text: str) -> Document:
+def _document(text: str, questions: Mapping[str, type[Keys]]) -> Document:
     try:
         entries = tomllib.loads(text)
     except ValueError as error:
         raise InputError(f"this is not valid TOML: {error}") from None
     except RecursionError:
         raise InputError("its lists or tables are nested too deeply") from None
-    return validate(Document, entries)
+    return validate(with_questions(Document, questions), entries)
 
 
 def _columns(entry: DataEntry) -> list[str]:
@@ -105,15 +105,15 @@ def _try_simulator(definition: Definition, chain: Chain) -> None:
             chain.run(state, np.random.default_rng(0))
 
 
-def load_case(
-    path: str | os.PathLike[str], overrides: Mapping[str, str] = MappingProxyType({})
+def read_case(
+    path: str | os.PathLike[str], overrides: Mapping[str, str], questions: Mapping[str, type[Keys]]
 ) -> Case:
     """Read, validate and trace a case. Each override replaces a param by an expression."""
     file = Path(path)
     files = Files(file.parent)
     with located(str(file)), ExitStack() as stack:
         text = files.read(file.name, CASE_BYTES)
-        document = _document(text)
+        document = _document(text, questions)
         if document.python is not None:
             stack.enter_context(recording(files))
         definition, script = _definition(document, files)
@@ -126,7 +126,7 @@ def load_case(
         if overrides:
             source += "\n# These replace the params above:\n"
             source += "".join(f"# {name} = {value!r}\n" for name, value in overrides.items())
-        case = build(definition, document)
+        case = build(definition, document, questions)
         _try_simulator(definition, case.chain)
     case = replace(case, source=source, inputs=files.hashes, shapes=data_shapes(definition))
     tuning = document.tuning.model_dump() if document.tuning else {}

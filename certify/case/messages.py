@@ -10,12 +10,12 @@ from certify.core import InputError
 
 
 @contextmanager
-def located(place: str) -> Iterator[None]:
+def located(place: str, separator: str = ": ") -> Iterator[None]:
     """Put the place in front of any InputError raised in the block."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}" if place else str(error)) from error.__cause__
+        raise InputError(f"{place}{separator}{error}" if place else str(error)) from error.__cause__
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -6,16 +6,14 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
-from certify.case.limits import ORDER
 from certify.case.messages import unknown
 from certify.core import InputError
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Confidence = Annotated[float, Field(gt=0, lt=1)]
-QUESTIONS = ("convergence", "passage", "poisson", "density")
 
 
 class Table(BaseModel):
@@ -28,7 +26,9 @@ class Table(BaseModel):
             if key not in cls.model_fields:
                 if key in ("seed", "confidence", "title", "python"):
                     raise InputError(f"{key} belongs at the top of the file, above every table")
-                raise unknown("table or key" if cls is Document else "key", key, cls.model_fields)
+                raise unknown(
+                    "table or key" if issubclass(cls, Document) else "key", key, cls.model_fields
+                )
         return entries
 
 
@@ -43,32 +43,6 @@ class StateEntry(Table):
     range: Any
     size: Any = None
     integer: bool = False
-
-
-class ConvergenceTable(Table):
-    start: dict[str, Any] | None = None
-    tolerance: Positive = 0.01
-    orders: list[Annotated[int, Field(ge=1, le=ORDER)]] = []
-
-
-class FunctionTable(Table):
-    region: dict[str, Any] | None = None
-    at: list[dict[str, Any]] = []
-
-
-class PassageTable(FunctionTable):
-    until: Any = 0
-    reward: Any = 1
-    final: Any = 0
-    discount: Any = 1
-
-
-class PoissonTable(FunctionTable):
-    reward: Any
-
-
-class DensityTable(FunctionTable):
-    kernel: Any = None
 
 
 class Tuning(Table):
@@ -90,14 +64,11 @@ class Changes(Tuning):
     estimate: bool | None = None
 
 
-class Questions(Table):
-    convergence: ConvergenceTable | None = None
-    passage: PassageTable | None = None
-    poisson: PoissonTable | None = None
-    density: DensityTable | None = None
+class Tables(Table):
+    """Its keys are the tables of a file. `with_questions` adds those of the questions."""
 
 
-class Document(Questions):
+class Document(Tables):
     title: str | None = None
     seed: Seed | None = None
     confidence: Confidence | None = None
@@ -114,6 +85,11 @@ class Document(Questions):
 T = TypeVar("T", bound=Table)
 
 
+def with_questions(base: type[T], questions: Mapping[str, type[Table]]) -> type[T]:
+    fields: dict[str, Any] = {name: (keys | None, None) for name, keys in questions.items()}
+    return create_model(base.__name__, __base__=base, **fields)
+
+
 def validate(table: type[T], entries: Any) -> T:
     """The entries as a table, or an InputError for the first thing wrong with them."""
     try:
@@ -121,7 +97,7 @@ def validate(table: type[T], entries: Any) -> T:
     except ValidationError as failure:
         error = failure.errors()[0]
     keys = [f"entry {key + 1}" if isinstance(key, int) else key for key in error["loc"]]
-    if keys and issubclass(table, Questions) and (keys[1:] or isinstance(error["input"], dict)):
+    if keys and issubclass(table, Tables) and (keys[1:] or isinstance(error["input"], dict)):
         keys[0] = f"[{keys[0]}]"
     if error["type"] == "value_error":
         cause = str(error["ctx"]["error"])

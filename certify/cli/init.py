@@ -1,14 +1,18 @@
 """`certify init`."""
 
 import shlex
+from enum import StrEnum
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from certify.cli import shell
 from certify.core import InputError
+from certify.questions import NAMES
+
+Question = StrEnum("Question", NAMES)  # type: ignore[misc]
 
 
 def init(
@@ -16,14 +20,14 @@ def init(
         "case.toml"
     ),
     question: Annotated[
-        Literal["convergence", "passage", "poisson", "density"],
+        Question,
         typer.Option(help="The question that the case asks."),
-    ] = "convergence",
+    ] = Question[NAMES[0]],
 ) -> None:
     """Write a commented case to start from. An existing file is never replaced."""
     from certify.report import terminal
 
-    template = (files("certify") / "templates" / f"{question}.toml").read_bytes()
+    template = (files("certify.questions") / question / "template.toml").read_bytes()
     with shell.working():
         try:
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -41,7 +41,7 @@ def run(
         case = shell.load(file, shell.assignments(overrides), **options.settings(context))
         report.prepare(directory)
         with shell.workers(threads, scheduler):
-            from certify.questions import answer
+            from certify.questions.run import answer
 
             result = answer(case)
         page, certificate = report.write(result, directory)

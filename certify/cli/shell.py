@@ -32,7 +32,8 @@ def assignments(options: list[str] | None) -> dict[str, str]:
 
 
 def load(path: Path, overrides: Mapping[str, str], **settings: Any) -> Case:
-    from certify.case import load_case, with_settings
+    from certify.api import load_case
+    from certify.case.settings import with_settings
 
     return with_settings(load_case(path, overrides), **settings)
 

@@ -72,6 +72,6 @@ def _load(file: Path, settings: dict[str, Any], point: dict[str, str]) -> Case:
 
 def _answer(case: Case) -> Run:
     """Loads the solver only where a point is computed, so that bad input is refused quickly."""
-    from certify.questions import answer
+    from certify.questions.run import answer
 
     return answer(case)

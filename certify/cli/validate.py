@@ -1,6 +1,7 @@
 """`certify validate`."""
 
 from certify.cli import options, shell
+from certify.questions import kind
 
 
 def validate(
@@ -11,11 +12,10 @@ def validate(
     Exits 0 if the case is valid, and 2 if it is not.
     """
     from certify.report import terminal
-    from certify.report.headline import TITLES
 
     with shell.working(as_json):
         case = shell.load(file, shell.assignments(overrides))
-        from certify.questions import outlook
+        from certify.questions.run import outlook
 
         prospects = outlook(case)
     if as_json:
@@ -25,4 +25,4 @@ def validate(
     dimensions = f"{len(case.chain.axes)} for the state, {len(case.chain.noise)} for the noise"
     terminal.say(f"The case is valid. Dimensions: {dimensions}.")
     for name, sentence in prospects.items():
-        terminal.say(f"{TITLES[name]}: {sentence}")
+        terminal.say(f"{kind(name).result.TITLE}: {sentence}")

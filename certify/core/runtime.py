@@ -33,7 +33,7 @@ class Stage(NamedTuple):
 
 
 # These leave time to write the report within 1.5 times the limit plus 2 seconds.
-DRAFTS, AUDITS, FIGURES = Stage(1.2, 0.6), Stage(1.45, 0.9), Stage(1.5, 1.2)
+SOLVING, AUDITS, FIGURES = Stage(1.2, 0.6), Stage(1.45, 0.9), Stage(1.5, 1.2)
 
 
 def cores() -> int:

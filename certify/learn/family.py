@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from certify.core import Floats
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 from certify.simulation.frame import Frame
 
 
@@ -96,7 +96,7 @@ class Model:
 
     def freeze(
         self, sign: float = 1.0, least: float = -np.inf, exponential: bool = False
-    ) -> Witness:
+    ) -> TableWitness:
         """The witness of sign * function, raised to `least` wherever it is below that."""
         coefficients = self.theta[len(self.theta) - self.degree :].abs().tolist()
         tail = tuple(sign * c / self.reach**k for k, c in enumerate(coefficients, 1))

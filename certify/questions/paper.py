@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 from certify.questions.pictures import Function
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 
@@ -10,9 +10,9 @@ ADVICE = "Raise `--effort`, or leave out `--method paper`."
 POOR = 0.2  # a relative error that discredits a network
 
 
-def witness(frame: Frame, v: Function) -> Witness:
+def witness(frame: Frame, v: Function) -> TableWitness:
     """In too many dimensions nothing is verified, so nothing is tabulated."""
-    return frame.freeze(v, (), False) if frame.d <= LARGEST_WITNESS else Witness.flat()
+    return frame.freeze(v, (), False) if frame.d <= LARGEST_WITNESS else TableWitness.flat()
 
 
 def facts(algorithm: int, training: str, bounded: bool) -> tuple[tuple[str, str], ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,40 +12,42 @@ import numpy as np
 from certify.core import Floats, runtime
 from certify.core.evidence import StoredWitness
 from certify.core.graph import Node
-from certify.core.model import Chain
+from certify.core.model import Chain, drift
 from certify.core.theorems.residuals import Residual, SideName, residual_inequality
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
-from certify.questions.task import Attempt, Task
+from certify.questions.task import Task
+from certify.search.attempt import Attempt
 from certify.search.cover import Goal
 from certify.simulation.frame import Frame
 
-Plan = tuple[Witness, tuple[SideName, ...]]
+Plan = tuple[TableWitness, tuple[SideName, ...]]
 _SIGNS: dict[SideName, int] = {"upper": 1, "lower": -1}
 
 
 class Proven(NamedTuple):
+    witness: TableWitness
     record: Residual
     attempt: Attempt
 
     def fact(self) -> tuple[str, str]:
-        witness = self.record.witness.load().describe()
+        witness = self.witness.describe()
         return (
             f"Witness for the {' and '.join(self.record.sides)} side",
             f"{witness}; {self.attempt.describe()}",
         )
 
 
-def helper_family(v: Model | Witness, frame: Frame, task: Task) -> Family:
+def helper_family(v: Model | TableWitness, frame: Frame, task: Task) -> Family:
     """Lyapunov functions and one-sided witnesses are splines, whatever learned the solution."""
     if isinstance(v, Model) and not v.family.hidden:
         return v.family  # as fine as the solution needed
     return family_for(frame, replace(task.settings, learner="spline"), task.rng)
 
 
-def two_sided(v: Model | Witness) -> list[Plan]:
+def two_sided(v: Model | TableWitness) -> list[Plan]:
     """One witness serves both sides, unless the solution jumps: then each has its own."""
     if isinstance(v, Model) and v.family.frame.breaks:
         return [(v.scaled(sign).freeze(sign), (side,)) for side, sign in _SIGNS.items()]
@@ -65,7 +67,7 @@ def one_sided(equation: Equation, family: Family, g: Floats, tolerance: float) -
 def prove(
     chain: Chain,
     plans: Sequence[Plan],
-    residual: Callable[[Witness], Node],
+    terms: tuple[Node, Node],
     active: Node,
     centre: float,
     slack: float,
@@ -79,11 +81,11 @@ def prove(
         goals = [Goal(_SIGNS[side] * centre + slack, slack) for side in sides]
         with runtime.share_of_time(1 / (len(plans) - k)):
             attempt = task.attempt(
-                residual_inequality(chain, residual(v), active, sides), goals, effort
+                residual_inequality(chain, drift(chain, v.at, *terms), active, sides), goals, effort
             )
         if all(map(math.isfinite, attempt.bounds)):
             record = Residual(witness=StoredWitness.of(v), proof=attempt.proof(), sides=list(sides))
-            proven.append(Proven(record, attempt))
+            proven.append(Proven(v, record, attempt))
         else:
             failed.append(attempt)
     return proven, failed

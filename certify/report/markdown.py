@@ -10,9 +10,9 @@ from importlib.metadata import version
 from pathlib import PurePath
 
 from certify.case.case import Case
-from certify.report.headline import TITLES, convergence_estimates, headline, polynomial
+from certify.report.headline import grid, headline
 from certify.report.text import code_block, escape, image, prose, slug, table
-from certify.results import Answer, ConvergenceAnswer, Plot, Run, is_left_out, numbers
+from certify.results import Answer, Plot, Run, is_left_out, numbers
 
 _PACKAGES = ("markov-certify", "numpy", "scipy", "numba", "torch", "python-flint")
 _GRADES = {
@@ -31,9 +31,9 @@ _DRAWS = "NumPy's random draws, treated as ideal (for the grade `statistical` on
 
 def summary(run: Run, name: str) -> str:
     """The first screen of one answer: the claim, its figures, and why if there is no claim."""
-    top = headline(run, name)
+    top = headline(run.case, name, run.answers[name])
     notes = (f"**{escape(label)}:** {prose(text)}" for label, text in top.notes)
-    return "\n\n".join([f"**{prose(top.claim)}**", table(top.header, top.rows), *notes])
+    return "\n\n".join([f"**{prose(top.claim)}**", table(*grid(top.rows)), *notes])
 
 
 def figure_name(question: str, plot: Plot) -> str:
@@ -44,8 +44,8 @@ def report(run: Run, certificate: str) -> str:
     """The whole report. `certificate` is the name of the certificate's file, if there is one."""
     case = run.case
     blocks = [f"# {escape(case.title)}"]
-    for name in run.answers:
-        blocks += [f"## {TITLES[name]}", summary(run, name)]
+    for name, answer in run.answers.items():
+        blocks += [f"## {answer.TITLE}", summary(run, name)]
     if run.certificate is not None:
         blocks.append(
             f"Certified figures are rounded outwards. To derive them again from "
@@ -57,7 +57,7 @@ def report(run: Run, certificate: str) -> str:
         blocks += _section("Data", ("array", "shape"), shapes)
     for name, answer in run.answers.items():
         if details := list(_details(name, answer)):
-            blocks += [f"## {TITLES[name]} in detail", *details]
+            blocks += [f"## {answer.TITLE} in detail", *details]
     return "\n\n".join([*blocks, *_trusted_base(run), *_provenance(case)]) + "\n"
 
 
@@ -66,14 +66,11 @@ def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -
 
 
 def _details(name: str, answer: Answer) -> Iterator[str]:
-    estimates = list(answer.estimates)
-    if isinstance(answer, ConvergenceAnswer):
-        yield from _bounds(answer)
-        if answer.certified:
-            estimates[:0] = convergence_estimates(answer).items()
+    for title, entries in answer.tables():
+        yield from _section(title, *grid(entries))
     yield from _section("Premises", ("premise", "how it was established"), answer.premises)
     yield from _section("Computation", ("item", "value"), answer.facts)
-    yield from _section("Estimates, with no guarantee", ("quantity", "estimate"), estimates)
+    yield from _section("Estimates, with no guarantee", ("quantity", "estimate"), answer.estimates)
     if answer.ledger:
         charges = [(charge.statement, charge.probability) for charge in answer.ledger]
         charges.append(("total", math.fsum(probability for _, probability in charges)))
@@ -86,23 +83,6 @@ def _details(name: str, answer: Answer) -> Iterator[str]:
             yield escape(plot.caption)
         else:
             yield image(plot.caption, figure_name(name, plot))
-
-
-def _bounds(answer: ConvergenceAnswer) -> Iterator[str]:
-    geometric = [
-        (numbers.rate(bound.rate), numbers.gap(bound.rate), numbers.up(bound.premultiplier))
-        for bound in answer.bounds
-    ]
-    yield from _section(
-        "Geometric bounds: W(X_n, X_inf) <= pre-multiplier * rate^n",
-        ("rate", "gap", "pre-multiplier"),
-        geometric,
-    )
-    yield from _section(
-        "Polynomial bounds",
-        ("order", "W(X_n, X_inf) is at most"),
-        [(str(bound.order), polynomial(bound)) for bound in answer.polynomial],
-    )
 
 
 def _trusted_base(run: Run) -> list[str]:

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from certify.core.certificate.checker import Verdict
-from certify.report.headline import TITLES, headline
+from certify.report.headline import grid, headline
 from certify.report.text import line, printable
 from certify.results import Run
 
@@ -28,11 +28,11 @@ def say(text: str = "", style: str = "", error: bool = False) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     columns = (Column(Text(line(name)), overflow="fold") for name in header)
-    grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
+    shown = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
     for row in rows:
-        grid.add_row(*(Text(line(cell)) for cell in row))
+        shown.add_row(*(Text(line(cell)) for cell in row))
     console = Console()
-    (console if console.is_terminal else Console(width=200)).print(grid)
+    (console if console.is_terminal else Console(width=200)).print(shown)
 
 
 @contextmanager
@@ -49,9 +49,9 @@ def progress() -> Iterator[Callable[[str], None]]:
 def summary(run: Run) -> None:
     say(line(run.case.title), "bold")
     for name, answer in run.answers.items():
-        top = headline(run, name)
-        say(f"\n{TITLES[name]}. {top.claim}\n", "green" if answer.certified else "yellow")
-        table(top.header, top.rows)
+        top = headline(run.case, name, answer)
+        say(f"\n{answer.TITLE}. {top.claim}\n", "green" if answer.certified else "yellow")
+        table(*grid(top.rows))
         for label, text in top.notes:
             say(f"{label}: {line(text)}")
 

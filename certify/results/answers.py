@@ -1,39 +1,53 @@
-"""What a run returns. A certified number and an estimate never share a field or a type."""
+"""What every answer holds, and the wording that each question must give its own."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+import os
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from certify.case.case import Case
-from certify.core import Floats
+from certify.core import NotCertified
 from certify.core.evidence import Charge
-from certify.core.theorems.convergence import GeometricBound, PolynomialBound
+from certify.core.model import Chain, Question
 from certify.results.plots import Plot
-from certify.results.values import Value
 
 Grade = Literal["proved", "statistical", "estimate", "none"]
+Row = tuple[str, ...]
+Rows = tuple[tuple[str, str], ...]
+
+
+class Trend(NamedTuple):
+    """An answer's main figure, which a sweep plots. A missing end is not certified."""
+
+    label: str
+    estimate: float | None
+    lower: float | None
+    upper: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
-    """What all answers share.
+class Answer(ABC):
+    """Below `statistical`, `reason` says why and `advice` what to try.
 
-    Below `statistical`, `reason` says why and `advice` what to try. `premises` pairs each premise
-    with how it was established, and `facts` holds M, N, the witness and the like. `estimates` holds
-    further uncertified figures, such as those of the papers' own methods.
+    `premises` pairs each premise with how it was established, and `facts` holds M, N, the witness
+    and the like. `estimates` holds further uncertified figures, such as those of the papers' own
+    methods. `run` is the run that the answer belongs to, once the Python API has returned it.
     """
 
+    TITLE: ClassVar[str]
     grade: Grade
     confidence: float | None = None
     reason: str | None = None
     advice: str | None = None
-    premises: tuple[tuple[str, str], ...] = ()
-    facts: tuple[tuple[str, str], ...] = ()
-    estimates: tuple[tuple[str, str], ...] = ()
+    premises: Rows = ()
+    facts: Rows = ()
+    estimates: Rows = ()
     ledger: tuple[Charge, ...] = ()
     plots: tuple[Plot, ...] = field(default=(), repr=False)
+    run: Any = field(default=None, repr=False, compare=False)
 
     @property
     def certified(self) -> bool:
@@ -44,68 +58,70 @@ class Answer:
         """Whether what the question asks for has at least an estimate."""
         return self.grade != "none"
 
-
-@dataclass(frozen=True, kw_only=True)
-class ConvergenceAnswer(Answer):
-    """`best` is the entry of `bounds` that reaches the tolerance soonest, after `steps` steps.
-
-    `estimated_rate` is the rate at which nearby copies of the chain approach, and `estimated_steps`
-    the steps after which a copy from the start is within the tolerance of a stationary one.
-    """
-
-    tolerance: float = 0.01
-    best: GeometricBound | None = None
-    steps: int | None = None
-    bounds: tuple[GeometricBound, ...] = ()
-    polynomial: tuple[PolynomialBound, ...] = ()
-    estimated_rate: float | None = None
-    estimated_rate_error: float | None = None
-    estimated_steps: int | None = None
-    estimated_steps_error: float | None = None
-
     @property
-    def rate(self) -> float | None:
-        return self.best.rate if self.best else None
+    def certificate(self) -> dict[str, Any] | None:
+        return self.run.certificate  # type: ignore[no-any-return]
 
-    @property
-    def premultiplier(self) -> float | None:
-        return self.best.premultiplier if self.best else None
+    def save(self, directory: str | os.PathLike[str]) -> tuple[Path, Path | None]:
+        """Write the run's report and certificate, and return their paths."""
+        return self.run.save(directory)  # type: ignore[no-any-return]
+
+    def _repr_markdown_(self) -> str:
+        return self.run._repr_markdown_(self)  # type: ignore[no-any-return]
+
+    @classmethod
+    def blank(cls, question: Question) -> Self:
+        """The answer with no figures."""
+        return cls(grade="none")
+
+    def failing(self, failure: NotCertified) -> Self:
+        """Add the reason why there is no certificate to any reason why there is no estimate."""
+        if self.grade != "none" or not self.reason:
+            return replace(self, reason=str(failure), advice=failure.advice or self.advice)
+        also = (
+            "" if isinstance(failure, Skipped) else f". There is no certificate either: {failure}"
+        )
+        return replace(self, reason=self.reason + also, advice=self.advice or failure.advice)
+
+    @abstractmethod
+    def claiming(self, section: Any) -> Self:
+        """The answer with the claims that were derived for its section of the certificate."""
+
+    @abstractmethod
+    def claim(self, chain: Chain, question: Any) -> str:
+        """The rest of the headline of a certified answer, after "Proved"."""
+
+    @abstractmethod
+    def figures(self, chain: Chain) -> list[dict[str, str]]:
+        """The rows of the first screen's table. A row that has no "grade" gets the answer's."""
+
+    @abstractmethod
+    def data(self) -> dict[str, Any]:
+        """The fields of `--json` that are the question's own."""
+
+    @abstractmethod
+    def overview(self, chain: Chain) -> dict[str, str]:
+        """The cells of a sweep's table."""
+
+    @abstractmethod
+    def trend(self, chain: Chain) -> Trend | None: ...
+
+    def caveats(self, chain: Chain, question: Any) -> list[str]:
+        """Further sentences of the headline."""
+        return []
+
+    def notes(self, chain: Chain) -> list[tuple[str, str]]:
+        """Labelled sentences below the first screen's table."""
+        return []
+
+    def tables(self) -> list[tuple[str, list[dict[str, str]]]]:
+        """Further tables, each with its title, for the report's details."""
+        return []
 
 
-@dataclass(frozen=True, kw_only=True)
-class FunctionAnswer(Answer):
-    """The answer to `[passage]` or `[density]`: values at the states asked for.
-
-    `function` is the learned function, an estimate; it takes one column for each state.
-    A bracket that holds 0 is judged wide or narrow beside `scale`, a typical size of the quantity.
-    """
-
-    values: tuple[Value, ...] = ()
-    scale: float = 0.0
-    function: Callable[[Floats], Floats] | None = field(default=None, repr=False)
-
-    @property
-    def main(self) -> tuple[Value, ...]:
-        """The values that the grade refers to."""
-        return self.values
-
-    @property
-    def estimated(self) -> bool:
-        return self.grade != "none" and all(value.estimate is not None for value in self.main)
-
-
-@dataclass(frozen=True, kw_only=True)
-class PoissonAnswer(FunctionAnswer):
-    """`mean` is the long-run average reward, and its bracket holds from every start. `stationary`
-    says that a stationary law is proved to exist, which need not be the only one."""
-
-    mean: Value = field(default_factory=Value)
-    variance: Value = field(default_factory=Value)
-    stationary: bool = False
-
-    @property
-    def main(self) -> tuple[Value, ...]:
-        return (self.mean,)
+class Skipped(NotCertified):
+    def __init__(self) -> None:
+        super().__init__("verification was skipped (--estimate)")
 
 
 @dataclass(frozen=True)

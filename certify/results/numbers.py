@@ -6,6 +6,7 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 from certify.core.interval import Bracket
+from certify.core.model import Chain, State
 
 DIGITS = 4
 MISSING = "-"
@@ -72,9 +73,12 @@ def estimate(value: float | None, error: float | None, bracket: Bracket | None =
             value, _MOST_DIGITS if bracket is None else max(_end_digits(bracket), _MOST_DIGITS)
         )
     error = max(error, abs(value) * 10.0 ** (1 - _MOST_DIGITS))
-    rough = Context(prec=2, rounding=ROUND_CEILING).plus(Decimal(repr(error)))
+    rough = Context(prec=2, rounding=ROUND_CEILING).plus(Decimal(repr(float(error))))
     unit = Decimal(1).scaleb(rough.adjusted() - (rough.as_tuple().digits[0] == 1))
-    shown = [Decimal(value).quantize(unit, ROUND_HALF_EVEN), rough.quantize(unit, ROUND_CEILING)]
+    shown = [
+        Decimal(float(value)).quantize(unit, ROUND_HALF_EVEN),
+        rough.quantize(unit, ROUND_CEILING),
+    ]
     if bracket:
         lower, upper = map(Decimal, interval(bracket)[1:-1].split(", "))
         shown[0] = min(max(shown[0], lower), upper)
@@ -93,3 +97,14 @@ def width(bracket: Bracket) -> str:
     if not 0 < length < math.inf or bracket.lower <= 0 <= bracket.upper:
         return up(length, 2)
     return f"{up(length, 2)} ({up(100 * length / abs(bracket.lower + length / 2), 2)}%)"
+
+
+def state(chain: Chain, values: State) -> str:
+    """A state as the user gave it, unrounded."""
+    pairs = zip(chain.axes, values, strict=True)
+    return ", ".join(f"{axis.name} = {str(float(x)).removesuffix('.0')}" for axis, x in pairs)
+
+
+def plain(x: float | None) -> float | None:
+    """A number for JSON, which has no infinity and no NaN."""
+    return float(x) if x is not None and math.isfinite(x) else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from certify.core.interval import Bracket
 from certify.core.model import State
+from certify.results import numbers
 
 
 @dataclass(frozen=True)
@@ -28,3 +29,8 @@ class Value:
     at: State | None = None
     error: float | None = None
     withheld: str | None = None
+
+    def data(self) -> dict[str, float | None]:
+        lower, upper = (self.bracket.lower, self.bracket.upper) if self.bracket else (None, None)
+        fields = {"estimate": self.estimate, "error": self.error, "lower": lower, "upper": upper}
+        return {key: numbers.plain(number) for key, number in fields.items()}

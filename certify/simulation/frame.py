@@ -11,7 +11,7 @@ import numpy as np
 from certify.core import Bools, Floats
 from certify.core.graph import Table
 from certify.core.model import Axis
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 
 _WITNESS_KNOTS = {1: 1025, 2: 129, 3: 49, 4: 21}
 LARGEST_WITNESS = max(_WITNESS_KNOTS)
@@ -158,7 +158,7 @@ class Frame:
         tail: tuple[float, ...],
         exponential: bool,
         sign: float = 1.0,
-    ) -> Witness:
+    ) -> TableWitness:
         """The function's values on a fine grid. Large tables keep fewer digits, to stay small.
 
         At a break the table takes the higher side's value, or with a negative `sign` the lower.
@@ -176,7 +176,7 @@ class Frame:
         if self.d > 1 and not all(axis.integer for axis in self.axes):
             values = np.round(values, 7 - int(np.log10(np.abs(values).max() + 1e-100)))
         table = Table(values.reshape([len(line) for line in knots]))
-        return Witness(tuple(map(Table, knots)), table, tail, exponential)
+        return TableWitness(tuple(map(Table, knots)), table, tail, exponential)
 
 
 def grid(lines: list[Floats]) -> Floats:

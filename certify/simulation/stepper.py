@@ -13,7 +13,7 @@ from certify.case.opaque import Opaque, drawn
 from certify.core import Escapes, Floats
 from certify.core.graph import ZERO, Node, apply, variables
 from certify.core.interval import Box
-from certify.core.model import Chain, Convergence, Question, draw
+from certify.core.model import Chain, Question, draw
 from certify.simulation.points import PointProgram
 
 _ROUNDING = 1e-9  # how far past a face a step may land, and be put back on it
@@ -127,10 +127,9 @@ def paths(chain: Chain, start: Floats, steps: int, rng: np.random.Generator) -> 
 
 def first_states(chain: Chain, question: Question, count: int, rng: np.random.Generator) -> Floats:
     """States from the question's start, or its first `at` point, or the middle of the domain."""
-    if not isinstance(question, Convergence):
-        if question.at:
-            return np.repeat(np.array(question.at[0], dtype=np.float64)[:, None], count, axis=1)
-    elif question.start is not None:
+    if question.at:
+        return chain.columns(question.at[:1]).repeat(count, axis=1)
+    if question.start is not None:
         inputs = variables("noise", len(chain.noise) + len(question.start_noise))
         program = PointProgram(question.start, inputs[len(chain.noise) :])
         return program.values(draw(question.start_noise, rng, count))

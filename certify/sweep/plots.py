@@ -32,35 +32,16 @@ def plots(outcomes: Sequence[Outcome]) -> Iterator[Plot]:
         curves = []
         for suffix, group in groups.items():
             x = np.array([place[outcome.point[param]] for outcome in group])
-            estimate, lower, upper = np.array([_main(o, question) for o in group], dtype=float).T
+            trends = [outcome.trends.get(question) or [None] * 4 for outcome in group]
+            estimate, lower, upper = np.array([trend[1:] for trend in trends], dtype=float).T
             curves.append(
                 Curve(f"estimate{suffix}", x, estimate, "dashed" if len(x) > 1 else "points")
             )
-            if question == "convergence":
-                curves.append(Curve(f"largest certified gap{suffix}", x, lower, "points"))
+            if np.isnan(upper).all():
+                curves.append(Curve(f"certified lower bound{suffix}", x, lower, "points"))
             else:
                 curves.append(Curve(f"certified bracket{suffix}", x, lower, "band", upper))
-        shown = tuple(curve for curve in curves if np.isfinite(curve.y).any())
-        if shown:
-            name = _name(outcomes, question)
+        if shown := tuple(curve for curve in curves if np.isfinite(curve.y).any()):
+            labels = {trend[0] for outcome in outcomes if (trend := outcome.trends.get(question))}
+            name = labels.pop() if len(labels) == 1 else f"first figure of {question}"
             yield Plot(f"sweep-{question}.png", f"{name} against {param}.", x_label, name, shown)
-
-
-def _name(outcomes: Sequence[Outcome], question: str) -> str:
-    if question == "convergence":
-        return "gap (1 - rate)"
-    labels = {next(iter(o.values[question])) for o in outcomes if o.values.get(question)}
-    if len(labels) == 1:
-        return labels.pop()
-    return "long-run average" if question == "poisson" else "value at the first state asked for"
-
-
-def _main(outcome: Outcome, question: str) -> tuple[float | None, ...]:
-    """The estimate and the certified lower and upper ends of the gap, or of the first value."""
-    if question == "convergence" and question in outcome.answers:
-        answer = outcome.answers[question]
-        best = min((bound["rate"] for bound in answer["bounds"]), default=None)
-        rates = answer["estimated_rate"], best, None
-        return tuple(None if rate is None else 1 - rate for rate in rates)
-    first = next(iter(outcome.values.get(question, {}).values()), {})
-    return first.get("estimate"), first.get("lower"), first.get("upper")

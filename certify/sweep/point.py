@@ -14,11 +14,10 @@ from certify import report
 from certify.case.case import Case
 from certify.core import runtime
 from certify.report import data, outputs
-from certify.report.headline import quantities
 from certify.report.outputs import Document
-from certify.results import FunctionAnswer, Run
+from certify.results import Run
 from certify.sweep.grid import Point
-from certify.sweep.parcel import unpack
+from certify.sweep.packing import unpack
 
 RECORD = "point.json"
 Solver = Callable[[Case], Run]
@@ -26,29 +25,32 @@ Solver = Callable[[Case], Run]
 
 @dataclass(frozen=True)
 class Outcome:
-    """`answers` is the JSON of `run`, and `values` has each question's values under their labels.
-    A point that failed has neither, and `error` says why."""
+    """`answers` is the JSON of `run`, `overview` the row of the table, and `trends` each
+    question's `Trend` as a list. A point that failed has none of them, and `error` says why."""
 
     point: Point
     answers: dict[str, dict[str, Any]] = field(default_factory=dict)
-    values: dict[str, dict[str, dict[str, float | None]]] = field(default_factory=dict)
+    overview: dict[str, str] = field(default_factory=dict)
+    trends: dict[str, list[Any] | None] = field(default_factory=dict)
     succeeded: bool = False
     error: str | None = None
 
 
-def compute(solve: Solver, threads: int, parcel: bytes) -> Document:
+def compute(solve: Solver, threads: int, packed: bytes) -> Document:
     """A point's report, with a record of its answers among the files."""
     with runtime.using(blocks=runtime.threads(threads)):
-        run = solve(unpack(parcel))
-    values = {
-        name: {label: data.value(value) for label, value in quantities(run, name)}
-        for name, answer in run.answers.items()
-        if isinstance(answer, FunctionAnswer)
-    }
+        run = solve(unpack(packed))
+    overview: dict[str, str] = {}
+    for name, answer in run.answers.items():
+        sampled = f" ({answer.confidence})" if answer.grade == "statistical" else ""
+        overview |= {f"{name} grade": answer.grade + sampled, **answer.overview(run.case.chain)}
+    if reasons := [answer.reason for answer in run.answers.values() if answer.reason]:
+        overview["remark"] = " ".join(reasons)
     record = {
-        "fingerprint": _fingerprint(parcel),
+        "fingerprint": _fingerprint(packed),
         "answers": data.answers(run),
-        "values": values,
+        "overview": overview,
+        "trends": {name: answer.trend(run.case.chain) for name, answer in run.answers.items()},
         "succeeded": data.succeeded(run),
     }
     document = report.render(run)
@@ -59,17 +61,18 @@ def compute(solve: Solver, threads: int, parcel: bytes) -> Document:
 
 def outcome(point: Point, document: Document) -> Outcome:
     record = json.loads(document.files[RECORD])
-    return Outcome(point, record["answers"], record["values"], record["succeeded"])
+    del record["fingerprint"]
+    return Outcome(point, **record)
 
 
-def finished(directory: Path, parcel: bytes) -> Document | None:
+def finished(directory: Path, packed: bytes) -> Document | None:
     """The report in the directory, if it is whole and came from this very case and version."""
     document = outputs.published(directory, report.REPORT)
     if document is None or RECORD not in document.files:
         return None
-    same = json.loads(document.files[RECORD])["fingerprint"] == _fingerprint(parcel)
+    same = json.loads(document.files[RECORD])["fingerprint"] == _fingerprint(packed)
     return document if same else None
 
 
-def _fingerprint(parcel: bytes) -> str:
-    return hashlib.sha256(version("markov-certify").encode() + parcel).hexdigest()
+def _fingerprint(packed: bytes) -> str:
+    return hashlib.sha256(version("markov-certify").encode() + packed).hexdigest()

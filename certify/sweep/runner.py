@@ -17,7 +17,7 @@ from certify.report import outputs
 from certify.report.outputs import Document
 from certify.sweep import grid, tables
 from certify.sweep.grid import Point
-from certify.sweep.parcel import pack
+from certify.sweep.packing import pack
 from certify.sweep.point import Outcome, Solver, compute, finished, outcome
 
 Results = Generator[tuple[int, Document | BaseException]]
@@ -36,22 +36,22 @@ def sweep(
     The old table, and each old report that cannot be reused, is removed before any work starts.
     """
     progress = runtime.current().progress
-    title, parcels, outcomes = _load(load, points, scheduler is not None)
+    title, cases, outcomes = _load(load, points, scheduler is not None)
     outputs.prepare(directory, tables.PAGE, [tables.CSV])
     outputs.withdraw(directory, tables.PAGE)
     folders = [directory / grid.folder(point) for point in points]
     for index in outcomes:
         outputs.withdraw(folders[index], report.REPORT)
-    for index, parcel in parcels.items():
+    for index, packed in cases.items():
         report.prepare(folders[index])
-        if document := finished(folders[index], parcel):
+        if document := finished(folders[index], packed):
             outcomes[index] = outcome(points[index], document)
             progress(f"{grid.label(points[index])}: kept from an earlier sweep")
         else:
             outputs.withdraw(folders[index], report.REPORT)
 
-    todo = [index for index in parcels if index not in outcomes]
-    work = [parcels[index] for index in todo]
+    todo = [index for index in cases if index not in outcomes]
+    work = [cases[index] for index in todo]
     progress(f"{len(todo)} of {len(points)} points to compute")
     if scheduler is None:
         results = _on_threads(solve, work, threads or runtime.cores())
@@ -77,26 +77,26 @@ def _load(
     load: Callable[[Point], Case], points: Sequence[Point], for_cluster: bool
 ) -> tuple[str, dict[int, bytes], dict[int, Outcome]]:
     """The title, the points that load and those that do not. If none loads, the input is bad."""
-    title, parcels, failures = "", {}, {}
+    title, cases, failures = "", {}, {}
     for index, point in enumerate(points):
         try:
             case = load(point)
-            parcels[index] = pack(case, user_modules() if for_cluster else ())
+            cases[index] = pack(case, user_modules() if for_cluster else ())
         except InputError as error:
             failures[index] = _failure(point, error)
         else:
             title = case.title
-    if not parcels:
+    if not cases:
         raise InputError(failures[0].error)
-    return title, parcels, failures
+    return title, cases, failures
 
 
 def _failure(point: Point, error: BaseException) -> Outcome:
     kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-    return Outcome(point, error=f"{kind}{error}")
+    return Outcome(point, overview={"remark": f"failed: {kind}{error}"}, error=f"{kind}{error}")
 
 
-def _on_threads(solve: Solver, parcels: Sequence[bytes], threads: int) -> Results:
+def _on_threads(solve: Solver, cases: Sequence[bytes], threads: int) -> Results:
     stopped = threading.Event()
 
     def stop_if_asked(message: str) -> None:
@@ -104,13 +104,13 @@ def _on_threads(solve: Solver, parcels: Sequence[bytes], threads: int) -> Result
         if stopped.is_set():
             raise CancelledError
 
-    def work(parcel: bytes) -> Document:
+    def work(packed: bytes) -> Document:
         with runtime.using(progress=stop_if_asked):
-            return compute(solve, max(1, threads // len(parcels)), parcel)
+            return compute(solve, max(1, threads // len(cases)), packed)
 
     pool = ThreadPoolExecutor(threads)
     try:
-        positions = {pool.submit(work, parcel): i for i, parcel in enumerate(parcels)}
+        positions = {pool.submit(work, packed): i for i, packed in enumerate(cases)}
         for future in as_completed(positions):
             yield positions.pop(future), future.exception() or future.result()
     finally:
@@ -118,6 +118,6 @@ def _on_threads(solve: Solver, parcels: Sequence[bytes], threads: int) -> Result
         pool.shutdown(cancel_futures=True)
 
 
-def _on_cluster(solve: Solver, parcels: Sequence[bytes], threads: int, address: str) -> Results:
+def _on_cluster(solve: Solver, cases: Sequence[bytes], threads: int, address: str) -> Results:
     with cluster.connect(address) as client:
-        yield from cluster.completed(client, partial(compute, solve, threads), parcels)
+        yield from cluster.completed(client, partial(compute, solve, threads), cases)

@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from certify.case import load_case, with_settings
+from certify.api import load_case
 from certify.case.case import Settings
+from certify.case.settings import with_settings
 from certify.core import InputError
 from certify.core.graph import nodes as graph
 from certify.core.model.chain import Axis

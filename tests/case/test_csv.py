@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import certify
-from certify.case import load_case
+from certify.api import load_case
 from certify.case.files import Files
 from certify.case.tables import read_columns
 from certify.core import InputError

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import certify
 from certify.cli import app
 from certify.simulation.stepper import Stepper, paths
-from certify.sweep.parcel import pack, unpack
+from certify.sweep.packing import pack, unpack
 
 SCRIPT = """
 import numba

@@ -5,10 +5,11 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from certify.case import load_case
+from certify.api import load_case
 from certify.case.case import Settings
 from certify.cli import app
-from certify.results.answers import ConvergenceAnswer, Run
+from certify.questions.convergence.result import ConvergenceResult
+from certify.results.answers import Run
 
 QUESTIONS = ["convergence", "passage", "poisson", "density"]
 
@@ -78,7 +79,7 @@ def test_a_missing_file_exits_2(command):
 def test_exit_code_and_clean_json(autoregression, monkeypatch, grade, options, code):
     def answer(case):
         print("a stray line")
-        return Run(case, {"convergence": ConvergenceAnswer(grade=grade, reason="why")})
+        return Run(case, {"convergence": ConvergenceResult(grade=grade, reason="why")})
 
     monkeypatch.setattr("certify.questions.answer", answer)
     result = certify("run", autoregression, "--json", *options)

@@ -10,10 +10,10 @@ from chains import LINE, NORMAL, holds, solve
 from scipy import stats
 
 from certify import load_case
-from certify.case import with_settings
+from certify.case.settings import with_settings
 from certify.core.certificate.checker import check
 from certify.core.certificate.format import dumps
-from certify.questions import answer
+from certify.questions.run import answer
 
 
 def confirmed(run):

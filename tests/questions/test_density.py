@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from certify.case import load_case, with_settings
+from certify.api import load_case
+from certify.case.settings import with_settings
 from certify.core import InputError
 from certify.core.certificate.checker import check
 from certify.core.certificate.format import dumps
-from certify.questions import answer
 from certify.questions.density.derived import transition_density
-from certify.questions.outlook import outlook
+from certify.questions.run import answer, outlook
 from certify.simulation.points import PointProgram
 
 LINE = "[-inf, inf]"
@@ -75,8 +75,8 @@ def test_a_kernel_with_jumps_is_derived_and_certified(load):
 def test_a_poor_function_gets_a_bracket_that_is_still_true(load):
     from certify.core.engines.draws import Draws
     from certify.core.evidence.audit import Audit
-    from certify.core.evidence.model import Writer
-    from certify.questions.density.draft import conclude
+    from certify.core.evidence.rows import Writer
+    from certify.questions.density.solve import conclude
     from certify.questions.density.survey import frame_for
     from certify.questions.task import Task
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from benchmarks import nystrom
 from benchmarks.families import FAMILIES, draw
 from certify.core.theorems.convergence import GeometricBound, PolynomialBound
-from certify.results.answers import ConvergenceAnswer
+from certify.questions.convergence.result import ConvergenceResult
 
 seeds = st.integers(0, 2**32)
 
@@ -48,12 +48,12 @@ def test_the_oracles_expose_false_claims(family):
     specimen = draw(family, 1)
     first = min(specimen.distances[0], 1e9)
     for claim in (
-        {"bounds": (GeometricBound(0.999 * specimen.rate, 1e9),)},
-        {"bounds": (GeometricBound(specimen.rate, 0.999 * first),)},
-        {"polynomial": (PolynomialBound(2, 0.999 * first),)},
+        {"bounds": (GeometricBound(rate=0.999 * specimen.rate, premultiplier=1e9),)},
+        {"bounds": (GeometricBound(rate=specimen.rate, premultiplier=0.999 * first),)},
+        {"polynomial": (PolynomialBound(order=2, constant=0.999 * first),)},
         {"steps": 0, "tolerance": 0.999 * first},
     ):
-        assert specimen.contradictions(ConvergenceAnswer(grade="proved", **claim))
+        assert specimen.contradictions(ConvergenceResult(grade="proved", **claim))
 
 
 @pytest.mark.parametrize("family", ["monotone", "gaussian"])

@@ -4,7 +4,7 @@ import pytest
 from chains import FROM_ZERO, LINE, NORMAL, UNIFORM, solve
 
 from certify import InputError, load_case
-from certify.questions import answer
+from certify.questions.run import answer
 from certify.report import write
 
 TWO_CLASSES = 'x = "x / 2 + where(x < 0.5, 0.1 * u, 0.4 + 0.1 * u)"'

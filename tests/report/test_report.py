@@ -14,9 +14,11 @@ from matplotlib.image import imread
 from certify import report
 from certify.core.interval.box import Bracket
 from certify.core.theorems.convergence import PolynomialBound
+from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.passage.result import PassageResult
+from certify.questions.poisson.result import PoissonResult
 from certify.report import data, figures, markdown, terminal, text
 from certify.results import numbers
-from certify.results.answers import ConvergenceAnswer, FunctionAnswer, PoissonAnswer
 from certify.results.plots import Curve, Plot, Surface
 from certify.results.values import Value
 
@@ -72,17 +74,17 @@ def test_a_proof_does_not_trust_random_draws(made_run):
 
 
 def test_polynomial_bounds_alone_make_the_claim(made_run):
-    bounds = (PolynomialBound(2, 1.5), PolynomialBound(3, 2.00001))
-    answer = ConvergenceAnswer(grade="proved", confidence=1.0, polynomial=bounds, steps=19)
+    bounds = (PolynomialBound(order=2, constant=1.5), PolynomialBound(order=3, constant=2.00001))
+    answer = ConvergenceResult(grade="proved", confidence=1.0, polynomial=bounds, steps=19)
     assert "2.001 / ((1 + n) (1 + n/2))" in page(made_run, convergence=answer)
 
 
 @pytest.mark.parametrize(
     ("name", "kind", "figures"),
     [
-        ("convergence", ConvergenceAnswer, {"estimated_rate": 0.75}),
-        ("passage", FunctionAnswer, {"values": (Value(0.75, at=(1.0,)),)}),
-        ("poisson", PoissonAnswer, {"mean": Value(0.75)}),
+        ("convergence", ConvergenceResult, {"estimated_rate": 0.75}),
+        ("passage", PassageResult, {"values": (Value(0.75, at=(1.0,)),)}),
+        ("poisson", PoissonResult, {"mean": Value(0.75)}),
     ],
 )
 def test_an_estimate_never_reads_as_a_certificate(made_run, name, kind, figures):
@@ -98,7 +100,7 @@ def test_an_estimate_never_reads_as_a_certificate(made_run, name, kind, figures)
 @pytest.mark.parametrize("unique", [False, True])
 def test_the_stationary_mean_is_named_only_if_there_is_exactly_one(made_run, exists, unique):
     mean = Value(0.33333, Bracket(0.333301, 0.333399))
-    answer = PoissonAnswer(grade="proved", confidence=1.0, mean=mean, stationary=exists)
+    answer = PoissonResult(grade="proved", confidence=1.0, mean=mean, stationary=exists)
     body = page(made_run, poisson=answer, **made_run.answers if unique else {})
     assert ("stationary mean" in body) == (exists and unique)
     assert ("long-run average" in body) != (exists and unique)
@@ -110,7 +112,7 @@ def test_the_stationary_mean_is_named_only_if_there_is_exactly_one(made_run, exi
 )
 def test_the_headline_says_when_a_bracket_is_wide(made_run, bracket, wide):
     value = Value(bracket=Bracket(*bracket), at=(1.0,))
-    answer = FunctionAnswer(grade="proved", confidence=1.0, values=(value,), scale=1.0)
+    answer = PassageResult(grade="proved", confidence=1.0, values=(value,), scale=1.0)
     assert ("wider than the 1% aimed at" in page(made_run, passage=answer).splitlines()[4]) == wide
 
 
@@ -132,8 +134,8 @@ def test_json_has_the_documented_keys_and_no_infinities(made_run):
     value = Value(math.nan, Bracket(1.0, math.inf))
     answers = {
         **made_run.answers,
-        "passage": FunctionAnswer(grade="proved", confidence=1.0, values=(value,)),
-        "poisson": PoissonAnswer(grade="none", reason="why"),
+        "passage": PassageResult(grade="proved", confidence=1.0, values=(value,)),
+        "poisson": PoissonResult(grade="none", reason="why"),
     }
     run = replace(made_run, answers=answers)
     found = json.loads(json.dumps(data.answers(run), allow_nan=False))
@@ -190,7 +192,7 @@ def test_any_values_and_labels_can_be_drawn(values, logarithmic):
 
 def test_a_density_is_claimed_for_the_stored_kernel(made_run):
     value = Value(1.0, Bracket(0.5, 1.5), (0.0,))
-    answer = FunctionAnswer(grade="proved", confidence=1.0, values=(value,))
+    answer = PassageResult(grade="proved", confidence=1.0, values=(value,))
     claim = page(made_run, density=answer).splitlines()[4]
     assert "for the kernel as stored, divided by its mass" in claim
 

@@ -15,17 +15,20 @@ from distributed import LocalCluster
 from typer.testing import CliRunner
 
 from certify import cluster
-from certify.case import load_case, with_settings
+from certify.api import load_case
 from certify.case.opaque import Opaque
+from certify.case.settings import with_settings
 from certify.cli import app
 from certify.core import InputError, OutOfTime, runtime
 from certify.core.graph.nodes import ONE, ZERO, substitute
 from certify.core.interval.box import Bracket
 from certify.core.model.laws.noise import draw
 from certify.core.theorems.convergence import GeometricBound
-from certify.results.answers import ConvergenceAnswer, FunctionAnswer, Run
+from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.passage.result import PassageResult
+from certify.results.answers import Run
 from certify.results.values import Value
-from certify.sweep import grid, parcel
+from certify.sweep import grid, packing
 from certify.sweep.runner import sweep
 
 
@@ -35,9 +38,12 @@ def slope(case):
     a = substitute(chain.f, {chain.x[0]: ONE, chain.z[0]: ZERO})[0].data
     if a == 0.75:
         raise RuntimeError("=no luck")
-    bound, value = GeometricBound(a, 1.0), Value(a, Bracket(a - 0.125, a + 0.125), (0.0,))
-    rate = ConvergenceAnswer(grade="proved", confidence=1.0, best=bound, bounds=(bound,))
-    passage = FunctionAnswer(grade="proved", confidence=1.0, values=(value,), function=lambda x: x)
+    bound, value = (
+        GeometricBound(rate=a, premultiplier=1.0),
+        Value(a, Bracket(a - 0.125, a + 0.125), (0.0,)),
+    )
+    rate = ConvergenceResult(grade="proved", confidence=1.0, best=bound, bounds=(bound,))
+    passage = PassageResult(grade="proved", confidence=1.0, values=(value,), function=lambda x: x)
     return Run(case, {"convergence": rate, "passage": passage})
 
 
@@ -88,20 +94,20 @@ def test_bad_grids_are_refused(options):
 def test_a_case_survives_packing(cases):
     for path in cases.glob("*.toml"):
         case = load_case(path, {})
-        packed = parcel.pack(case)
-        assert parcel.unpack(packed) == case
+        packed = packing.pack(case)
+        assert packing.unpack(packed) == case
         draw(case.chain.noise, np.random.default_rng(0), 2)
-        assert parcel.pack(load_case(path, {})) == packed
+        assert packing.pack(load_case(path, {})) == packed
 
 
-def test_a_parcel_is_the_same_in_another_process(cases):
+def test_a_packed_case_is_the_same_in_another_process(cases):
     path = cases / "logistic_sgd.toml"
     script = (
-        "import sys, pathlib, certify.case as c, certify.sweep.parcel as p;"
+        "import sys, pathlib, certify.case as c, certify.sweep.packing as p;"
         "sys.stdout.buffer.write(p.pack(c.load_case(pathlib.Path(sys.argv[1]), {})))"
     )
     packed = subprocess.check_output([sys.executable, "-c", script, path])
-    assert packed == parcel.pack(load_case(path, {}))
+    assert packed == packing.pack(load_case(path, {}))
 
 
 def test_failing_points_do_not_stop_the_rest(autoregression, tmp_path):
@@ -154,10 +160,10 @@ def test_only_unchanged_finished_points_are_reused(autoregression, tmp_path, mon
 def test_changed_data_is_a_different_point(cases, tmp_path):
     for name in ("logistic_sgd.toml", "logistic_sgd.csv"):
         (tmp_path / name).write_bytes((cases / name).read_bytes())
-    before = parcel.pack(load_case(tmp_path / "logistic_sgd.toml", {}))
+    before = packing.pack(load_case(tmp_path / "logistic_sgd.toml", {}))
     table = tmp_path / "logistic_sgd.csv"
     table.write_text(table.read_text().replace("1\n", "0\n", 1))
-    assert parcel.pack(load_case(tmp_path / "logistic_sgd.toml", {})) != before
+    assert packing.pack(load_case(tmp_path / "logistic_sgd.toml", {})) != before
 
 
 def test_an_interrupted_sweep_keeps_its_finished_points(autoregression, tmp_path):
@@ -221,7 +227,7 @@ def test_end_to_end_on_threads_and_on_a_cluster(
 
 def test_a_question_with_no_figures_gets_no_plot(autoregression, tmp_path):
     def nothing(case):
-        return Run(case, {"convergence": ConvergenceAnswer(grade="none", reason="why")})
+        return Run(case, {"convergence": ConvergenceResult(grade="none", reason="why")})
 
     run_sweep(autoregression, "0.25,0.5", tmp_path / "out", nothing)
     assert (tmp_path / "out/sweep.md").exists()
@@ -245,7 +251,7 @@ def step(x, rng):
 def one_step(case):
     """Stands in for the solver: its estimate is the state that a simulator goes to."""
     value = Value(isinstance(case.chain, Opaque).run(np.zeros((1, 1)), None).item(), None, (0.0,))
-    return Run(case, {"passage": FunctionAnswer(grade="none", values=(value,))})
+    return Run(case, {"passage": PassageResult(grade="none", values=(value,))})
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])

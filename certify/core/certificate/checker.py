@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,18 +12,11 @@ import numpy as np
 
 from certify.core import Escapes, NotCertified, runtime
 from certify.core.certificate.describe import describe
-from certify.core.certificate.format import AnySection, Certificate, parse
+from certify.core.certificate.format import Certificate, parse
 from certify.core.engines import Draws
-from certify.core.evidence import Audit, Reader, Refuted, charges
+from certify.core.evidence import Audit, Derivation, Reader, Record, Refuted, Section, stored_domain
 from certify.core.graph import capped
-from certify.core.theorems import convergence, density, passage, poisson
 
-_CHECKS: dict[str, Callable[[Reader, Any, Audit], list[str]]] = {
-    "convergence": convergence.check,
-    "passage": passage.check,
-    "poisson": poisson.check,
-    "density": density.check,
-}
 LEAST_CONFIDENCE = 0.99  # of a fresh check, whatever the file asks for
 TIME_LIMIT = 3600.0  # seconds
 _TEST_STREAM = 1  # training and the pilot draws use other branches of the seed
@@ -44,23 +37,38 @@ class Verdict:
 
 
 def audits(
-    sections: Mapping[str, AnySection], seed: int, confidence: float, issuing: bool
+    sections: Mapping[str, Section], seed: int, risk: float, guide: Guide, issuing: bool = False
 ) -> dict[str, Audit]:
-    """An audit for each section. The risk is shared equally among all the sampled statements."""
-    count = charges(proof for section in sections.values() for proof in section.proofs())
-    risk = (1 - confidence) / max(count, 1) * (1 - 1e-12)
+    """An audit for each section. `risk` is shared equally among all the sampled statements."""
+    count = sum(section.charges for section in sections.values())
+    each, lemmas = risk / max(count, 1) * (1 - 1e-12), dict[str, Record]()  # rounded down
     return {
-        name: Audit(Draws((seed, _TEST_STREAM, list(_CHECKS).index(name)), risk), issuing)
-        for name in sections
+        name: Audit(Draws((seed, _TEST_STREAM, section.STREAM), each), guide, issuing, lemmas)
+        for name, section in sections.items()
     }
+
+
+def derive(name: str, section: Section, model: Reader, audit: Audit) -> Derivation:
+    """The claims that a section's evidence gives, and their grade. A run prints these, and a check
+    compares the stated claims with them."""
+    with capped(len(model.chain.axes) + len(model.chain.noise)), np.errstate(all="ignore"):
+        found = section.derive(model, audit)
+    graded = found.section.claiming(grade="statistical" if audit.ledger else "proved")
+    if graded.domain != stored_domain(model.chain):
+        audit.premises.append(
+            ("Rounding leaves the declared box", f"all is proved on {graded.domain}")
+        )
+    if graded.grade == "proved":
+        audit.lemmas[name] = graded
+    return found._replace(section=graded)
 
 
 def _findings(certificate: Certificate, model: Reader, tests: dict[str, Audit]) -> list[str]:
     findings = []
     for name, section in certificate.sections().items():
-        if section.grade == "proved" and charges(section.proofs()):
+        if section.grade == "proved" and section.charges:
             raise NotCertified(f"{name} is graded proved, but rests on random draws")
-        claims = _CHECKS[name](model, section, tests[name])
+        claims = section.findings(derive(name, section, model, tests[name]).section, model)
         if not claims:
             raise NotCertified(f"{name} claims nothing")
         findings += [f"{name} ({section.grade}): {claim}" for claim in claims]
@@ -71,20 +79,24 @@ def _findings(certificate: Certificate, model: Reader, tests: dict[str, Audit]) 
     return findings
 
 
-def check(data: dict[str, Any], replay: bool = False, time_limit: float = TIME_LIMIT) -> Verdict:
-    """A malformed certificate raises InputError. No test takes more risk than the ledger states."""
+def check(
+    data: dict[str, Any], guide: Guide, replay: bool = False, time_limit: float = TIME_LIMIT
+) -> Verdict:
+    """A malformed certificate raises InputError. No test takes more risk than the ledger states.
+
+    The `guide` decides where the noise is split more finely. It cannot make a false claim pass.
+    """
     certificate = parse(data)
     model = Reader(certificate.model)
     text = describe(certificate, model)
     seed = certificate.seed if replay else secrets.randbits(128)
     confidence = max(certificate.confidence, 0.0 if replay else LEAST_CONFIDENCE)
-    tests = audits(certificate.sections(), seed, confidence, issuing=False)
+    tests = audits(certificate.sections(), seed, 1 - confidence, guide)
     stated = min((entry.probability for entry in certificate.ledger), default=1.0)
     for audit in tests.values():
         audit.draws = replace(audit.draws, risk=min(audit.draws.risk, stated))
-    stop, inputs = time.monotonic() + time_limit, len(model.chain.axes) + len(model.chain.noise)
     try:
-        with runtime.using(stop=stop), capped(inputs), np.errstate(all="ignore"):
+        with runtime.using(stop=time.monotonic() + time_limit):
             findings = _findings(certificate, model, tests)
     except (Refuted, Escapes) as failure:
         return Verdict("refuted", text, (str(failure),), replay=replay)

@@ -6,9 +6,8 @@ import hashlib
 from collections import Counter
 
 from certify.core.certificate.format import Certificate
-from certify.core.evidence import Reader, safe_names, stored_ends
+from certify.core.evidence import Reader, safe_names, stored_domain
 from certify.core.graph import Node, Table, walk
-from certify.core.theorems.convergence import ConvergenceSection
 
 _INFIX = {
     "add": "+",
@@ -58,18 +57,15 @@ def describe(certificate: Certificate, model: Reader) -> str:
     roots = [(f"{a.name}'", f) for a, f in zip(chain.axes, chain.step or (), strict=False)]
     notes = []
     for name, section in certificate.sections().items():
-        if section.domain != list(map(stored_ends, chain.axes)):
+        if section.domain != stored_domain(chain):
             box = " x ".join(map(str, section.domain)).replace("None", "unbounded")
             notes.append(f"{name}: on the larger domain {box}")
-        if isinstance(section, ConvergenceSection):
-            question = section.question(model)
-            noise += question.start_noise
-            starts = zip(chain.axes, question.start or (), strict=False)
-            roots += [(f"convergence: start {a.name}", node) for a, node in starts]
-            notes += ["convergence: from every start"] * (question.start is None)
-        else:
-            terms = vars(section.question(model)).items()
-            roots += [(f"{name}: {key}", node) for key, node in terms if isinstance(node, Node)]
+        question = section.question(model)
+        noise += question.start_noise
+        starts = zip(chain.axes, question.start or (), strict=False)
+        roots += [(f"{name}: start {a.name}", node) for a, node in starts]
+        roots += [(f"{name}: {key}", v) for key, v in vars(question).items() if isinstance(v, Node)]
+        notes += [f"{name}: from every start"] * (getattr(section, "start", ()) is None)
     states = [
         f"{a.name} in [{a.low!r}, {a.high!r}]" + ", an integer" * a.integer for a in chain.axes
     ]

@@ -9,44 +9,45 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError
 
 from certify.core import InputError
-from certify.core.evidence import Entry, Record, StoredModel
+from certify.core.evidence import Charge, Record, Section, StoredModel
 from certify.core.theorems.convergence import ConvergenceSection
 from certify.core.theorems.density import DensitySection
 from certify.core.theorems.passage import PassageSection
 from certify.core.theorems.poisson import PoissonSection
 
-VERSION = 1
+VERSION = 2
+_READABLE = (1, 2)  # version 2 only adds to version 1
 MOST_BYTES = 256 << 20
-AnySection = ConvergenceSection | PassageSection | PoissonSection | DensitySection
 
 
 class Certificate(Record):
-    """`seed` names the draws that the run used; only a replay reads it."""
+    """`seed` names the draws that the run used; only a replay reads it.
+
+    The last fields list the theorems. A section may cite those above it as lemmas.
+    """
 
     format: Literal["markov-certify"] = "markov-certify"
     version: int = VERSION
     title: str
     confidence: Annotated[float, Field(gt=0, lt=1)]
     seed: Annotated[int, Field(ge=0)]
-    ledger: list[Entry]
+    ledger: list[Charge]
     model: StoredModel
     convergence: ConvergenceSection | None = None
     passage: PassageSection | None = None
     poisson: PoissonSection | None = None
     density: DensitySection | None = None
 
-    def sections(self) -> dict[str, AnySection]:
-        return {name: value for name, value in self if isinstance(value, AnySection)}
+    def sections(self) -> dict[str, Section]:
+        return {name: value for name, value in self if isinstance(value, Section)}
 
 
 def parse(data: Any) -> Certificate:
     if not isinstance(data, dict) or data.get("format") != "markov-certify":
         raise InputError("this is not a certificate: its `format` is not markov-certify")
-    if data.get("version") != VERSION:
+    if data.get("version") not in _READABLE:
         found = str(data.get("version"))[:40]
-        raise InputError(
-            f"unknown certificate version {found}; this release reads version {VERSION}"
-        )
+        raise InputError(f"unknown certificate version {found}; this release reads up to {VERSION}")
     try:
         certificate = Certificate.model_validate(data)
     except ValidationError as error:

@@ -12,8 +12,9 @@ from certify.core.engines.confidence import Tally
 from certify.core.engines.draws import Draws, around
 from certify.core.graph import ZERO, Node, apply, choose, variables
 from certify.core.interval import Box
-from certify.core.model import Chain, Passage, State, draw, support_of
+from certify.core.model import Chain, State, draw, support_of
 from certify.core.tape import Program
+from certify.core.theorems.passage import Passage
 
 BLOCK = 1 << 15
 _BLOCKS_AT_ONCE = 16

@@ -1,23 +1,25 @@
 """What a certificate is made of, and the audit that establishes its inequalities."""
 
-from certify.core.evidence.audit import Audit, Charge, Refuted, charges
+from certify.core.evidence.audit import Audit, Refuted
 from certify.core.evidence.model import (
     Reader,
     StoredModel,
     StoredNoise,
-    Writer,
     loaded_noise,
     safe_names,
-    stored_ends,
+    stored_domain,
 )
 from certify.core.evidence.records import (
+    Charge,
     Drift,
-    Entry,
     Index,
     Interval,
     Moderate,
     Proof,
     Record,
-    Section,
     StoredWitness,
+    intervals,
+    require,
 )
+from certify.core.evidence.rows import Writer, read_nodes
+from certify.core.evidence.section import Derivation, Section

@@ -5,30 +5,21 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
 
-from certify.core import InputError
+from certify.core import InputError, NotCertified
 from certify.core.evidence.records import Ends, Index, Record
-from certify.core.graph import (
-    OPERATORS,
-    Node,
-    Table,
-    apply,
-    conditions,
-    constant,
-    mask,
-    variable,
-    walk,
-)
-from certify.core.limits import NOISE_SIZE, STATE_SIZE
+from certify.core.evidence.rows import Writer, read_nodes
+from certify.core.graph import Node, Table, conditions, mask, walk
+from certify.core.limits import STATE_SIZE
 from certify.core.model import Axis, Chain, Noise, State, make_law
 
 _NAME = re.compile(r"[^\W\d]\w*( \w+)*(\[\d+(, \d+)*\])?")
 _LONGEST_NAME = 60
 _LARGEST_LAW = 1e150  # so that the cut of a far tail is still a double
-_MOST_INPUTS = 2 * NOISE_SIZE  # the step's noise and the start's
 
 
 class StoredAxis(Record):
@@ -62,6 +53,20 @@ class StoredModel(Record):
     nodes: list[Annotated[list[str | Index | float], Field(min_length=2)]]
     step: list[Index] | None
 
+    @staticmethod
+    def of(chain: Chain, write: Writer) -> StoredModel:
+        """The chain, with every other node that was given to `write`."""
+        step = None if chain.step is None else list(map(write, chain.step))
+        return StoredModel(
+            axes=[
+                StoredAxis(name=a.name, range=stored_ends(a), integer=a.integer) for a in chain.axes
+            ],
+            noise=list(map(StoredNoise.of, chain.noise)),
+            tables=[table.values.tolist() for table in write.tables],
+            nodes=write.rows,
+            step=step,
+        )
+
 
 def safe_names(names: Iterable[str], kind: str, taken: Iterable[str] = ()) -> list[str]:
     """Names fit to print. One that could pass for another, or for a formula, becomes a number."""
@@ -75,6 +80,10 @@ def safe_names(names: Iterable[str], kind: str, taken: Iterable[str] = ()) -> li
 
 def stored_ends(axis: Axis) -> list[float | None]:
     return [float(end) if math.isfinite(end) else None for end in (axis.low, axis.high)]
+
+
+def stored_domain(chain: Chain) -> list[list[float | None]]:
+    return list(map(stored_ends, chain.axes))
 
 
 def loaded_axis(name: str, ends: Sequence[float | None], integer: bool) -> Axis:
@@ -98,48 +107,13 @@ def loaded_noise(stored: Sequence[StoredNoise]) -> tuple[Noise, ...]:
     return noise
 
 
-class Writer:
-    """Numbers the nodes of a model, as sections ask for them."""
-
-    def __init__(self) -> None:
-        self._places: dict[Node, int] = {}
-        self._tables: dict[Table, int] = {}
-        self._nodes: list[list[str | int | float]] = []
-
-    def __call__(self, root: Node) -> int:
-        for node in walk([root], self._places.__contains__):
-            if node not in self._places:
-                row: list[str | int | float] = [node.op, *(self._places[a] for a in node.args)]
-                if node.op == "lookup":
-                    row.append(self._tables.setdefault(node.data, len(self._tables)))
-                elif not node.args:
-                    row = list(node.data) if node.op == "input" else ["const", node.data]
-                self._places[node] = len(self._nodes)
-                self._nodes.append(row)
-        return self._places[root]
-
-    def model(self, chain: Chain) -> StoredModel:
-        step = None if chain.step is None else list(map(self, chain.step))
-        return StoredModel(
-            axes=[
-                StoredAxis(name=a.name, range=stored_ends(a), integer=a.integer) for a in chain.axes
-            ],
-            noise=list(map(StoredNoise.of, chain.noise)),
-            tables=[table.values.tolist() for table in self._tables],
-            nodes=self._nodes,
-            step=step,
-        )
-
-
 class Reader:
     """Rebuilds a model, refusing anything that the verifier's rules do not cover."""
 
     def __init__(self, stored: StoredModel) -> None:
         self.stored = stored
-        self._tables = list(map(Table, stored.tables))
-        self.nodes: list[Node] = []
-        for row in stored.nodes:
-            self.nodes.append(self._node(row))
+        tables = list(map(Table, stored.tables))
+        self.nodes = read_nodes(stored.nodes, tables, ("state", "noise", "next"))
         everything = walk(self.nodes)
         self._conditions = conditions(everything)
         if any(n.op == "where" and n.args[0] not in self._conditions for n in everything):
@@ -152,24 +126,6 @@ class Reader:
             raise InputError("the step needs one node for each coordinate")
         self.chain = Chain(axes, blank.noise, step or None)
 
-    def _node(self, row: list[str | int | float]) -> Node:
-        op, *rest = row
-        places = [k for k in rest if isinstance(k, int)]
-        if op == "const" and len(rest) == 1 and not isinstance(rest[0], str):
-            return constant(rest[0])
-        if isinstance(op, str) and len(places) == len(rest):
-            if op in ("state", "noise", "next") and len(places) == 1 and places[0] < _MOST_INPUTS:
-                return variable(op, places[0])
-            rule, table = OPERATORS.get(op), places.pop() if op == "lookup" else None
-            known = max(places, default=0) < len(self.nodes) and (table or 0) < len(
-                self._tables
-            ) + (table is None)
-            if rule and rule.public and rule.arity == len(places) and known:
-                args = [self.nodes[k] for k in places]
-                if op != "pow" or (args[1].op == "const" and args[1].data):
-                    return apply(op, *args, data=None if table is None else self._tables[table])
-        raise InputError(f"node {len(self.nodes)} is not a valid operation: {str(row)[:80]}")
-
     def __call__(self, place: int, inputs: Sequence[Node]) -> Node:
         """A node that may depend on these inputs only."""
         if place >= len(self.nodes) or self.nodes[place].uses & ~mask(inputs):
@@ -181,7 +137,20 @@ class Reader:
             raise InputError(f"node {place} must be a condition")
         return node
 
-    def exactly(self, state: State) -> str:
+    def on(self, domain: Sequence[Sequence[float | None]]) -> Chain:
+        """The chain on a section's domain, which must hold the model's own."""
+        chain = self.chain
+        if chain.step is None:
+            raise InputError("this section needs a model with a step")
+        if len(domain) != len(chain.axes):
+            raise NotCertified("the section's domain does not match the model")
+        pairs = zip(chain.axes, domain, strict=True)
+        larger = replace(chain, axes=tuple(loaded_axis(a.name, e, a.integer) for a, e in pairs))
+        if (larger.low > chain.low).any() or (larger.high < chain.high).any():
+            raise NotCertified("the section's domain does not hold the model's")
+        return larger
+
+    def exactly(self, state: Sequence[float]) -> str:
         """A state in words, unrounded: a claim can fail at a state that only looks the same."""
         return ", ".join(f"{a.name} = {x!r}" for a, x in zip(self.chain.axes, state, strict=True))
 

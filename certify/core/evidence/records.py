@@ -9,9 +9,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from certify.core import NotCertified
 from certify.core.graph import Table
+from certify.core.interval import Box
 from certify.core.tape import MOST_AXES
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 
 Index = Annotated[int, Field(ge=0, lt=2**31)]
 Moderate = Annotated[float, Field(gt=-1e150, lt=1e150)]
@@ -47,7 +49,7 @@ class StoredWitness(Record):
         return self
 
     @staticmethod
-    def of(witness: Witness) -> StoredWitness:
+    def of(witness: TableWitness) -> StoredWitness:
         return StoredWitness(
             knots=[axis.values.tolist() for axis in witness.knots],
             values=witness.values.values.ravel().tolist(),
@@ -55,9 +57,13 @@ class StoredWitness(Record):
             exponential=witness.exponential,
         )
 
-    def load(self) -> Witness:
+    def load(self, dimension: int) -> TableWitness:
+        if len(self.knots) not in (0, dimension):
+            raise NotCertified("a witness does not match the model's dimension")
         values = Table(np.reshape(self.values, [len(axis) for axis in self.knots]))
-        return Witness(tuple(map(Table, self.knots)), values, tuple(self.tail), self.exponential)
+        return TableWitness(
+            tuple(map(Table, self.knots)), values, tuple(self.tail), self.exponential
+        )
 
 
 class Drift(Record):
@@ -69,17 +75,34 @@ class Drift(Record):
 
 
 class Interval(Record):
+    """The claim that a quantity lies between two numbers."""
+
     lower: float
     upper: float
 
-
-class Section(Record):
-    """What every question's section has. `domain` holds the model's, and is invariant."""
-
-    grade: Certified
-    domain: list[Ends]
+    def implied_by(self, derived: Interval, name: str) -> str:
+        """The claim in words, if the derived interval lies within this one."""
+        holds = self.lower <= derived.lower and derived.upper <= self.upper
+        return require(holds, f"{self.lower!r} <= {name} <= {self.upper!r}")
 
 
-class Entry(Record):
+def require(holds: bool, claim: str) -> str:
+    """The stated claim, if what was derived implies it."""
+    if not holds:
+        raise NotCertified(f"the evidence does not give {claim}")
+    return claim
+
+
+def intervals(ends: Box) -> list[Interval]:
+    low, high = ends
+    if not (np.isfinite(high - low).all() and (low <= high).all()):
+        raise NotCertified("the bracket is infinite or empty")
+    pairs = zip((low + 0.0).tolist(), (high + 0.0).tolist(), strict=True)
+    return [Interval(lower=lower, upper=upper) for lower, upper in pairs]
+
+
+class Charge(Record):
+    """A line of the ledger: the probability that this statement is false, yet passed its test."""
+
     statement: str
     probability: Annotated[float, Field(ge=1e-100, lt=1)]

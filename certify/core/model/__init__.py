@@ -1,19 +1,11 @@
 """A chain: its domain, its noise, its dynamics, and the premises about them."""
 
-from certify.core.model.chain import (
-    Axis,
-    Chain,
-    Convergence,
-    Density,
-    Passage,
-    Question,
-    Region,
-    State,
-)
+from certify.core.model.chain import Axis, Chain, Question, Region, State
+from certify.core.model.dynamics import ahead, drift
 from certify.core.model.extremum import HUGE, Maximiser, enclosure, extent, steering
 from certify.core.model.laws.balls import precision
 from certify.core.model.laws.base import Law
 from certify.core.model.laws.catalogue import LAWS, make_law
 from certify.core.model.laws.noise import Noise, draw
-from certify.core.model.premises import support_of
+from certify.core.model.premises import NotInvariant, Premise, sizes, support_of
 from certify.core.model.support import Support

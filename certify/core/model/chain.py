@@ -6,13 +6,13 @@ Vectors are flattened: coordinate i of the state is the input ("state", i), and 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from certify.core import Bools, Floats
-from certify.core.graph import ONE, ZERO, Node, variables
+from certify.core.graph import Node, variables
 from certify.core.model.laws.noise import Noise
 
 State = tuple[float, ...]
@@ -72,6 +72,10 @@ class Chain:
     def bounded(self) -> bool:
         return bool(np.isfinite(self.low).all() and np.isfinite(self.high).all())
 
+    def columns(self, states: Sequence[Sequence[float]]) -> Floats:
+        """Some states as an array."""
+        return np.array(states, dtype=np.float64).reshape(-1, len(self.axes)).T
+
     def place(self, state: Iterable[float]) -> str:
         """A state in words."""
         return ", ".join(f"{a.name} = {x:.6g}" for a, x in zip(self.axes, state, strict=True))
@@ -85,43 +89,16 @@ class Chain:
         )
 
 
-@dataclass(frozen=True)
-class Convergence:
-    """`start` is None for every start. Its nodes are constants or functions of `start_noise`,
-    whose inputs are numbered on from the chain's own noise."""
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """The states that a question may name. Each theorem adds its own terms.
+
+    `start` is None for every start. Its nodes are constants or functions of `start_noise`, whose
+    inputs are numbered on from the chain's own noise. Values are wanted at the states of `at`.
+    No claim depends on `region`, the box on which a function is to be learned.
+    """
 
     start: tuple[Node, ...] | None = None
     start_noise: tuple[Noise, ...] = ()
-    tolerance: float = 0.01
-    orders: tuple[int, ...] = ()
-
-
-@dataclass(frozen=True)
-class Passage:
-    """`until` is 0 or 1. Only `reward` may use the noise."""
-
-    until: Node = ZERO
-    reward: Node = ONE
-    final: Node = ZERO
-    discount: Node = ONE
-    region: Region | None = None
     at: tuple[State, ...] = ()
-
-
-@dataclass(frozen=True)
-class Poisson:
-    reward: Node
     region: Region | None = None
-    at: tuple[State, ...] = ()
-
-
-@dataclass(frozen=True)
-class Density:
-    """`kernel` is in the inputs "state" and "next"; None means that it comes from the step."""
-
-    kernel: Node | None = None
-    region: Region | None = None
-    at: tuple[State, ...] = ()
-
-
-Question = Convergence | Passage | Poisson | Density

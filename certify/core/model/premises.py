@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from certify.core import Escapes, Floats, LimitReached, NotCertified
+from certify.core import Escapes, Floats, NotCertified
 from certify.core.graph import (
     ONE,
     OPERATORS,
@@ -27,7 +26,13 @@ from certify.core.model.extremum import Maximiser, enclosure
 from certify.core.model.support import Support
 
 _BELOW_ZERO = -5e-324
-_ENLARGEMENTS = (2.0**-40, 2.0**-33, 2.0**-26)
+_CLEARLY_OUTSIDE = 2.0**-24  # of a range's size; a step that goes less far out may be rounding
+
+Premise = tuple[str, str]  # what holds, and how it was proved
+
+
+class NotInvariant(NotCertified):
+    """The step may leave the domain, though no state was found from which it clearly does."""
 
 
 def support_of(chain: Chain) -> Support:
@@ -127,45 +132,29 @@ def invariant(chain: Chain, active: Node = ONE) -> str:
                 continue
             state, value = found[0][: len(chain.axes)], found[1]
             possible = all(noise.subset is None for noise in chain.noise)
-            if possible and value > end + _ENLARGEMENTS[-1] * 4 * _size(chain)[i]:
+            if possible and value > end + _CLEARLY_OUTSIDE * sizes(chain)[i]:
                 raise Escapes(chain.escape(i, state, sign * value))
-            raise NotCertified(
+            raise NotInvariant(
                 f"the domain is not proved to be invariant: near {chain.place(state)}, a step may "
                 f"take {axis.name} past {sign * end:g}"
             )
     return "an enclosure of the step, over every state and the noise's whole support"
 
 
-def _size(chain: Chain) -> Floats:
+def sizes(chain: Chain) -> Floats:
+    """For each coordinate, its largest finite end, or else 1."""
     ends = np.abs([chain.low, chain.high])
     size = np.where(np.isfinite(ends), ends, 0).max(axis=0)
     return np.where(size > 0, size, 1.0)
 
 
-def closed_domain(chain: Chain, active: Node = ONE) -> Chain:
-    """The chain on its own domain if that is invariant, or on one larger by a rounding error."""
-    try:
-        invariant(chain, active)
-    except LimitReached:
-        raise
-    except NotCertified as failure:
-        for share in _ENLARGEMENTS:
-            for below, above in ((0, 1), (1, 0), (1, 1)):
-                pads = zip(
-                    chain.axes, (share * _size(chain) * ~chain.integer).tolist(), strict=True
-                )
-                axes = tuple(
-                    replace(a, low=a.low - below * p, high=a.high + above * p) for a, p in pads
-                )
-                try:
-                    invariant(replace(chain, axes=axes), active)
-                except LimitReached:
-                    raise
-                except (NotCertified, Escapes):
-                    continue
-                return replace(chain, axes=axes)
-        raise failure from None
-    return chain
+def closed(chain: Chain, terms: Sequence[Node] = (), active: Node = ONE) -> list[Premise]:
+    """What every theorem needs: from an active state, the step and the question's terms are
+    defined, and the step stays in the domain."""
+    return [
+        ("The model is defined", defined(chain, support_of(chain), [*chain.f, *terms], active)),
+        ("The domain is invariant", invariant(chain, active)),
+    ]
 
 
 def _meets_itself(node: Node) -> bool:

@@ -11,10 +11,10 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated
+from typing import Annotated, Self, TypeVar
 
 from flint import arb
 from pydantic import Field
@@ -23,6 +23,7 @@ from certify.core import InputError, NotCertified
 from certify.core.engines import Inequality, mean
 from certify.core.evidence import (
     Audit,
+    Derivation,
     Drift,
     Index,
     Proof,
@@ -30,40 +31,51 @@ from certify.core.evidence import (
     Record,
     Section,
     StoredNoise,
+    StoredWitness,
     loaded_noise,
+    require,
 )
 from certify.core.graph import ONE, Node, apply, by_cases, jacobian, substitute, variable
 from certify.core.interval import above, below
 from certify.core.model import (
     Chain,
-    Convergence,
     Noise,
+    Premise,
+    Question,
     Support,
+    drift,
     enclosure,
     make_law,
     precision,
     premises,
 )
 from certify.core.theorems.norms import Norm, gram
-from certify.core.witnesses import Witness, displacement
+from certify.core.witnesses import TableWitness, Witness, displacement
 
 Order = Annotated[int, Field(ge=1, le=64)]
 _MOST_STEPS = 2**62
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class GeometricBound:
-    """Certified: W(X_n, X_inf) <= premultiplier * rate^n for all n."""
+@dataclass(frozen=True, kw_only=True)
+class Convergence(Question):
+    """`orders` are those of the polynomial bounds that are wanted."""
+
+    tolerance: float = 0.01
+    orders: tuple[int, ...] = ()
+
+
+class GeometricBound(Record):
+    """The claim that W(X_n, X_inf) <= premultiplier * rate^n for all n."""
 
     rate: float
     premultiplier: float
 
 
-@dataclass(frozen=True)
-class PolynomialBound:
-    """Certified: W(X_n, X_inf) <= constant / product over k = 1..order-1 of (1 + n/k) for all n."""
+class PolynomialBound(Record):
+    """The claim that W(X_n, X_inf) <= constant / binomial(n + order - 1, n) for all n."""
 
-    order: int
+    order: Order
     constant: float
 
 
@@ -80,45 +92,6 @@ class Link(Record):
 
     drift: Drift
     length: Proof | None
-
-
-class StatedRate(Record):
-    rate: float
-    premultiplier: float
-
-
-class StatedOrder(Record):
-    order: Order
-    constant: float
-
-
-class ConvergenceSection(Section):
-    start: list[Index] | None
-    start_noise: list[StoredNoise]
-    tolerance: Annotated[float, Field(gt=0)]
-    orders: list[Order]
-    geometric: list[Geometric]
-    link_norm: Norm | None
-    links: list[Link]
-    bounds: list[StatedRate] = Field(default_factory=list)
-    polynomial: list[StatedOrder] = Field(default_factory=list)
-    steps: int | None = None
-
-    def proofs(self) -> Iterator[Proof]:
-        items: list[Geometric | Link] = [*self.geometric, *self.links]
-        for item in items:
-            yield from (proof for proof in (item.drift.proof, item.length) if proof)
-
-    def question(self, model: Reader) -> Convergence:
-        own = len(model.chain.noise)
-        noise = loaded_noise([*model.stored.noise, *self.start_noise])[own:]
-        if {n.subset for n in noise} & {n.subset for n in model.chain.noise} - {None}:
-            raise InputError("a start cannot share a subset with the step")
-        inputs = [variable("noise", own + k) for k in range(len(noise))]
-        start = None if self.start is None else tuple(model(k, inputs) for k in self.start)
-        if model.chain.step is None or (start is not None and len(start) != len(model.chain.axes)):
-            raise InputError("convergence needs a step, and a start for each coordinate")
-        return Convergence(start, noise, self.tolerance, tuple(self.orders))
 
 
 def lipschitz(chain: Chain, norm: Norm) -> Node:
@@ -159,10 +132,9 @@ def link_inequality(
     chain: Chain, norm: Norm, V: Witness, previous: Witness, order: int
 ) -> Inequality:
     """Scores (KV_k - V_k) / V_(k-1)."""
-    axes = chain.axes
-    change = lipschitz(chain, norm) * V.at(axes, chain.f) - V.at(axes, chain.x)
+    change = drift(chain, V.at, weight=lipschitz(chain, norm))
     name = f"link {order} of the sequence of drift inequalities"
-    weight = previous.at(axes, chain.x)
+    weight = previous.at(chain.axes, chain.x)
     return Inequality(premises.support_of(chain), (change,), (mean(0),), (name,), weight)
 
 
@@ -199,13 +171,20 @@ def steps_to(bound: GeometricBound | PolynomialBound, tolerance: float) -> int |
     return steps if steps < _MOST_STEPS else None
 
 
-@dataclass(frozen=True)
-class Derived:
-    bounds: tuple[GeometricBound, ...]
-    polynomial: tuple[PolynomialBound, ...]
+def fewest_steps(
+    bounds: Iterable[GeometricBound | PolynomialBound], tolerance: float
+) -> int | None:
+    return min((n for b in bounds if (n := steps_to(b, tolerance)) is not None), default=None)
 
 
-def prove_start(chain: Chain, question: Convergence) -> None:
+def undominated(items: Iterable[T], key: Callable[[T], tuple[float, float]]) -> list[T]:
+    """By rising rate, the items with a lower pre-multiplier than every faster one."""
+    ordered = sorted(items, key=key)
+    return [a for k, a in enumerate(ordered) if all(key(a)[1] < key(b)[1] for b in ordered[:k])]
+
+
+def prove_premises(chain: Chain, question: Convergence) -> list[Premise]:
+    """The domain is convex and holds the start, and the step is continuous and keeps to it."""
     if chain.integer.any():
         raise NotCertified(
             "integer states do not form a convex domain, which the rate theorems need"
@@ -216,73 +195,100 @@ def prove_start(chain: Chain, question: Convergence) -> None:
         reach = enclosure(question.start, support)
         if (reach.low < chain.low).any() or (reach.high > chain.high).any():
             raise NotCertified("the start is not proved to lie in the domain")
+    return [("The step is continuous", premises.continuous(chain)), *premises.closed(chain)]
 
 
-def derive(
-    chain: Chain, question: Convergence, section: ConvergenceSection, audit: Audit
-) -> Derived:
-    chain, d = audit.domain(chain, section, ()), len(chain.axes)
-    prove_start(chain, question)
-    audit.premises.append(("The step is continuous", premises.continuous(chain)))
-
-    def positive(drift: Drift) -> Witness:
-        V = audit.witness(drift.witness, chain)
-        if not (V.bounded_below and (V.exponential or V.least > 0)):
-            raise NotCertified("a witness is not bounded away from 0")
-        return V
-
-    def length(norm: Norm, V: Witness, proof: Proof) -> float:
-        return audit(chain, length_inequality(chain, question, norm, V), proof)[0]
-
-    bounds, constants = [], dict.fromkeys(question.orders, math.inf)
-    for item in section.geometric:
-        V = positive(item.drift)
-        inequality = drift_inequality(chain, item.norm, V, item.drift.short)
-        r, minus_u = audit(chain, inequality, item.drift.proof)
-        L = length(item.norm, V, item.length)
-        if not (0 <= r < 1 and minus_u < 0):
-            raise NotCertified(f"the drift inequality gives r = {r:.6g}, which is no contraction")
-        bounds.append(GeometricBound(r, _constant(item.norm, d, L, [-minus_u])))
-        for m in constants:  # V_k = V / (u (1 - r)^(k - 1)) is a sequence of drift functions
-            floors = [-minus_u] + [below(1 - Fraction(r))] * (m - 1)
-            constants[m] = min(constants[m], _constant(item.norm, d, L, floors))
-    previous, floors = Witness.flat(), []
-    for m, link in enumerate(section.links, 1):
-        V, norm = positive(link.drift), section.link_norm or Norm(kind="l2")
-        (minus_u,) = audit(chain, link_inequality(chain, norm, V, previous, m), link.drift.proof)
-        if not minus_u < 0:
-            raise NotCertified(f"link {m} of the sequence has no negative drift")
-        previous, floors = V, [*floors, -minus_u]
-        if link.length is not None and m in constants:
-            constants[m] = min(
-                constants[m], _constant(norm, d, length(norm, V, link.length), floors)
-            )
-    return Derived(
-        tuple(bound for bound in bounds if math.isfinite(bound.premultiplier)),
-        tuple(PolynomialBound(m, c) for m, c in constants.items() if math.isfinite(c)),
-    )
+def _positive(stored: StoredWitness, chain: Chain) -> Witness:
+    V = stored.load(len(chain.axes))
+    if not V.least > (-math.inf if V.exponential else 0):
+        raise NotCertified("a witness is not bounded away from 0")
+    return V
 
 
-def check(model: Reader, section: ConvergenceSection, audit: Audit) -> list[str]:
-    """Derive the section's claims again, and put each into words."""
-    derived = derive(model.chain, section.question(model), section, audit)
-    geometric = [GeometricBound(b.rate, b.premultiplier) for b in section.bounds]
-    polynomial = [PolynomialBound(b.order, b.constant) for b in section.polynomial]
-    findings = []
-    for b in geometric:
-        findings.append(f"W(X_n, X_inf) <= {b.premultiplier!r} * {b.rate!r}^n for all n")
-        if not any(k.rate <= b.rate and k.premultiplier <= b.premultiplier for k in derived.bounds):
-            raise NotCertified(f"the evidence does not give {findings[-1]}")
-    for p in polynomial:
-        findings.append(
-            f"W(X_n, X_inf) <= {p.constant!r} / binomial(n + {p.order - 1}, n) for all n"
+class ConvergenceSection(Section):
+    """The evidence is `geometric` and `links`; the claims are `bounds`, `polynomial` and `steps`.
+    Any of the claims also says that there is exactly one stationary law."""
+
+    STREAM = 0
+    start: list[Index] | None
+    start_noise: list[StoredNoise]
+    tolerance: Annotated[float, Field(gt=0)]
+    orders: list[Order]
+    geometric: list[Geometric]
+    link_norm: Norm | None
+    links: list[Link]
+    bounds: list[GeometricBound] = Field(default_factory=list)
+    polynomial: list[PolynomialBound] = Field(default_factory=list)
+    steps: int | None = None
+
+    def question(self, model: Reader) -> Convergence:
+        own = len(model.chain.noise)
+        noise = loaded_noise([*model.stored.noise, *self.start_noise])[own:]
+        if {n.subset for n in noise} & {n.subset for n in model.chain.noise} - {None}:
+            raise InputError("a start cannot share a subset with the step")
+        inputs = [variable("noise", own + k) for k in range(len(noise))]
+        start = None if self.start is None else tuple(model(k, inputs) for k in self.start)
+        if start is not None and len(start) != len(model.chain.axes):
+            raise InputError("a start needs one node for each coordinate")
+        return Convergence(
+            start=start, start_noise=noise, tolerance=self.tolerance, orders=tuple(self.orders)
         )
-        if not any(k.order == p.order and k.constant <= p.constant for k in derived.polynomial):
-            raise NotCertified(f"the evidence does not give {findings[-1]}")
-    if section.steps is not None:
-        findings.append(f"W(X_n, X_inf) <= {section.tolerance!r} from n = {section.steps} on")
-        known: list[GeometricBound | PolynomialBound] = [*derived.bounds, *derived.polynomial]
-        counts = [n for bound in known if (n := steps_to(bound, section.tolerance)) is not None]
-        if not any(n <= section.steps for n in counts):
-            raise NotCertified(f"the evidence does not give {findings[-1]}")
-    return findings
+
+    def derive(self, model: Reader, audit: Audit) -> Derivation:
+        chain, question = model.on(self.domain), self.question(model)
+        audit.premises += prove_premises(chain, question)
+        d, bounds, constants = len(chain.axes), [], dict.fromkeys(self.orders, math.inf)
+
+        def length(norm: Norm, V: Witness, proof: Proof) -> float:
+            return audit.everywhere(chain, length_inequality(chain, question, norm, V), proof)[0]
+
+        for item in self.geometric:  # KV <= rV and V - KV >= u give W <= r^n L / u
+            V = _positive(item.drift.witness, chain)
+            inequality = drift_inequality(chain, item.norm, V, item.drift.short)
+            r, minus_u = audit.everywhere(chain, inequality, item.drift.proof)
+            L = length(item.norm, V, item.length)
+            if not (0 <= r < 1 and minus_u < 0):
+                raise NotCertified(
+                    f"the drift inequality gives r = {r:.6g}, which is no contraction"
+                )
+            if math.isfinite(premultiplier := _constant(item.norm, d, L, [-minus_u])):
+                bounds.append(GeometricBound(rate=r, premultiplier=premultiplier))
+            for m in constants:  # V_k = V / (u (1 - r)^(k - 1)) is a sequence of links
+                floors = [-minus_u] + [below(1 - Fraction(r))] * (m - 1)
+                constants[m] = min(constants[m], _constant(item.norm, d, L, floors))
+        previous: Witness = TableWitness.flat()
+        floors, norm = [], self.link_norm or Norm(kind="l2")
+        for m, link in enumerate(self.links, 1):  # V_m - KV_m >= u_m V_(m-1)
+            V = _positive(link.drift.witness, chain)
+            inequality = link_inequality(chain, norm, V, previous, m)
+            (minus_u,) = audit.everywhere(chain, inequality, link.drift.proof)
+            if not minus_u < 0:
+                raise NotCertified(f"link {m} of the sequence has no negative drift")
+            previous, floors = V, [*floors, -minus_u]
+            if link.length is not None and m in constants:
+                L = length(norm, V, link.length)
+                constants[m] = min(constants[m], _constant(norm, d, L, floors))
+        bounds = undominated(bounds, lambda bound: (bound.rate, bound.premultiplier))
+        orders = [
+            PolynomialBound(order=m, constant=c) for m, c in constants.items() if c < math.inf
+        ]
+        if not (bounds or orders):
+            raise NotCertified("the evidence gives no bound with a finite constant")
+        steps = fewest_steps(bounds or orders, self.tolerance)
+        return Derivation(self.claiming(bounds=bounds, polynomial=orders, steps=steps))
+
+    def findings(self, derived: Self, model: Reader) -> list[str]:
+        found = []
+        for b in self.bounds:
+            holds = any(
+                k.rate <= b.rate and k.premultiplier <= b.premultiplier for k in derived.bounds
+            )
+            found.append((holds, f"{b.premultiplier!r} * {b.rate!r}^n for all n"))
+        for p in self.polynomial:
+            holds = any(k.order == p.order and k.constant <= p.constant for k in derived.polynomial)
+            found.append((holds, f"{p.constant!r} / binomial(n + {p.order - 1}, n) for all n"))
+        if self.steps is not None:
+            steps = fewest_steps([*derived.bounds, *derived.polynomial], self.tolerance)
+            holds = steps is not None and steps <= self.steps
+            found.append((holds, f"{self.tolerance!r} from n = {self.steps} on"))
+        return [require(holds, f"W(X_n, X_inf) <= {bound}") for holds, bound in found]

@@ -10,37 +10,55 @@ inf_x p(x, y), be positive. Then P has one stationary density pi, and for any pr
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
 
 from certify.core import Floats, InputError, NotCertified, runtime
-from certify.core.engines import Enclosure, Inequality, Scores, mean
+from certify.core.engines import Inequality, Scores, mean
 from certify.core.evidence import (
     Audit,
+    Derivation,
     Index,
     Interval,
-    Proof,
     Reader,
     Record,
     Section,
     StoredWitness,
-    stored_ends,
+    intervals,
+    require,
+    stored_domain,
 )
 from certify.core.graph import Node, apply, rational, substitute, variables
 from certify.core.interval import Box, Bracket, above, average
-from certify.core.model import Chain, Density, Maximiser, Noise, Support, make_law, premises
+from certify.core.model import (
+    Chain,
+    Maximiser,
+    Noise,
+    Premise,
+    Question,
+    Support,
+    make_law,
+    premises,
+)
 from certify.core.tape import Program
-from certify.core.theorems import residuals
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 
 MOST_SPLITS, HIGHEST_LEVEL = 18, 44
-_DOEBLIN_SPLITS = 12
+# Limits on the work of branch and bound. Any values are sound.
+_DOEBLIN_SPLITS, _BOXES, _BOXES_A_STATE = 12, 200_000, 100
 Level = Annotated[int, Field(ge=-HIGHEST_LEVEL, le=HIGHEST_LEVEL)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Density(Question):
+    """`kernel` is in the inputs "state" and "next". None means that it comes from the step."""
+
+    kernel: Node | None = None
 
 
 class Grid(Record):
@@ -59,27 +77,6 @@ class Grid(Record):
         return cells
 
 
-class DensitySection(Section):
-    """`distance` bounds the L1 distance from the normalised witness to the stationary density."""
-
-    kernel: Index
-    at: list[list[float]]
-    witness: StoredWitness
-    mass: Grid
-    residual: Grid
-    level: Level
-    distance: float | None = None
-    values: list[Interval] = Field(default_factory=list)
-
-    def proofs(self) -> Iterator[Proof]:
-        """No bound is stored: each is computed again from its grid, without random draws."""
-        yield from ()
-
-    def question(self, model: Reader) -> Density:
-        chain = model.chain
-        return Density(model(self.kernel, chain.x + chain.next), at=model.states(self.at))
-
-
 class Kernel:
     """Enclosures of a transition density p, and of integrals of it."""
 
@@ -87,45 +84,40 @@ class Kernel:
         self.chain, self.p = chain, p
         ahead = tuple(replace(axis, name=f"next_{axis.name}") for axis in chain.axes)
         self.pairs = Chain(chain.axes + ahead, (), None)
-        self._support = Support(self.pairs.axes)
-        self._joint = self._at(chain.x, self.pairs.x[len(ahead) :])
+        self.support = Support(self.pairs.axes)
+        self.joint = self._at(chain.x, self.pairs.x[len(ahead) :])
         self._z = variables("noise", len(ahead))
 
     def _at(self, x: Sequence[Node], y: Sequence[Node]) -> Node:
         inputs = self.chain.x + self.chain.next
         return substitute([self.p], dict(zip(inputs, [*x, *y], strict=True)))[0]
 
-    def prove_premises(self) -> list[tuple[str, str]]:
+    def prove_premises(self) -> list[Premise]:
         if not self.chain.bounded:
             raise NotCertified("the domain is unbounded, and a density is certified only on a box")
         if self.chain.integer.any() or (self.chain.low == self.chain.high).any():
             raise NotCertified("a density needs every coordinate to range over an interval")
-        defined = premises.defined(self.pairs, self._support, [self._joint])
-        sign = premises.nonnegative(self._joint, self._support, "the kernel")
+        defined = premises.defined(self.pairs, self.support, [self.joint])
+        sign = premises.nonnegative(self.joint, self.support, "the kernel")
         return [("The kernel is defined", defined), ("The kernel is nonnegative", sign)]
 
-    def lowest(self) -> tuple[Floats, float]:
-        """A pair of states where p is low, and an upper bound on p there."""
-        found = Maximiser(-self._joint, self._support)(self._support.whole, 0.0, 20_000)
-        return found.point[:, 0], -float(found.attained[0])
-
-    def _most(self, node: Node, targets: Box, work: int) -> Floats:
+    def _most(self, node: Node, targets: Box, budget: int) -> Floats:
         """Bounds an expression from above, over every state and each box of next states."""
         everywhere = Support(self.chain.axes).domain.columns(np.zeros(targets.size, dtype=int))
         roots = Box.join([everywhere, targets], axis=0)
-        return Maximiser(node, self._support)(roots, work=work).upper
+        return Maximiser(node, self.support)(roots, -np.inf, budget).upper
 
     def extent(self, states: Floats) -> Box:
         """The range of p(., y) for each state y."""
-        y, work = Box.point(states), 20_000 + 100 * states.shape[1]
-        low, high = -self._most(-self._joint, y, work), self._most(self._joint, y, work)
+        y, budget = Box.point(states), _BOXES // 10 + _BOXES_A_STATE * states.shape[1]
+        low, high = -self._most(-self.joint, y, budget), self._most(self.joint, y, budget)
         return Box(np.maximum(low, 0), high)
 
     def doeblin(self) -> float:
         """A positive lower bound on e."""
         splits = [k % len(self.chain.axes) for k in range(_DOEBLIN_SPLITS)]
         cells = Grid(splits=splits, level=0).cells(self.chain)
-        e = integral(cells, np.maximum(-self._most(-self._joint, cells, 200_000), 0)).lower
+        e = integral(cells, np.maximum(-self._most(-self.joint, cells, _BOXES), 0)).lower
         if not e > 0:
             raise NotCertified(
                 "the Doeblin constant is not proved positive: no set of next states was found "
@@ -146,16 +138,11 @@ class Kernel:
         """m(x)."""
         return self._integrals(self._at(self.chain.x, self._z))
 
-    def image(self, w: Witness, residual: bool = False) -> Scores:
+    def image(self, w: TableWitness, residual: bool = False) -> Scores:
         """wp(y), or with `residual` wp(y) - w(y)."""
         axes, y = self.chain.axes, self.chain.x
         integrand = w.at(axes, self._z) * self._at(self._z, y)
         return self._integrals(integrand, w.at(axes, y) if residual else None)
-
-
-def enclose(scores: Scores, cells: Box, level: int) -> Enclosure:
-    found = scores(cells, np.full(cells.size, level), None)
-    return found._replace(value=found.value.rows(0))
 
 
 def integral(cells: Box, heights: Floats) -> Bracket:
@@ -167,7 +154,7 @@ def integral(cells: Box, heights: Floats) -> Bracket:
     return Bracket(*(float(end[0]) for end in average(pieces, np.ones(cells.size))))
 
 
-def normaliser(chain: Chain, w: Witness) -> Bracket:
+def normaliser(chain: Chain, w: TableWitness) -> Bracket:
     """The witness's integral, which the trapezoid rule gives exactly."""
     spans = [(knots.values[0], knots.values[-1]) for knots in w.knots]
     if spans != [(a.low, a.high) for a in chain.axes] or w.exponential or w.tail or w.least < 0:
@@ -181,80 +168,90 @@ def normaliser(chain: Chain, w: Witness) -> Bracket:
     return Bracket(float(sums.low), float(sums.high))
 
 
-@dataclass(frozen=True)
-class Derived:
-    """`size` encloses the integral of w, `mass` every m(x), and `distance` bounds |q - pi|."""
-
-    kernel: Kernel
-    w: Witness
-    size: Bracket
-    mass: Bracket
-    distance: float
-
-    def brackets(self, states: Floats, level: int) -> Box:
-        """pi at each state. As a mean of P(., y), it also lies within the range of that."""
-        image, least, most, size, m = variables("term", 5)
-        error = (most / self.mass.lower - least / self.mass.upper) * self.distance / 2
-        lower = apply("max", image / (size * m) - error, least / m)
-        upper = apply("min", image / (size * m) + error, most / m)
-        ends = Program([lower, upper], [image], [least, most], [size, m]).bounds(
-            enclose(self.kernel.image(self.w), Box.point(states), level).value.rows(None),
-            Box.point(np.stack(self.kernel.extent(states))),
-            Box.column([self.size.lower, self.mass.lower], [self.size.upper, self.mass.upper]),
-        )
-        return Box(np.maximum(ends.low[0], 0.0), ends.high[1])
+def enclose(scores: Scores, cells: Box, level: int, guide: Guide) -> Box:
+    return scores.enclose(cells, np.full(cells.size, level), guide).rows(0)
 
 
-def derive(
-    chain: Chain, question: Density, section: DensitySection, audit: Audit
-) -> tuple[Derived, list[Bracket]]:
-    assert question.kernel is not None
-    if section.domain != list(map(stored_ends, chain.axes)):
-        raise NotCertified("a density's domain must be the model's")
-    kernel, w = Kernel(chain, question.kernel), audit.witness(section.witness, chain)
-    audit.premises += kernel.prove_premises()
-    size, e = normaliser(chain, w), kernel.doeblin()
-    runtime.current().progress("checking the kernel's mass and the density's residual")
-    masses = enclose(kernel.mass(), section.mass.cells(chain), section.mass.level).value
-    mass = Bracket(float(masses.low.min()), float(masses.high.max()))
-    cells = section.residual.cells(chain)
-    misfit = enclose(kernel.image(w, residual=True), cells, section.residual.level).value
-    total = integral(cells, np.maximum(-misfit.low, misfit.high)).upper
-    if not (mass.lower > 0 and mass.upper < 2 and total < math.inf):
-        raise NotCertified("the kernel's mass or the residual has no useful enclosure")
-    h = max(1 - Fraction(mass.lower), Fraction(mass.upper) - 1)
-    r = Fraction(total) / Fraction(size.lower)
-    distance = above((1 + h) * (r + h) / Fraction(e))
-    if not distance < 2:
-        raise NotCertified(
-            f"the Doeblin constant, {e:.3g}, is too small beside the enclosures of the residual, "
-            f"{above(r):.3g}, and of the error in the kernel's mass, {above(h):.3g}",
-        )
-    audit.premises += [
-        ("The kernel's mass m is near 1", f"it is within [{mass.lower!r}, {mass.upper!r}]"),
-        ("There is one stationary density", f"the Doeblin constant is at least {e!r}"),
-        ("The witness q is nearly stationary", f"|qp - q| is at most {above(r)!r} in L1"),
-    ]
-    derived = Derived(kernel, w, size, mass, distance)
-    states = np.array(question.at, dtype=np.float64).reshape(-1, len(chain.axes)).T
-    low, high = derived.brackets(states, section.level) if question.at else np.zeros((2, 0))
-    if not (np.isfinite(high).all() and (low <= high).all()):
-        raise NotCertified("the bracket is infinite or empty")
-    return derived, list(map(Bracket, (low + 0.0).tolist(), (high + 0.0).tolist()))
+def _at_states(
+    kernel: Kernel, image: Box, states: Floats, size: Bracket, mass: Bracket, distance: float
+) -> Box:
+    """pi at each state, from `image`, which encloses wp there. `size` encloses the integral of w,
+    and `mass` every m(x). As a mean of P(., y), pi(y) also lies within the range of that."""
+    wp, least, most, total, m = variables("term", 5)
+    error = (most / mass.lower - least / mass.upper) * distance / 2
+    lower = apply("max", wp / (total * m) - error, least / m)
+    upper = apply("min", wp / (total * m) + error, most / m)
+    ends = Program([lower, upper], [wp], [least, most], [total, m]).bounds(
+        image.rows(None),
+        Box.point(np.stack(kernel.extent(states))),
+        Box.column([size.lower, mass.lower], [size.upper, mass.upper]),
+    )
+    return Box(np.maximum(ends.low[0], 0.0), ends.high[1])
 
 
-def check(model: Reader, section: DensitySection, audit: Audit) -> list[str]:
-    """Derive the section's claims again, and put each into words."""
-    question = section.question(model)
-    if len(section.values) != len(question.at) or section.distance is None:
-        raise InputError("a density needs a distance, and one bracket for each state")
-    derived, brackets = derive(model.chain, question, section, audit)
-    claim = f"the normalised witness is within {section.distance!r} of that density in L1"
-    if not derived.distance <= section.distance:
-        raise NotCertified(f"the evidence does not show that {claim}")
-    names = [f"density({model.exactly(state)})" for state in question.at]
-    return [
-        "the stored kernel, divided by its mass, has exactly one stationary density",
-        claim,
-        *map(residuals.implied, names, section.values, brackets),
-    ]
+class DensitySection(Section):
+    """The claims are `values`, and `distance`, from the normalised witness to the density in L1.
+    No bound is stored as evidence: each is computed from its grid, without random draws."""
+
+    STREAM = 3
+    kernel: Index
+    at: list[list[float]]
+    witness: StoredWitness
+    mass: Grid
+    residual: Grid
+    level: Level
+    distance: float | None = None
+    values: list[Interval] = Field(default_factory=list)
+
+    def question(self, model: Reader) -> Density:
+        p = model(self.kernel, model.chain.x + model.chain.next)
+        return Density(kernel=p, at=model.states(self.at))
+
+    def derive(self, model: Reader, audit: Audit) -> Derivation:
+        chain, question, guide = model.chain, self.question(model), audit.guide
+        assert question.kernel is not None
+        if self.domain != stored_domain(chain):
+            raise NotCertified("a density's domain must be the model's")
+        kernel, w = Kernel(chain, question.kernel), self.witness.load(len(chain.axes))
+        audit.premises += kernel.prove_premises()
+        size, e = normaliser(chain, w), kernel.doeblin()
+        runtime.current().progress("checking the kernel's mass and the density's residual")
+        masses = enclose(kernel.mass(), self.mass.cells(chain), self.mass.level, guide)
+        mass = Bracket(float(masses.low.min()), float(masses.high.max()))
+        cells = self.residual.cells(chain)
+        misfit = enclose(kernel.image(w, residual=True), cells, self.residual.level, guide)
+        total = integral(cells, np.maximum(-misfit.low, misfit.high)).upper
+        if not (mass.lower > 0 and mass.upper < 2 and total < math.inf):
+            raise NotCertified("the kernel's mass or the residual has no useful enclosure")
+        h = max(1 - Fraction(mass.lower), Fraction(mass.upper) - 1)
+        r = Fraction(total) / Fraction(size.lower)
+        distance = above((1 + h) * (r + h) / Fraction(e))
+        if not distance < 2:
+            raise NotCertified(
+                f"the Doeblin constant, {e:.3g}, is too small beside the enclosures of the "
+                f"residual, {above(r):.3g}, and of the error in the kernel's mass, {above(h):.3g}"
+            )
+        audit.premises += [
+            ("The kernel's mass m is near 1", f"it is within [{mass.lower!r}, {mass.upper!r}]"),
+            ("There is one stationary density", f"the Doeblin constant is at least {e!r}"),
+            ("The witness q is nearly stationary", f"|qp - q| is at most {above(r)!r} in L1"),
+            ("So q is near the density", f"their distance is at most {distance!r} in L1"),
+        ]
+
+        def bracket(states: Floats, level: int = self.residual.level) -> Box:
+            image = enclose(kernel.image(w), Box.point(states), level, guide)
+            return _at_states(kernel, image, states, size, mass, distance)
+
+        values = intervals(bracket(chain.columns(question.at), self.level)) if self.at else []
+        return Derivation(self.claiming(distance=distance, values=values), bracket)
+
+    def findings(self, derived: Self, model: Reader) -> list[str]:
+        if len(self.values) != len(self.at) or self.distance is None or derived.distance is None:
+            raise InputError("a density needs a distance, and one bracket for each state")
+        near = f"a normalised witness within {self.distance!r} of that density in L1"
+        names = [f"density({model.exactly(state)})" for state in self.at]
+        return [
+            "the stored kernel, divided by its mass, has exactly one stationary density",
+            require(derived.distance <= self.distance, near),
+            *map(Interval.implied_by, self.values, derived.values, names),
+        ]

@@ -8,23 +8,44 @@ Hv(x) = discount(x) E[v(X'); X' has not stopped]. Wherever the chain has not sto
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, Self
 
-import numpy as np
 from pydantic import Field
 
 from certify.core import Floats, InputError, NotCertified
-from certify.core.engines import Draws, Inequality, Outcome, Paths, mean
-from certify.core.evidence import Audit, Drift, Index, Interval, Proof, Reader, Record, Section
-from certify.core.graph import ZERO, Node, apply, choose, reduced, substitute
-from certify.core.interval import Box, Bracket
-from certify.core.model import Chain, Passage, State, extent, premises
+from certify.core.engines import Inequality, Paths, mean
+from certify.core.evidence import (
+    Audit,
+    Derivation,
+    Drift,
+    Index,
+    Interval,
+    Proof,
+    Reader,
+    Record,
+    Section,
+    intervals,
+)
+from certify.core.graph import ONE, ZERO, Node, apply, choose, reduced
+from certify.core.interval import Box
+from certify.core.model import Chain, Premise, Question, ahead, drift, extent, premises
 from certify.core.tape import Program
 from certify.core.theorems import residuals
 from certify.core.theorems.residuals import Residual, Side, SideName
 from certify.core.witnesses import Witness
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passage(Question):
+    """`until` is 0 or 1. Only `reward` may use the noise."""
+
+    until: Node = ZERO
+    reward: Node = ONE
+    final: Node = ZERO
+    discount: Node = ONE
 
 
 class Simulation(Record):
@@ -36,41 +57,11 @@ class Simulation(Record):
     proof: Proof
 
 
-class PassageSection(Section):
-    until: Index
-    reward: Index
-    final: Index
-    discount: Index
-    at: list[list[float]]
-    lyapunov: Drift
-    residuals: list[Residual]
-    simulations: list[Simulation]
-    values: list[Interval] = Field(default_factory=list)
-
-    def proofs(self) -> Iterator[Proof]:
-        yield self.lyapunov.proof
-        yield from (item.proof for item in self.residuals)
-        yield from (item.proof for item in self.simulations)
-
-    def question(self, model: Reader) -> Passage:
-        chain = model.chain
-        if chain.step is None:
-            raise InputError("a passage problem needs a step")
-        final, discount = (model(k, chain.x) for k in (self.final, self.discount))
-        until, reward = model.condition(self.until, chain.x), model(self.reward, chain.x + chain.z)
-        return Passage(until, reward, final, discount, at=model.states(self.at))
-
-
 def transition(chain: Chain, question: Passage) -> tuple[Node, Node]:
     """(g, h) for one draw of the noise: u(x) = E[g + h u(f(x))]."""
-    ahead = dict(zip(chain.x, chain.f, strict=True))
-    stops, final = substitute([question.until, question.final], ahead)
+    stops, final = ahead(chain, [question.until, question.final])
     g = question.reward + reduced("mul", question.discount, choose(stops, final, ZERO))
     return g, choose(stops, ZERO, question.discount)
-
-
-def residual(chain: Chain, g: Node, h: Node, v: Witness) -> Node:
-    return g + h * v.at(chain.axes, chain.f) - v.at(chain.axes, chain.x)
 
 
 def reward_range(chain: Chain, question: Passage) -> tuple[float, float]:
@@ -88,7 +79,7 @@ def demand(chain: Chain, question: Passage) -> Node:
 
 def lyapunov_inequality(chain: Chain, question: Passage, w: Witness) -> Inequality:
     """Scores -e."""
-    change = residual(chain, demand(chain, question), transition(chain, question)[1], w)
+    change = drift(chain, w.at, demand(chain, question), transition(chain, question)[1])
     names = ("the Lyapunov function's drift",)
     return Inequality(
         premises.support_of(chain), (change,), (mean(0),), names, active=1 - question.until
@@ -133,62 +124,76 @@ def brackets(chain: Chain, question: Passage, closing: Node, states: Floats) -> 
     return Program([value], chain.x).bounds(Box.point(states)).rows(0)
 
 
-def prove_terms(chain: Chain, question: Passage) -> str:
-    """`until` is defined everywhere, `final` where it holds, and the discount is nonnegative."""
-    support = premises.support_of(chain)
+def paths_from(
+    chain: Chain, question: Passage, closing: Node, steps: int, index: int, blocks: int = 1
+) -> Paths:
+    terms = question.until, question.reward, question.final, question.discount
+    return Paths(chain, *terms, closing, steps, question.at[index], blocks)
+
+
+def prove_premises(chain: Chain, question: Passage) -> list[Premise]:
+    """`until` is defined everywhere and `final` where it holds. The rest is needed elsewhere."""
+    support, active = premises.support_of(chain), 1 - question.until
     premises.defined(chain, support, [question.until, choose(question.until, question.final, ZERO)])
-    return premises.nonnegative(question.discount, support, "the discount", 1 - question.until)
+    sign = premises.nonnegative(question.discount, support, "the discount", active)
+    closed = premises.closed(chain, [question.reward, question.discount], active)
+    return [*closed, ("The discount is nonnegative", sign)]
 
 
-def _simulate(
-    paths: Paths, chain: Chain, state: State, item: Simulation, audit: Audit
-) -> Sequence[float]:
-    def run(stated: Floats, draws: Draws | None) -> Outcome:
-        assert draws is not None
-        return paths.confirm(state, item.blocks, stated, draws, audit.issuing)
+class PassageSection(Section):
+    """The claims are `values`, and that u is finite at every state."""
 
-    if item.proof.method != "sampling":
-        raise NotCertified("simulated paths are samples, and prove nothing")
-    names = [f"the {side} end at {chain.place(state)}" for side in ("upper", "lower")]
-    return audit.test(chain, names, item.proof, run)
+    STREAM = 1
+    until: Index
+    reward: Index
+    final: Index
+    discount: Index
+    at: list[list[float]]
+    lyapunov: Drift
+    residuals: list[Residual]
+    simulations: list[Simulation]
+    values: list[Interval] = Field(default_factory=list)
 
-
-def derive(chain: Chain, question: Passage, section: PassageSection, audit: Audit) -> list[Bracket]:
-    active = 1 - question.until
-    chain = audit.domain(chain, section, [question.reward, question.discount], active)
-    audit.premises.append(("The discount is nonnegative", prove_terms(chain, question)))
-    w = audit.witness(section.lyapunov.witness, chain)
-    e = -audit(chain, lyapunov_inequality(chain, question, w), section.lyapunov.proof)[0]
-    if w.exponential or not (w.least >= 0 and e > 0):
-        raise NotCertified("the Lyapunov function is negative somewhere, or has no negative drift")
-    g, h = transition(chain, question)
-    sides = residuals.establish(
-        chain, section.residuals, lambda v: residual(chain, g, h, v), active, audit
-    )
-    closing = envelope(chain, question, w, e, sides)
-    states = np.array(question.at, dtype=np.float64).reshape(-1, len(chain.axes)).T
-    low, high = brackets(chain, question, closing, states)
-    for item in section.simulations:
-        if item.index >= len(question.at):
-            raise NotCertified("a simulation belongs to no state")
-        paths = Paths(chain, question, closing, item.steps)
-        upper, minus_lower = _simulate(paths, chain, question.at[item.index], item, audit)
-        low[item.index], high[item.index] = (
-            max(low[item.index], -minus_lower),
-            min(high[item.index], upper),
+    def question(self, model: Reader) -> Passage:
+        x, z = model.chain.x, model.chain.z
+        return Passage(
+            until=model.condition(self.until, x),
+            reward=model(self.reward, x + z),
+            final=model(self.final, x),
+            discount=model(self.discount, x),
+            at=model.states(self.at),
         )
-    if not (np.isfinite(high - low).all() and (low <= high).all()):
-        raise NotCertified("the bracket is infinite or empty")
-    return [
-        Bracket(*ends) for ends in zip((low + 0.0).tolist(), (high + 0.0).tolist(), strict=True)
-    ]
 
+    def derive(self, model: Reader, audit: Audit) -> Derivation:
+        chain, question = model.on(self.domain), self.question(model)
+        audit.premises += prove_premises(chain, question)
+        w = self.lyapunov.witness.load(len(chain.axes))
+        inequality = lyapunov_inequality(chain, question, w)
+        e = -audit.everywhere(chain, inequality, self.lyapunov.proof)[0]
+        if w.exponential or not (w.least >= 0 and e > 0):
+            raise NotCertified(
+                "the Lyapunov function is negative somewhere, or has no negative drift"
+            )
+        lyapunov = f"w >= 0 and discount(x) E[w(X_1); X_1 has not stopped] <= w(x) - {e!r}"
+        audit.premises.append(("Foster-Lyapunov inequality", f"{lyapunov} where `until` is false"))
+        g, h = transition(chain, question)
+        sides = residuals.establish(chain, self.residuals, g, h, 1 - question.until, audit)
+        closing = envelope(chain, question, w, e, sides)
+        low, high = brackets(chain, question, closing, chain.columns(question.at))
+        for item in self.simulations:
+            if (k := item.index) >= len(question.at):
+                raise NotCertified("a simulation belongs to no state")
+            paths = paths_from(chain, question, closing, item.steps, k, item.blocks)
+            upper, minus_lower = audit.establish(chain, paths, item.proof)
+            low[k], high[k] = max(low[k], -minus_lower), min(high[k], upper)
+        claimed = self.claiming(values=intervals(Box(low, high)))
+        return Derivation(claimed, functools.partial(brackets, chain, question, closing))
 
-def check(model: Reader, section: PassageSection, audit: Audit) -> list[str]:
-    """Derive the section's claims again, and put each into words."""
-    question = section.question(model)
-    if len(section.values) != len(question.at):
-        raise InputError("there must be one bracket for each state")
-    derived = derive(model.chain, question, section, audit)
-    names = [f"u({model.exactly(state)})" for state in question.at]
-    return ["u is finite at every state", *map(residuals.implied, names, section.values, derived)]
+    def findings(self, derived: Self, model: Reader) -> list[str]:
+        if len(self.values) != len(self.at):
+            raise InputError("there must be one bracket for each state")
+        names = [f"u({model.exactly(state)})" for state in self.at]
+        return [
+            "u is finite at every state",
+            *map(Interval.implied_by, self.values, derived.values, names),
+        ]

@@ -9,50 +9,49 @@ some z >= 0 has |reward| + Pz - z bounded, and negative outside a bounded box (F
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 
 from certify.core import InputError, LimitReached, NotCertified
 from certify.core.engines import Inequality, mean
-from certify.core.evidence import Audit, Drift, Index, Interval, Proof, Reader, Section
-from certify.core.graph import ONE, ZERO, Node, apply, choose, mask, substitute
-from certify.core.interval import Bracket
-from certify.core.model import Chain, extent, premises
-from certify.core.model.chain import Poisson
+from certify.core.evidence import (
+    Audit,
+    Derivation,
+    Drift,
+    Index,
+    Interval,
+    Reader,
+    Section,
+    intervals,
+    require,
+)
+from certify.core.graph import ONE, ZERO, Node, apply, choose, mask
+from certify.core.interval import Box
+from certify.core.model import Chain, Premise, Question, ahead, drift, extent, premises
 from certify.core.theorems import residuals
-from certify.core.theorems.passage import residual
 from certify.core.theorems.residuals import Residual
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 
 
-class PoissonSection(Section):
-    reward: Index
-    ahead: bool = False
-    residuals: list[Residual]
-    foster: Drift | None
-    mean: Interval | None = None
-    stationary: bool = False
-
-    def proofs(self) -> Iterator[Proof]:
-        yield from (item.proof for item in [*self.residuals, self.foster] if item)
-
-    def question(self, model: Reader) -> Poisson:
-        if model.chain.step is None:
-            raise InputError("Poisson's equation needs a step")
-        return Poisson(model(self.reward, model.chain.x + model.chain.z))
+@dataclass(frozen=True, kw_only=True)
+class Poisson(Question):
+    reward: Node
 
 
-def counted_reward(chain: Chain, question: Poisson, ahead: bool) -> Node:
-    """The reward, or with `ahead` its value at the next state. Counting it one step early changes
+def counted_reward(chain: Chain, question: Poisson, early: bool) -> Node:
+    """The reward, or with `early` its value at the next state. Counting it one step early changes
     neither its long-run average nor its mean under a stationary law."""
-    if not ahead:
+    if not early:
         return question.reward
     if question.reward.uses & mask(chain.z):
         raise NotCertified("a reward that uses the noise cannot be counted a step ahead")
-    return substitute([question.reward], dict(zip(chain.x, chain.f, strict=True)))[0]
+    return ahead(chain, [question.reward])[0]
 
 
-def foster_inequality(chain: Chain, reward: Node, z: Witness) -> Inequality:
+def foster_inequality(chain: Chain, reward: Node, z: TableWitness) -> Inequality:
     """Scores |reward| + Pz - z beyond the witness's knots, and then everywhere."""
     past = [
         apply("max", apply("lt", x, float(k.values[0])), apply("lt", float(k.values[-1]), x))
@@ -61,18 +60,14 @@ def foster_inequality(chain: Chain, reward: Node, z: Witness) -> Inequality:
     outside = functools.reduce(lambda a, b: apply("max", a, b), past, ZERO if past else ONE)
     return Inequality(
         premises.support_of(chain),
-        (residual(chain, abs(reward), ONE, z),),
+        (drift(chain, z.at, abs(reward)),),
         (choose(outside, mean(0), -ONE), mean(0)),
         ("Foster's drift outside a box", "Foster's drift inside the box"),
     )
 
 
-class Derived(NamedTuple):
-    mean: Bracket
-    stationary: bool
-
-
-def _feller(chain: Chain) -> str | None:
+def _continuity(chain: Chain) -> str | None:
+    """How the step is known to be continuous in the state, if it is."""
     if chain.integer.all():
         return "the states are integers"
     try:
@@ -83,37 +78,57 @@ def _feller(chain: Chain) -> str | None:
         return None
 
 
-def derive(chain: Chain, question: Poisson, section: PoissonSection, audit: Audit) -> Derived:
-    chain = audit.domain(chain, section, [question.reward])
-    reward = counted_reward(chain, question, section.ahead)
-    build = functools.partial(residual, chain, reward, ONE)
-    sides = residuals.establish(chain, section.residuals, build, ONE, audit)
-    if len(sides) < 2:
-        raise NotCertified("the bracket lacks a side")
-    least, most = extent(question.reward, premises.support_of(chain))  # an average lies between
-    lower, upper = max(-sides["lower"].bound, least), min(sides["upper"].bound, most)
-    if not lower <= upper:
-        raise NotCertified("the bracket is empty")
-    recurrent = "the domain is compact" if chain.bounded else None
-    if section.foster is not None:
-        z = audit.witness(section.foster.witness, chain)
-        outside, _ = audit(chain, foster_inequality(chain, reward, z), section.foster.proof)
-        if z.exponential or not (z.bounded_below and outside < 0):
-            raise NotCertified("Foster's criterion does not hold")
-        recurrent = f"Foster's drift is at most {outside!r} outside a bounded box"
-    continuous = _feller(chain)
-    if stationary := bool(recurrent and continuous):
-        audit.premises.append(("A stationary law exists", f"{continuous}, and {recurrent}"))
-    return Derived(Bracket(lower + 0.0, upper + 0.0), stationary)
+def prove_premises(chain: Chain, question: Poisson) -> list[Premise]:
+    return premises.closed(chain, [question.reward])
 
 
-def check(model: Reader, section: PoissonSection, audit: Audit) -> list[str]:
-    """Derive the section's claims again, and put each into words."""
-    if section.mean is None:
-        raise InputError("the section on Poisson's equation claims nothing")
-    derived = derive(model.chain, section.question(model), section, audit)
-    if section.stationary and not derived.stationary:
-        raise NotCertified("the evidence does not show that a stationary law exists")
-    name = "the long-run average reward, from every start,"
-    exists = ["a stationary law exists, and its mean reward lies in that bracket"]
-    return [residuals.implied(name, section.mean, derived.mean), *exists * section.stationary]
+class PoissonSection(Section):
+    """The claims are `mean`, that a stationary law exists, and that it is the only one."""
+
+    STREAM = 2
+    reward: Index
+    ahead: bool = False
+    residuals: list[Residual]
+    foster: Drift | None
+    mean: Interval | None = None
+    stationary: bool = False
+    unique: bool = False
+
+    def question(self, model: Reader) -> Poisson:
+        return Poisson(reward=model(self.reward, model.chain.x + model.chain.z))
+
+    def derive(self, model: Reader, audit: Audit) -> Derivation:
+        chain, question = model.on(self.domain), self.question(model)
+        audit.premises += prove_premises(chain, question)
+        reward = counted_reward(chain, question, self.ahead)
+        sides = residuals.establish(chain, self.residuals, reward, ONE, ONE, audit)
+        if len(sides) < 2:
+            raise NotCertified("the bracket lacks a side")
+        least, most = extent(question.reward, premises.support_of(chain))  # it holds any average
+        lower, upper = max(-sides["lower"].bound, least), min(sides["upper"].bound, most)
+        (bracket,) = intervals(Box(np.array([lower]), np.array([upper])))
+        recurrent = "the domain is compact" if chain.bounded else None
+        if self.foster is not None:
+            z = self.foster.witness.load(len(chain.axes))
+            inequality = foster_inequality(chain, reward, z)
+            outside, _ = audit.everywhere(chain, inequality, self.foster.proof)
+            if z.exponential or not (z.least > -math.inf and outside < 0):
+                raise NotCertified("Foster's criterion does not hold")
+            recurrent = f"Foster's drift is at most {outside!r} outside a bounded box"
+        continuous = _continuity(chain)
+        if stationary := bool(recurrent and continuous):
+            audit.premises.append(("A stationary law exists", f"{continuous}, and {recurrent}"))
+        rate = audit.lemmas.get("convergence")
+        if unique := stationary and isinstance(rate, Section) and rate.domain == self.domain:
+            audit.premises.append(("It is the only one", "by the bound on convergence"))
+        return Derivation(self.claiming(mean=bracket, stationary=stationary, unique=unique))
+
+    def findings(self, derived: Self, model: Reader) -> list[str]:
+        if self.mean is None or derived.mean is None:
+            raise InputError("the section on Poisson's equation claims nothing")
+        found = [self.mean.implied_by(derived.mean, "the long-run average reward from any start")]
+        if self.stationary:
+            found.append(require(derived.stationary, "a stationary law whose mean lies there too"))
+        if self.unique:
+            found.append(require(derived.unique, "no other stationary law"))
+        return found

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
 from certify.core import NotCertified
 from certify.core.engines import Inequality, mean
-from certify.core.evidence import Audit, Drift, Interval
+from certify.core.evidence import Audit, Drift
 from certify.core.graph import Node
-from certify.core.interval import Bracket
-from certify.core.model import Chain, support_of
+from certify.core.model import Chain, drift, support_of
 from certify.core.witnesses import Witness
 
 SideName = Literal["upper", "lower"]
@@ -40,28 +40,25 @@ def residual_inequality(
 def establish(
     chain: Chain,
     residuals: Sequence[Residual],
-    residual: Callable[[Witness], Node],
+    g: Node,
+    h: Node,
     active: Node,
     audit: Audit,
 ) -> dict[SideName, Side]:
-    """An upper witness must be bounded below, and a lower one above, so that the comparison with
+    """Bounds on E[g + h v(X_1)] - v at every active state.
+
+    An upper witness must be bounded below, and a lower one above, so that the comparison with
     the true solution needs no control of its growth."""
     found = {}
     for item in residuals:
-        v = audit.witness(item.witness, chain)
-        bounds = audit(
-            chain, residual_inequality(chain, residual(v), active, item.sides), item.proof
+        v = item.witness.load(len(chain.axes))
+        bounds = audit.everywhere(
+            chain,
+            residual_inequality(chain, drift(chain, v.at, g, h), active, item.sides),
+            item.proof,
         )
         for side, bound in zip(item.sides, bounds, strict=True):
-            if v.exponential or not (v.bounded_below if side == "upper" else v.bounded_above):
+            if v.exponential or not (v.least > -math.inf if side == "upper" else v.bounded_above):
                 raise NotCertified(f"the {side} witness grows in the wrong direction")
             found[side] = Side(v, bound)
     return found
-
-
-def implied(name: str, stated: Interval, derived: Bracket) -> str:
-    """The claim in words, if the derived bracket lies within the stated one."""
-    claim = f"{stated.lower!r} <= {name} <= {stated.upper!r}"
-    if not (stated.lower <= derived.lower and derived.upper <= stated.upper):
-        raise NotCertified(f"the evidence does not give {claim}")
-    return claim

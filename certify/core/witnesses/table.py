@@ -26,7 +26,7 @@ from certify.core.model import Axis
 
 
 @dataclass(frozen=True)
-class Witness:
+class TableWitness:
     """s(x) = table(x) + sum over k and i of tail[k - 1] * distance_i(x)^k, or exp(s(x)).
 
     The table is interpolated on the knots and constant beyond them; with no knots it is one number.
@@ -39,8 +39,8 @@ class Witness:
     exponential: bool = False
 
     @staticmethod
-    def flat(value: float = 0.0, exponential: bool = True) -> Witness:
-        return Witness((), Table(value), (), exponential)
+    def flat(value: float = 0.0, exponential: bool = True) -> TableWitness:
+        return TableWitness((), Table(value), (), exponential)
 
     def _distances(self, axes: Sequence[Axis], y: Sequence[Node]) -> list[Node]:
         beyond = []
@@ -83,17 +83,13 @@ class Witness:
         )
 
     @property
-    def bounded_below(self) -> bool:
-        return all(coefficient >= 0 for coefficient in self.tail)
-
-    @property
     def bounded_above(self) -> bool:
         return all(coefficient <= 0 for coefficient in self.tail)
 
     @property
     def least(self) -> float:
         """A lower bound on s."""
-        return float(self.values.values.min()) if self.bounded_below else -np.inf
+        return float(self.values.values.min()) if min(self.tail, default=0) >= 0 else -np.inf
 
     def describe(self) -> str:
         if not self.knots:

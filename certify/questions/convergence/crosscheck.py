@@ -127,17 +127,15 @@ class Coupling:
 
 
 def distance_plot(
-    coupling: Coupling | None,
-    geometric: Sequence[GeometricBound] = (),
-    polynomial: Sequence[PolynomialBound] = (),
-    steps: int | None = None,
+    coupling: Coupling | None, bounds: Sequence[Bound], steps: int | None
 ) -> tuple[Plot, ...]:
     """The certified bounds and the simulated distances, if there are any."""
     n = coupling.n if coupling else np.linspace(0, steps or _MARKS, _MARKS)
     curves, caption = [], "The distance to stationarity against n."
-    if geometric:
+    if geometric := [bound for bound in bounds if isinstance(bound, GeometricBound)]:
         envelope = np.min([_curve(bound, n) for bound in geometric], axis=0)
         curves.append(Curve("certified geometric bound", n, envelope))
+    polynomial = [bound for bound in bounds if isinstance(bound, PolynomialBound)]
     curves += [Curve(f"certified, order {p.order}", n, _curve(p, n)) for p in polynomial]
     if coupling:
         seen = coupling.mean_distance > 1e-9 * coupling.mean_distance.max()

@@ -12,7 +12,8 @@ from certify.core import runtime
 from certify.core.graph import jacobian, mask
 from certify.core.model import Chain
 from certify.questions.convergence.geometric import Search
-from certify.results import ConvergenceAnswer, Estimate
+from certify.questions.convergence.result import ConvergenceResult
+from certify.results import Estimate
 from certify.simulation.contraction import FASTEST_DECAY, Tangents
 from certify.simulation.estimates import AGREEMENT, RESOLUTION, Doubt, Finding, supported, within
 from certify.simulation.points import PointProgram
@@ -55,7 +56,7 @@ def estimated_decay(search: Search, learned: float | None = None) -> Finding:
     return supported(within(found, search.decay, math.inf) if search.decay else found)
 
 
-def with_rate(answer: ConvergenceAnswer, decay: Finding) -> ConvergenceAnswer:
+def with_rate(answer: ConvergenceResult, decay: Finding) -> ConvergenceResult:
     if isinstance(decay, Doubt):
         return replace(answer, grade="none", reason=decay.reason, advice=decay.advice)
     rate = math.exp(-decay.value)

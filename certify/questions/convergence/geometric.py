@@ -14,16 +14,22 @@ from certify.core import Floats, LimitReached, NotCertified, runtime
 from certify.core.evidence import Drift, StoredWitness
 from certify.core.graph import Table
 from certify.core.interval import Box
-from certify.core.model import Chain, Convergence, draw
+from certify.core.model import Chain, draw
 from certify.core.tape import Program
-from certify.core.theorems.convergence import Geometric, drift_inequality, length_inequality
+from certify.core.theorems.convergence import (
+    Convergence,
+    Geometric,
+    drift_inequality,
+    length_inequality,
+)
 from certify.core.theorems.norms import Norm
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 from certify.learn.drift import Fit, contraction_terms, frontier
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.convergence.choice import Candidate
-from certify.questions.task import Attempt, Task
+from certify.questions.task import Task
+from certify.search.attempt import Attempt
 from certify.search.cover import Goal
 from certify.simulation.frame import Frame
 from certify.simulation.pilot import Pilot
@@ -44,7 +50,7 @@ class Option:
     """A witness, with the -log r and the inf (V - KV) that a spot check suggests."""
 
     norm: Norm
-    witness: Witness
+    witness: TableWitness
     decay: float
     floor: float
 
@@ -143,7 +149,7 @@ class Search:
                 self.best = candidate.norm, fit
         return fits
 
-    def estimated_length(self, norm: Norm, V: Witness) -> float:
+    def estimated_length(self, norm: Norm, V: TableWitness) -> float:
         inequality = length_inequality(self.chain, self.question, norm, V)
         support, rng = inequality.support, self.task.rng
         x = self.frame.states(rng.integers(3, size=(self.frame.d, 32)) / 2)
@@ -153,7 +159,7 @@ class Search:
         )
         return float(values.anchor.reshape(32, -1).mean(axis=1).max())
 
-    def length(self, norm: Norm, V: Witness, sampled: bool) -> Attempt:
+    def length(self, norm: Norm, V: TableWitness, sampled: bool) -> Attempt:
         slack = 0.01 * self.estimated_length(norm, V) + 1e-12
         inequality = length_inequality(self.chain, self.question, norm, V)
         return self.task.attempt(inequality, [Goal(-math.inf, slack)], 0.05, sampled)
@@ -262,7 +268,7 @@ def flat_option(chain: Chain, norm: Norm, states: Floats, task: Task) -> Option:
     if len(means) > 1:
         means = np.sqrt(np.linalg.eigvalsh(means.T.reshape(-1, len(states), len(states))).clip(0))
     rate = max(float(means.max()), 1e-3)
-    return Option(norm, Witness.flat(), -math.log(rate), 1 - rate)
+    return Option(norm, TableWitness.flat(), -math.log(rate), 1 - rate)
 
 
 def frozen(norm: Norm, fit: Fit) -> Option:

@@ -9,10 +9,10 @@ import numpy as np
 from certify.core import Floats, NotCertified
 from certify.core.engines import Scores
 from certify.core.interval import Box
-from certify.core.model import Chain, Convergence, Support, draw
-from certify.core.theorems.convergence import drift_inequality, length_inequality
+from certify.core.model import Chain, Support, draw
+from certify.core.theorems.convergence import Convergence, drift_inequality, length_inequality
 from certify.core.theorems.norms import Norm
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 from certify.learn.drift import contraction_terms
 from certify.questions.task import Task
 from certify.results import numbers
@@ -33,7 +33,7 @@ _FAR_STEPS, _FAR_FACTOR = 24, 1e40  # paths that grow by this factor in so many 
 def infinite_distance(chain: Chain, question: Convergence, task: Task) -> None:
     if chain.bounded:
         return
-    inequality = length_inequality(chain, question, Norm(kind="l1"), Witness.flat())
+    inequality = length_inequality(chain, question, Norm(kind="l1"), TableWitness.flat())
     if math.isinf(task.attempt(inequality, [Goal(1e300, 1.0)], 0.002, sampled=False).bounds[0]):
         reason = "no finite bound was found on the mean length of the first step"
         if heavy := lacking_moment(chain, degree=1):
@@ -94,10 +94,12 @@ def no_contraction(decay: Finding) -> NotCertified:
 
 def _mean_contraction(chain: Chain, norm: Norm, state: Floats) -> float:
     """A lower bound on E Df at a state, or NaN where the noise cannot be partitioned."""
-    scores = Scores(drift_inequality(chain, norm, Witness.flat(), False), sampled=False)
-    if not scores.affordable:
+    scores = Scores(drift_inequality(chain, norm, TableWitness.flat(), False), sampled=False)
+    if not affordable(scores):
         return math.nan
-    return float(scores(Box.point(state[:, None]), np.array([_DEEP_LEVEL]), None).value.low[0, 0])
+    return float(
+        scores.enclose(Box.point(state[:, None]), np.array([_DEEP_LEVEL]), GUIDE).low[0, 0]
+    )
 
 
 def drift_fails(chain: Chain, norm: Norm, cell: Box, task: Task) -> NotCertified:

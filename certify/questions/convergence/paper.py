@@ -11,7 +11,8 @@ import numpy as np
 from certify.case.opaque import TRACE_IT, UNTRACED, Opaque
 from certify.core import Floats, InputError, NotCertified, runtime
 from certify.core.graph import Node
-from certify.core.model import Chain, Convergence
+from certify.core.model import Chain
+from certify.core.theorems.convergence import Convergence
 from certify.core.theorems.norms import Norm
 from certify.learn.drift import contraction_terms
 from certify.learn.paper import samples
@@ -20,16 +21,15 @@ from certify.learn.paper.samples import U, uniform
 from certify.learn.transitions import Transitions
 from certify.questions.convergence import section4
 from certify.questions.convergence.conclusion import conclude
-from certify.questions.convergence.draft import prepare
 from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Option, Search
-from certify.questions.outlook import NO_COVER
+from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.convergence.solve import prepare
+from certify.questions.interface import Proposal
 from certify.questions.pictures import Function, guarded, picture
-from certify.questions.task import SKIPPED, Draft, Task, uncertified
-from certify.results import ConvergenceAnswer
+from certify.questions.task import Task
 from certify.simulation.contraction import Tangents
 from certify.simulation.estimates import measured
-from certify.simulation.frame import LARGEST_WITNESS
 from certify.simulation.stepper import Stepper
 
 _ADVICE = "Raise `--effort`, try another `--norm`, or leave out `--method paper`."
@@ -61,10 +61,7 @@ def _verify(search: Search, norm: Norm, Df: Node, V: Function, least: float) -> 
     chain, frame, rng = search.chain, search.frame, search.task.rng
     if isinstance(chain, Opaque):
         raise NotCertified(UNTRACED, TRACE_IT)
-    if search.task.settings.estimate:
-        raise NotCertified(SKIPPED)
-    if frame.d > LARGEST_WITNESS:
-        raise NotCertified(NO_COVER.format(d=frame.d))
+    search.task.require_cells(chain)
     if least <= 0:
         raise NotCertified(f"the learned V is not positive: it reaches {least:.3g}", _ADVICE)
     x = np.hstack([frame.points(1024, rng), frame.near_faces(256, rng)])
@@ -81,7 +78,7 @@ def _verify(search: Search, norm: Norm, Df: Node, V: Function, least: float) -> 
     raise NotCertified(f"KV < V was not shown for the learned V near {chain.place(worst)}", _ADVICE)
 
 
-def draft(chain: Chain, question: Convergence, task: Task) -> Draft:
+def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     if task.settings.norm == "quadratic":
         raise InputError("--method paper fits no quadratic norm; choose l1, l2 or linf")
     if not chain.bounded:
@@ -101,7 +98,7 @@ def draft(chain: Chain, question: Convergence, task: Task) -> Draft:
         theorem = f"r = {rate:.6g} (gap {1 - rate:.3g}) and C = {C:.3g}"
     learned = {"V (estimate)": V}
     difference = {"KV - V (estimate)": lambda x: _difference(search, Df, V, x)}
-    answer = ConvergenceAnswer(
+    answer = ConvergenceResult(
         grade="none" if rate is None else "estimate",
         tolerance=question.tolerance,
         facts=(
@@ -137,5 +134,5 @@ def draft(chain: Chain, question: Convergence, task: Task) -> Draft:
     try:
         _verify(search, norm, Df, V, found.least)
     except NotCertified as failure:
-        answer = uncertified(answer, failure)
+        answer = answer.failing(failure)
     return conclude(search, answer, None, [], [])

@@ -11,7 +11,7 @@ from certify.core.evidence import Drift, StoredWitness
 from certify.core.graph import jacobian
 from certify.core.theorems.convergence import Link, link_inequality
 from certify.core.theorems.norms import Norm
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
@@ -27,7 +27,7 @@ def _sequence(search: Search, norm: Norm) -> Iterator[tuple[Link, tuple[str, str
     Df = norm.lipschitz(jacobian(chain.f, chain.x))
     data = Transitions.sample(chain, [Df], x, 384 if frame.d == 1 else 48, task.rng)
     equation, slack = Equation(data, data.terms[0]), search.slack
-    previous, demand = Witness.flat(), np.ones(x.shape[1])
+    previous, demand = TableWitness.flat(), np.ones(x.shape[1])
     for order in range(1, max(search.question.orders) + 1):
         model = equation.dominate(family, demand, 0.1 if frame.d == 1 else 0.001, 0.02).model
         V = model.freeze(least=demand.min() / 2)

@@ -12,7 +12,7 @@ from certify.learn.drift import Fit, contraction_terms
 from certify.questions.convergence import obstacles
 from certify.questions.convergence.choice import Candidate, uniform_jacobian
 from certify.questions.convergence.geometric import Search, flat_option, frozen
-from certify.questions.outlook import NO_COVER
+from certify.questions.outlook import too_many_dimensions
 from certify.simulation.frame import LARGEST_WITNESS
 
 _ANY_RATE = 1e-6  # a law with an exponential moment has one of this order, in its own units
@@ -68,8 +68,8 @@ def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
         with search.within_limits():
             _constant_witness(search, ranked)
     settled = uniform or (d > LARGEST_WITNESS and bool(search.verified))
-    if d > LARGEST_WITNESS and not settled:
-        runtime.current().progress(f"{NO_COVER.format(d=d)}; going on for an estimate")
+    if not settled and (limit := too_many_dimensions(search.chain)):
+        runtime.current().progress(f"{limit}; going on for an estimate")
     for k, candidate in enumerate(ranked[: 1 if d > 2 or settings.estimate else 2]):
         gain = not settled and candidate.expected_decay > (1.5 if k else 1.03) * search.decay
         if gain or (settings.learner == "network" and not k):
@@ -83,10 +83,8 @@ def why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified, 
     chain, task = search.chain, search.task
     if search.limit:
         return search.limit, False
-    if search.frame.d > LARGEST_WITNESS and fit:
-        return NotCertified(
-            NO_COVER.format(d=search.frame.d) + ", and a constant V was not verified"
-        ), False
+    if fit and (limit := too_many_dimensions(chain)):
+        return NotCertified(f"{limit}, and a constant V was not verified"), False
     if search.failed is None:
         worst = search.pilot.centre if fit is None else fit.worst
         return obstacles.drift_fails(chain, norm, Box.point(worst[:, None]), task), True

@@ -23,7 +23,8 @@ from certify.core.graph import (
     total,
     walk,
 )
-from certify.core.model import Chain, Density
+from certify.core.model import Chain
+from certify.core.theorems.density import Density
 
 Inverse = tuple[dict[Node, Node], Node]  # each noise input in terms of (x, y), and |det df/dz|
 

@@ -9,15 +9,14 @@ import numpy as np
 
 from certify.core import runtime
 from certify.core.engines import Scores
-from certify.core.evidence import StoredWitness
+from certify.core.evidence import StoredWitness, stored_domain
 from certify.core.interval import Box
-from certify.core.model import Chain, Density
+from certify.core.model import Chain
 from certify.core.theorems import density as theorem
-from certify.core.theorems.density import DensitySection, Grid, Kernel
-from certify.questions.density.kernel import vet_mass
-from certify.questions.outlook import admit_density
+from certify.core.theorems.density import Density, DensitySection, Grid, Kernel
+from certify.questions.density.kernel import doeblin_constant, vet_mass
 from certify.questions.pictures import Function
-from certify.questions.task import Task, domain_of
+from certify.questions.task import Task
 from certify.simulation.frame import Frame
 
 _BUDGET = 2e8  # interval instructions, at effort 1, after which a grid is not refined again
@@ -39,29 +38,29 @@ def _refine(
     finest = _SPLITS_PER_AXIS * len(chain.axes) + math.log2(task.settings.effort)
     while True:
         cells = grid.cells(chain)
-        found = theorem.enclose(scores, cells, grid.level)
-        reached = measure(cells, found.value)
+        found = assess(scores, cells, np.full(cells.size, grid.level))
+        reached = measure(cells, found.value.rows(0))
         stalled = reached > 0.9 * least and grid.level > best.level
         if reached <= least:
             best, least = grid, reached
-        left -= found.work.sum()
+        left -= found.operations.sum()
         spent = left < 0 or runtime.current().expired
         if least <= aim or spent or len(grid.splits) >= min(finest, theorem.MOST_SPLITS):
             return best
-        blame = np.nan_to_num(found.state_error, posinf=1e100).sum(axis=1)
-        deepen = found.noise_error.sum() > blame.sum() and not stalled
+        errors = np.nan_to_num(found.state_error, posinf=1e100).sum(axis=1)
+        deepen = found.noise_error.sum() > errors.sum() and not stalled
         if deepen and grid.level + 2 <= theorem.HIGHEST_LEVEL:
             grid = Grid(splits=grid.splits, level=grid.level + 2)
         else:
-            halvings = np.bincount(grid.splits, minlength=len(blame))
-            axis = int(((blame + 1e-200) * 0.9**halvings).argmax())
+            halvings = np.bincount(grid.splits, minlength=len(errors))
+            axis = int(((errors + 1e-200) * 0.9**halvings).argmax())
             grid = Grid(splits=[*grid.splits, axis], level=grid.level)
 
 
 def gather(kernel: Kernel, question: Density, function: Function, task: Task) -> DensitySection:
     """A section that claims nothing yet."""
     chain, d = kernel.chain, len(kernel.chain.axes)
-    aim = admit_density(kernel) * (5e-4 if d == 1 else 1e-2) / task.settings.effort
+    aim = doeblin_constant(kernel) * (5e-4 if d == 1 else 1e-2) / task.settings.effort
     volume = float(np.prod(chain.high - chain.low))
     frame = Frame.of(chain.axes, chain.low, chain.high)
     w = frame.freeze(lambda x: np.maximum(function(x), 0) * volume, (), exponential=False)
@@ -85,7 +84,7 @@ def gather(kernel: Kernel, question: Density, function: Function, task: Task) ->
         residual = _refine(chain, kernel.image(w, residual=True), looseness, aim, 6, task)
     return DensitySection(
         grade="proved",
-        domain=domain_of(chain),
+        domain=stored_domain(chain),
         kernel=task.write(kernel.p),
         at=[list(map(float, state)) for state in question.at],
         witness=StoredWitness.of(w),

@@ -8,11 +8,13 @@ import numpy as np
 
 from certify.core import Floats, InputError, NotCertified
 from certify.core.interval import Box
-from certify.core.model import Chain, Density, premises
-from certify.core.theorems.density import Grid, Kernel, enclose
+from certify.core.model import Chain, Maximiser, premises
+from certify.core.theorems.density import Density, Grid, Kernel, enclose
 from certify.questions.density.derived import transition_density
+from certify.questions.outlook import too_many_dimensions
 
 _ROUNDING = 1e-9
+_SIGN_BOXES = 20_000  # in the search for a negative value
 
 
 def wrong_mass(chain: Chain, state: Floats, amount: str) -> InputError:
@@ -36,21 +38,41 @@ def _probe_mass(kernel: Kernel) -> None:
     cells = Grid(splits=[k % len(chain.axes) for k in range(4)], level=0).cells(chain)
     states = Box.point(cells.anchor)
     for level in (16, 28):
-        mass = enclose(scores, states, level).value
+        mass = enclose(scores, states, level, GUIDE)
         vet_mass(chain, states, mass)
         states = states.columns([np.abs(mass.anchor - 1).argmax()])
 
 
-def admit_kernel(chain: Chain, question: Density) -> Kernel:
+def checked_kernel(chain: Chain, question: Density) -> Kernel:
     kernel = Kernel(chain, transition_density(chain, question))
     if question.kernel is None:
         with contextlib.suppress(NotCertified):  # only a step proved to leave the domain is refused
             premises.invariant(chain)
         return kernel
-    pair, value = kernel.lowest()
-    if value < -_ROUNDING:
-        place = kernel.pairs.place(pair)
+    lowest = Maximiser(-kernel.joint, kernel.support)(kernel.support.whole, 0.0, _SIGN_BOXES)
+    if (value := -float(lowest.attained[0])) < -_ROUNDING:
+        place = kernel.pairs.place(lowest.point[:, 0])
         raise InputError(f"[density] kernel: it is negative, about {value:.6g}, at {place}")
     if chain.bounded:
         _probe_mass(kernel)
     return kernel
+
+
+def doeblin_constant(kernel: Kernel) -> float:
+    """It raises NotCertified unless a density's premises hold."""
+    kernel.prove_premises()
+    if limit := too_many_dimensions(kernel.chain):
+        raise limit
+    return kernel.doeblin()
+
+
+def outlook(chain: Chain, question: Density) -> str:
+    try:
+        kernel = checked_kernel(chain, question)
+    except NotCertified as failure:
+        return f"No answer: {failure}."
+    try:
+        e = doeblin_constant(kernel)
+    except NotCertified as failure:
+        return f"An estimate only: {failure}."
+    return f"The premises hold, with a Doeblin constant near {e:.3g}. The grade can be `proved`."

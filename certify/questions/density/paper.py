@@ -8,22 +8,21 @@ from functools import partial
 import numpy as np
 
 from certify.core import Floats, LimitReached, NotCertified, runtime
-from certify.core.certificate.format import AnySection
-from certify.core.evidence import Audit
-from certify.core.model import Chain, Density
+from certify.core.model import Chain
+from certify.core.theorems.density import Density
 from certify.learn.density import fine_rule
 from certify.learn.paper import samples
 from certify.learn.paper.adam import train
 from certify.questions import paper as shared
-from certify.questions.density.draft import conclude
-from certify.questions.density.kernel import admit_kernel
+from certify.questions.density.kernel import checked_kernel
+from certify.questions.density.solve import conclude
 from certify.questions.density.survey import frame_for
-from certify.questions.task import Draft, Task
-from certify.results import Answer
+from certify.questions.interface import Proposal
+from certify.questions.task import Task
 
 
-def draft(chain: Chain, question: Density, task: Task) -> Draft:
-    kernel, frame = admit_kernel(chain, question), frame_for(chain, question, task)
+def solve(chain: Chain, question: Density, task: Task) -> Proposal:
+    kernel, frame = checked_kernel(chain, question), frame_for(chain, question, task)
     pin = frame.centre[:, None]
     states = partial(samples.uniform, frame, rng=task.rng)
     sample = partial(samples.balance, chain, kernel.p, frame, pin, rng=task.rng)
@@ -43,12 +42,5 @@ def draft(chain: Chain, question: Density, task: Task) -> Draft:
     except NotCertified as failure:
         raise NotCertified(str(failure), shared.ADVICE) from None
 
-    def labelled(answer: Answer) -> Answer:
-        return replace(answer, facts=(*shared.facts(3, how, bounded=True), *answer.facts))
-
-    def finish(audit: Audit) -> tuple[Answer, AnySection]:
-        assert found.conclude is not None
-        answer, section = found.conclude(audit)
-        return labelled(answer), section
-
-    return Draft(labelled(found.answer), found.section, finish)
+    facts = (*shared.facts(3, how, bounded=True), *found.answer.facts)
+    return replace(found, answer=replace(found.answer, facts=facts))

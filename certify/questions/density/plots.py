@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
 from certify.core import Floats
 from certify.core.interval import Box
-from certify.core.theorems.density import Derived
 from certify.questions.pictures import Function, picture, slice_states
 from certify.results import Curve, Plot
 from certify.simulation.frame import Frame
@@ -28,10 +28,9 @@ def plots(
     function: Function,
     sample: Floats,
     source: str,
-    derived: Derived | None = None,
-    level: int = 0,
+    enclose: Callable[[Floats], Box] | None = None,
 ) -> tuple[Plot, ...]:
-    """`source` says what was simulated, and `level` how closely the bracket is enclosed."""
+    """`source` says what was simulated, and `enclose` gives the certified bracket."""
     functions, count = {_ESTIMATE: function}, 201 if frame.d == 1 else 21
     extra: tuple[Curve, ...] = ()
     caption = "The stationary density"
@@ -45,9 +44,9 @@ def plots(
             tuple(np.searchsorted(line[1:-1], row) for line, row in zip(edges, x, strict=True))
         ]
     further: tuple[Plot, ...] = ()
-    if derived:
+    if enclose:
         lines, x = slice_states(frame, count)
-        bracket: Box = derived.brackets(x, level)
+        bracket = enclose(x)
         if frame.d == 1:
             extra = (
                 Curve("certified bracket", lines[0], bracket.low, "band", bracket.high),

@@ -9,11 +9,12 @@ import numpy as np
 from certify.core import Floats, Ints, NotCertified, runtime
 from certify.core.graph import Node
 from certify.core.interval import Box
-from certify.core.model import Chain, Density
+from certify.core.model import Chain
+from certify.core.theorems.density import Density
 from certify.learn.density import rule, tabulate
 from certify.questions.density.derived import transition_density
 from certify.questions.density.kernel import wrong_mass
-from certify.questions.task import Task, columns
+from certify.questions.task import Task
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.pilot import PILOT_PATHS, UNSETTLED, settle
 from certify.simulation.stepper import Stepper
@@ -150,7 +151,7 @@ def frame_for(chain: Chain, question: Density, task: Task) -> Frame:
     if chain.bounded:
         return Frame.of(chain.axes, chain.low, chain.high)
     runtime.current().progress("simulating")
-    include = columns(chain, [*question.at, *zip(*question.region or (), strict=True)])
+    include = chain.columns([*question.at, *zip(*question.region or (), strict=True)])
     if question.kernel is None:
         return _from_step(chain, include, task)
     return _from_kernel(chain, transition_density(chain, question), question, include)

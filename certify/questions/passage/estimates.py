@@ -10,9 +10,9 @@ from certify.core.model import enclosure, support_of
 from certify.core.theorems.passage import plain_range, transition
 from certify.questions.passage.excursions import Excursions
 from certify.questions.passage.problem import Problem
+from certify.questions.passage.result import PassageResult
 from certify.questions.pictures import Function
-from certify.questions.task import columns
-from certify.results import Estimate, FunctionAnswer
+from certify.results import Estimate
 from certify.simulation.estimates import (
     MAY_BE_INFINITE,
     Doubt,
@@ -105,11 +105,11 @@ def estimates(
     second: Function | None = None,
     residual: float = 0.0,
     as_learned: bool = False,
-) -> FunctionAnswer:
+) -> PassageResult:
     """`second` is another fit, which measures the error of u. Without it the values come from
     simulation or, with `as_learned`, are u's own with their distance from simulation."""
     chain, question, task = problem.chain, problem.question, problem.task
-    at = columns(chain, question.at)
+    at = chain.columns(question.at)
     values, live = u(at).tolist(), np.flatnonzero(problem.running(at))
     found: list[Finding] = [Estimate(value, 0.0) for value in values]
     wrong, scale = False, 0.0
@@ -137,7 +137,7 @@ def estimates(
         scale = max(scale, size)
     doubts = [own for own in found if isinstance(own, Doubt)]
     empty = bool(doubts) and len(doubts) == len(live)
-    return FunctionAnswer(
+    return PassageResult(
         grade="none" if empty else "estimate",
         reason=f"u has no estimate: {doubts[0].reason}" if empty else None,
         advice=doubts[0].advice if empty else None,

@@ -11,13 +11,13 @@ from certify.core.evidence import Drift, StoredWitness
 from certify.core.graph import ONE, Node
 from certify.core.theorems import passage as theorems
 from certify.core.theorems.residuals import Side
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.learn.transitions import Transitions
 from certify.questions import sides
 from certify.questions.passage.problem import Problem
-from certify.questions.task import Attempt, columns
+from certify.search.attempt import Attempt
 from certify.search.cover import Goal
 
 WIDTH = 0.009  # the relative width aimed at
@@ -41,7 +41,7 @@ class Trapped(NotCertified):
 
 def _lyapunov(
     problem: Problem, family: Family, data: Transitions, demand: Node
-) -> tuple[Witness, Attempt]:
+) -> tuple[TableWitness, Attempt]:
     """The least w solves an equation. Where that is too rough to fit, a larger w will do."""
     slack = 0.1 if problem.frame.d == 1 else 0.3
     for tight in (1.0, 1e-4) if problem.enclosed else (1e-2, 1e-4):
@@ -66,7 +66,7 @@ def _lyapunov(
         problem.chain,
         None if problem.enclosed else "Give a `region` that holds the states that matter.",
     )
-    at = columns(problem.chain, problem.question.at)
+    at = problem.chain.columns(problem.question.at)
     usual = problem.follow(at[:, problem.running(at)][:, :1].repeat(32, axis=1), _TRAP_WORK / 20)
     if problem.running(state).all() and not usual.unfinished.any():
         paths = problem.follow(state.repeat(32, axis=1), _TRAP_WORK)
@@ -78,7 +78,7 @@ def _lyapunov(
     raise failure
 
 
-def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
+def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidence:
     """`v` is the learned solution, and `values` its estimates at the states asked for."""
     chain, question, task = problem.chain, problem.question, problem.task
     g, h = theorems.transition(chain, question)
@@ -90,7 +90,7 @@ def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
         w, drift = _lyapunov(problem, family, data, demand)
     e = -drift.bounds[0]
 
-    at = columns(chain, question.at)
+    at = chain.columns(question.at)
     live = problem.running(at)
     times = theorems.brackets(chain, question, w.at(chain.axes, chain.x), at).high[live]
     ratios = np.abs(values[live]) / np.maximum(times, 1)
@@ -101,15 +101,12 @@ def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
     if not problem.enclosed:
         plans = sides.one_sided(equation, family, reward, slack) if simple else []
 
-    def residual(witness: Witness) -> Node:
-        return theorems.residual(chain, g, h, witness)
-
     with runtime.share_of_time(0.7):
         active = ONE - question.until
         proven, _ = sides.prove(
             chain,
             plans,
-            residual,
+            (g, h),
             active,
             0.0,
             slack,
@@ -117,7 +114,7 @@ def gather(problem: Problem, v: Model | Witness, values: Floats) -> Evidence:
             (1.0 if simple else 0.1) / max(len(plans), 1),
         )
     known = {
-        side: Side(item.record.witness.load(), bound)
+        side: Side(item.witness, bound)
         for item in proven
         for side, bound in zip(item.record.sides, item.attempt.bounds, strict=True)
     }

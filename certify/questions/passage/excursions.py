@@ -11,8 +11,8 @@ import numpy as np
 from certify.case.opaque import Opaque
 from certify.core import Bools, Floats, memory, runtime
 from certify.core.graph import ZERO, Node, apply, choose, substitute, variables
-from certify.core.model import Chain, Passage
-from certify.core.theorems.passage import transition
+from certify.core.model import Chain
+from certify.core.theorems.passage import Passage, transition
 from certify.simulation.frame import Frame
 from certify.simulation.stepper import Stepper
 

@@ -8,15 +8,16 @@ from functools import partial
 import numpy as np
 
 from certify.core import Floats, NotCertified, runtime
-from certify.core.model import Chain, Passage
+from certify.core.model import Chain
+from certify.core.theorems.passage import Passage
 from certify.learn.paper import samples
 from certify.learn.paper.adam import Sample, train
 from certify.questions import paper as shared
-from certify.questions.admission import admitted, blamed
-from certify.questions.passage.draft import conclude
+from certify.questions.interface import Proposal
 from certify.questions.passage.estimates import estimates
-from certify.questions.passage.problem import Problem
-from certify.questions.task import Draft, Task
+from certify.questions.passage.problem import Problem, prepare
+from certify.questions.passage.solve import conclude
+from certify.questions.task import Task
 
 _WORK = 3e7  # simulated steps for one set of paths
 
@@ -42,9 +43,8 @@ def _returned(problem: Problem, x: Floats) -> Sample:
     return Sample(paths.reward, paths.discount[None], paths.end[None])
 
 
-def draft(chain: Chain, question: Passage, task: Task) -> Draft:
-    chain, task, obstacle = admitted(chain, question, task)
-    problem = Problem(chain, question, task)
+def solve(chain: Chain, question: Passage, task: Task) -> Proposal:
+    problem = prepare(chain, question, task)
     frame = problem.frame
     states, sample = partial(_running, problem), partial(_returned, problem)
     with runtime.share_of_time(0.6):
@@ -71,4 +71,4 @@ def draft(chain: Chain, question: Passage, task: Task) -> Draft:
     answer = replace(
         answer, facts=shared.facts(1 if problem.enclosed else 4, how, problem.enclosed)
     )
-    return blamed(conclude(problem, shared.witness(frame, v), answer, narrow=False), obstacle)
+    return conclude(problem, shared.witness(frame, v), answer, narrow=False)

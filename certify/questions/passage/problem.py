@@ -11,8 +11,8 @@ from certify.case.opaque import Opaque
 from certify.core import Bools, Floats, NotCertified, runtime
 from certify.core.graph import ZERO, Node, choose
 from certify.core.interval import Box
-from certify.core.model import Chain, Passage, Support
-from certify.core.theorems.passage import transition
+from certify.core.model import Chain, Support
+from certify.core.theorems.passage import Passage, prove_premises, transition
 from certify.learn.breaks import with_breaks
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
@@ -21,7 +21,7 @@ from certify.learn.transitions import Transitions, training_states
 from certify.questions.passage.excursions import Excursions, Follower
 from certify.questions.pictures import Function
 from certify.questions.sides import node_count, second_fit, typical_size
-from certify.questions.task import Task, columns
+from certify.questions.task import Task
 from certify.simulation.estimates import Doubt
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.points import PointProgram
@@ -114,7 +114,7 @@ class Problem:
         if self.enclosed:
             return Frame.of(axes, *box)
         seen = np.hstack(
-            [first_states(chain, self.question, 1, self.task.rng), columns(chain, self.question.at)]
+            [first_states(chain, self.question, 1, self.task.rng), chain.columns(self.question.at)]
         )
         if self.question.region is None:
             x = np.repeat(seen[:, self.running(seen)], 64, axis=1)
@@ -212,3 +212,8 @@ class Problem:
         share = second_fit(self.frame.d)
         second = self._fit(finer * share, share)
         return v, [second, first] if share > 1 else [first, second]
+
+
+def prepare(chain: Chain, question: Passage, task: Task) -> Problem:
+    closed = task.on_closed_domain(chain, lambda candidate: prove_premises(candidate, question))
+    return Problem(closed, question, task)

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from certify.core import runtime
-from certify.core.engines import BLOCK, LOOKS, Paths
+from certify.core.engines import BLOCK, LOOKS
 from certify.core.evidence import Proof
 from certify.core.graph import Node
-from certify.core.theorems.passage import Simulation, brackets
+from certify.core.theorems.passage import Simulation, brackets, paths_from
 from certify.questions.passage.evidence import WIDTH
 from certify.questions.passage.problem import Problem
-from certify.questions.task import columns
 from certify.results import Value
 
 _STEPS = 6e7  # of all the paths from one state, at effort 1
@@ -35,18 +34,18 @@ def _plan(
     """A test of value +- half the width aimed at, if that would narrow a bracket of this width."""
     chain, question, task = problem.chain, problem.question, problem.task
     state = question.at[index]
-    lengths = problem.follow(columns(chain, [state]).repeat(4096, axis=1), budget / 8).steps
+    lengths = problem.follow(chain.columns([state]).repeat(4096, axis=1), budget / 8).steps
     most = min(int(budget / (lengths.mean() * BLOCK)), _MOST_BLOCKS)
     if most < 1:
         return None
     ladder = np.ceil(np.quantile(lengths, 0.99) * 1.4 ** np.arange(8)).clip(1, _LONGEST)
     for steps in ladder.astype(int).tolist():
-        paths = Paths(chain, question, closing, steps)
-        pilot = paths.payoffs(state, 8192, task.rng)
+        paths = paths_from(chain, question, closing, steps, index)
+        pilot = paths.payoffs(8192, task.rng)
         blur = float(np.mean(pilot.high - pilot.low))
         if blur <= 0.02 * WIDTH * abs(value) and (steps >= lengths.max() or width < abs(value)):
             break
-    reach = paths.payoffs(state, 1, None)
+    reach = paths.payoffs(1, None)
     logarithm = math.log(4 * LOOKS * 2 * len(question.at) / (1 - task.settings.confidence))
     counts = BLOCK * np.arange(1, most + 1)
     halves = _MARGIN * float(pilot.anchor.std()) * np.sqrt(2 * logarithm / counts) + blur + doubt
@@ -66,7 +65,7 @@ def _plan(
 def simulations(problem: Problem, closing: Node, values: Sequence[Value]) -> list[Simulation]:
     """Paths cost the grade `proved`, so a bracket that is nearly narrow enough is left alone."""
     chain, question, settings = problem.chain, problem.question, problem.task.settings
-    found = brackets(chain, question, closing, columns(chain, question.at))
+    found = brackets(chain, question, closing, chain.columns(question.at))
     wide = [
         (k, value.estimate, value.error or 0.0, width)
         for k, (value, width) in enumerate(zip(values, found.high - found.low, strict=True))

@@ -1,1 +1,13 @@
 """The question `[poisson]`."""
+
+from functools import partial
+
+from certify.core.theorems.poisson import PoissonSection, prove_premises
+from certify.questions.interface import Kind
+from certify.questions.outlook import outlook_on_cells
+from certify.questions.poisson.keys import PoissonKeys
+from certify.questions.poisson.result import PoissonResult
+
+KIND = Kind(
+    __name__, PoissonKeys, PoissonResult, PoissonSection, partial(outlook_on_cells, prove_premises)
+)

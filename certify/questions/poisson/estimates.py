@@ -13,8 +13,8 @@ from certify.core.graph import mask
 from certify.core.model import enclosure, support_of
 from certify.questions.pictures import Function
 from certify.questions.poisson.problem import Problem
-from certify.questions.task import columns
-from certify.results import Estimate, PoissonAnswer
+from certify.questions.poisson.result import PoissonResult
+from certify.results import Estimate
 from certify.simulation import averages
 from certify.simulation.averages import LongRun
 from certify.simulation.estimates import (
@@ -132,12 +132,12 @@ class _Simulation:
 
 def estimates(
     problem: Problem, first: Solved, second: Solved | None, as_learned: bool = False
-) -> PoissonAnswer:
+) -> PoissonResult:
     """`second` is another fit, which measures the first's error. Without it the values come from
     simulation or, with `as_learned`, are the first's own with their distance from simulation."""
     runtime.current().progress("checking the estimates by simulation")
     chain, question, simulation = problem.chain, problem.question, _Simulation(problem)
-    at = columns(chain, question.at[1:])
+    at = chain.columns(question.at[1:])
     values = [first.mean, first.variance, *first.u(at).tolist()]
     size = float(np.abs(values[2:]).max(initial=0))
     scales = [first.spread, _NO_VARIANCE * first.spread**2, *[size] * at.shape[1]]
@@ -162,7 +162,7 @@ def estimates(
         found = [mean] * len(found)
     wrong = any(map(refutes, simulated[2:], values[2:], scales[2:]))
     u = [found[0] if isinstance(mean, Doubt) else Estimate(0.0, 0.0), *found[2:]]
-    return PoissonAnswer(
+    return PoissonResult(
         grade="none" if isinstance(mean, Doubt) else "estimate",
         reason=f"the mean has no estimate: {mean.reason}" if isinstance(mean, Doubt) else None,
         advice=mean.advice if isinstance(mean, Doubt) else None,

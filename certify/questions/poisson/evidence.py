@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import functools
-
 import numpy as np
 
-from certify.core import NotCertified, runtime
-from certify.core.evidence import Drift, StoredWitness
+from certify.core import runtime
+from certify.core.evidence import Drift, StoredWitness, stored_domain
 from certify.core.graph import ONE
 from certify.core.theorems import poisson as theorems
-from certify.core.theorems.passage import residual
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.questions import sides
-from certify.questions.outlook import NO_COVER
 from certify.questions.poisson.problem import Problem
-from certify.questions.task import SKIPPED, domain_of
 from certify.search.cover import Goal
-from certify.simulation.frame import LARGEST_WITNESS
 
 WIDTH = 0.03  # the relative width aimed at; less where state and noise have few dimensions
 
@@ -40,15 +34,12 @@ def _foster(problem: Problem, equation: Equation, family: Family, level: float) 
 
 
 def gather(
-    problem: Problem, v: Model | Witness, mean: float
+    problem: Problem, v: Model | TableWitness, mean: float
 ) -> tuple[theorems.PoissonSection, list[tuple[str, str]], float]:
     """The section, facts about it, and the reward's typical size. `v` is the learned solution and
     `mean` its estimate."""
     chain, task = problem.chain, problem.task
-    if task.settings.estimate:
-        raise NotCertified(SKIPPED)
-    if problem.frame.d > LARGEST_WITNESS:
-        raise NotCertified(NO_COVER.format(d=problem.frame.d))
+    task.require_cells(chain)
     typical = problem.transitions(problem.pilot.pick(64, task.rng))
     level = float(typical.mean(np.abs(typical.terms[0])).mean()) + 1e-9
     dimensions = problem.frame.d + sum(not noise.law.discrete for noise in chain.noise)
@@ -58,16 +49,17 @@ def gather(
         family = sides.helper_family(v, problem.frame, task)
         equation = problem.equation(family, beyond=True)
         plans = sides.one_sided(equation, family, equation.data.mean(equation.data.terms[0]), slack)
-    build = functools.partial(residual, chain, problem.reward, ONE)
     with runtime.share_of_time(1.0 if chain.bounded else 0.7):
-        proven, failed = sides.prove(chain, plans, build, ONE, mean, slack, task, 1 / len(plans))
+        proven, failed = sides.prove(
+            chain, plans, (problem.reward, ONE), ONE, mean, slack, task, 1 / len(plans)
+        )
     if failed:
         raise failed[0].failure("no finite bound was found on reward + Pv - v", chain)
     if not chain.bounded:
         foster = _foster(problem, equation, family, level)
     section = theorems.PoissonSection(
         grade="statistical",
-        domain=domain_of(chain),
+        domain=stored_domain(chain),
         reward=task.write(problem.question.reward),
         ahead=problem.ahead,
         residuals=[item.record for item in proven],

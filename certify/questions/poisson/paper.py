@@ -9,17 +9,17 @@ import numpy as np
 
 from certify.core import NotCertified, runtime
 from certify.core.model import Chain
-from certify.core.model.chain import Poisson
+from certify.core.theorems.poisson import Poisson
 from certify.learn.paper import samples
 from certify.learn.paper.adam import train
 from certify.learn.transitions import Transitions
 from certify.questions import paper as shared
-from certify.questions.admission import admitted, blamed
+from certify.questions.interface import Proposal
 from certify.questions.pictures import Function
-from certify.questions.poisson.draft import conclude
 from certify.questions.poisson.estimates import Solved, estimates
 from certify.questions.poisson.problem import Problem, prepare
-from certify.questions.task import Draft, Task
+from certify.questions.poisson.solve import conclude
+from certify.questions.task import Task
 from certify.simulation.stepper import Stepper
 
 
@@ -42,10 +42,9 @@ def _moments(problem: Problem, v: Function) -> Solved:
     return Solved(problem.solution(v), mean, variance, spread=float(np.sqrt(spread)))
 
 
-def draft(chain: Chain, question: Poisson, task: Task) -> Draft:
-    chain, task, obstacle = admitted(chain, question, task)
+def solve(chain: Chain, question: Poisson, task: Task) -> Proposal:
     problem = prepare(chain, question, task)
-    frame, rng, stepper = problem.frame, task.rng, Stepper(chain, [question.reward])
+    frame, rng, stepper = problem.frame, task.rng, Stepper(problem.chain, [question.reward])
     states = partial(samples.uniform, frame, rng=rng)
     sample = partial(samples.poisson, stepper, rng=rng)
     size = 2 * float(problem.mean_totals(states(32), 64).std()) or 1.0
@@ -54,4 +53,4 @@ def draft(chain: Chain, question: Poisson, task: Task) -> Draft:
     solved = _moments(problem, v)
     answer = estimates(problem, solved, None, as_learned=True)
     answer = replace(answer, facts=shared.facts(2, how, chain.bounded))
-    return blamed(conclude(problem, shared.witness(frame, v), solved.mean, answer), obstacle)
+    return conclude(problem, shared.witness(frame, v), solved.mean, answer)

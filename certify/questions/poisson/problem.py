@@ -9,15 +9,14 @@ import numpy as np
 from certify.core import Floats, NotCertified, runtime
 from certify.core.graph import ZERO, Node, mask
 from certify.core.model import Chain
-from certify.core.model.chain import Poisson
-from certify.core.theorems.poisson import counted_reward
+from certify.core.theorems.poisson import Poisson, counted_reward, prove_premises
 from certify.learn.breaks import state_jumps, with_breaks
 from certify.learn.family import Family
 from certify.learn.linear import Equation
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.pictures import Function
 from certify.questions.sides import node_count
-from certify.questions.task import Task, columns
+from certify.questions.task import Task
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.pilot import PILOT_PATHS, UNSETTLED, Pilot, settle
 from certify.simulation.points import PointProgram
@@ -75,6 +74,7 @@ class Problem:
 
 
 def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False) -> Problem:
+    chain = task.on_closed_domain(chain, lambda candidate: prove_premises(candidate, question))
     runtime.current().progress("simulating")
     starts = first_states(chain, question, PILOT_PATHS, task.rng)
     with runtime.share_of_time(0.2):
@@ -86,7 +86,7 @@ def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False
             UNSETTLED,
         )
     region = np.array(question.region or np.zeros((len(chain.axes), 0)))
-    frame = pilot.frame(chain, np.hstack([columns(chain, question.at), region]))
+    frame = pilot.frame(chain, np.hstack([chain.columns(question.at), region]))
     jumpy = bool(state_jumps(chain, [question.reward])) and not chain.integer.all()
     ahead = smoothing and jumpy and not question.reward.uses & mask(chain.z)
     frame = with_breaks(frame, chain, [*chain.f, counted_reward(chain, question, ahead)])

@@ -20,7 +20,7 @@ from certify.core.certificate import checker
 from certify.core.certificate.format import dumps
 from certify.core.engines.draws import Draws
 from certify.core.evidence.audit import Audit
-from certify.core.evidence.records import Section
+from certify.core.evidence.section import Section
 
 CONFIRMED, REFUTED, INCONCLUSIVE = "confirmed", "refuted", "inconclusive"
 

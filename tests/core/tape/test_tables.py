@@ -13,7 +13,7 @@ from certify.core.graph.nodes import Table, apply, variables
 from certify.core.interval.box import Box
 from certify.core.model.chain import Axis
 from certify.core.tape.program import Program
-from certify.core.witnesses.table import Witness
+from certify.core.witnesses.table import TableWitness
 
 SHAPES = [(2,), (7,), (33,), (2, 5), (6, 3), (3, 4, 2), (2, 2, 3, 2)]
 
@@ -113,7 +113,7 @@ def test_a_witness_increment_contains_the_exact_one(shape, short):
         return interpolant(knots, values.values, point) + sum(t / 2 + 3 * t * t for t in past)
 
     steps = random_boxes(rng, knots, 30)
-    increment = Witness(knots, values, (0.5, 3.0)).increment(axes, x, y, short)
+    increment = TableWitness(knots, values, (0.5, 3.0)).increment(axes, x, y, short)
     found = Program([increment], x, y).bounds(*map(Box.point, steps))
     for k in range(steps.size):
         change = exact(steps.high[:, k]) - exact(steps.low[:, k])

@@ -9,7 +9,8 @@ import numpy as np
 
 from certify.case.opaque import TRACE_IT, UNTRACED, Opaque
 from certify.core import Floats, LimitReached, NotCertified, runtime
-from certify.core.model import Chain, Convergence
+from certify.core.model import Chain
+from certify.core.theorems.convergence import Convergence, prove_premises
 from certify.core.theorems.norms import Norm
 from certify.learn.drift import Fit, Ratio, contraction_terms
 from certify.learn.transitions import Transitions
@@ -19,11 +20,13 @@ from certify.questions.convergence.conclusion import conclude, starting_states
 from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Search, flat_option
 from certify.questions.convergence.polynomial import links
+from certify.questions.convergence.result import ConvergenceResult
 from certify.questions.convergence.witnesses import seek, why_not
-from certify.questions.outlook import admit
+from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded, picture
-from certify.questions.task import SKIPPED, Draft, Task, uncertified
-from certify.results import ConvergenceAnswer, Plot
+from certify.questions.task import Task
+from certify.results import Plot, Skipped
+from certify.search.domains import closed_domain
 from certify.simulation.estimates import Doubt
 from certify.simulation.frame import LARGEST_WITNESS
 from certify.simulation.pilot import PILOT_PATHS, settle
@@ -50,7 +53,7 @@ def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
 def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
     if not isinstance(chain, Opaque):
-        chain = admit(chain, question)
+        chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
         obstacles.infinite_distance(chain, question, task)
     runtime.current().progress("simulating")
     with runtime.share_of_time(0.2):
@@ -61,7 +64,7 @@ def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     return search
 
 
-def _from_simulator(search: Search) -> Draft:
+def _from_simulator(search: Search) -> Proposal:
     """The rate comes from products of Df: the worst state of a spot check is mostly its noise."""
     chain, norm, decay = search.chain, Norm(kind="l2"), estimated_decay(search)
     if isinstance(decay, Doubt):
@@ -69,7 +72,7 @@ def _from_simulator(search: Search) -> Draft:
     if search.pilot.trend and not chain.bounded:
         raise obstacles.unsettled(search.pilot.trend)
     fit = max(search.train(Candidate(norm, decay.value)), key=lambda fit: fit.decay)
-    answer = ConvergenceAnswer(
+    answer = ConvergenceResult(
         grade="estimate",
         reason=UNTRACED,
         advice=TRACE_IT,
@@ -80,9 +83,9 @@ def _from_simulator(search: Search) -> Draft:
     return conclude(search, with_rate(answer, decay), None, [], [])
 
 
-def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceAnswer:
+def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceResult:
     """The answer before any audit, with the reason why it would not be certified."""
-    answer = ConvergenceAnswer(
+    answer = ConvergenceResult(
         grade="estimate",
         tolerance=search.question.tolerance,
         plots=guarded("V", lambda: _pictures(search, norm, fit)) if fit else (),
@@ -91,16 +94,17 @@ def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceAnswer:
     if not fit and search.frame.d == 1 and uniform_jacobian(search.chain):
         state = search.pilot.pick(1, search.task.rng)
         learned = flat_option(search.chain, norm, state, search.task).decay
-    failure, discredited = NotCertified(SKIPPED), False
+    failure: NotCertified = Skipped()
+    discredited = False
     hopeful = learned is None or learned > 0 or search.frame.d > 1
     if not search.verified and not (search.task.settings.estimate and hopeful):
         failure, discredited = why_not(search, norm, fit)
     if discredited:
-        return uncertified(replace(answer, grade="none"), failure)
-    return uncertified(with_rate(answer, estimated_decay(search, learned)), failure)
+        return replace(answer, grade="none").failing(failure)
+    return with_rate(answer, estimated_decay(search, learned)).failing(failure)
 
 
-def draft(chain: Chain, question: Convergence, task: Task) -> Draft:
+def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     search = prepare(chain, question, task)
     if isinstance(chain, Opaque):
         return _from_simulator(search)
@@ -118,7 +122,7 @@ def draft(chain: Chain, question: Convergence, task: Task) -> Draft:
     try:
         answer = _estimate(search, norm, fit)
     except LimitReached as limit:  # what was verified still stands
-        answer = uncertified(ConvergenceAnswer(grade="none", tolerance=question.tolerance), limit)
+        answer = ConvergenceResult.blank(question).failing(limit)
     scalar = next(
         (c.norm for c in ranked if c.norm.kind != "directional" and c.expected_decay > 0), None
     )

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from certify.core import Floats, NotCertified, runtime
-from certify.core.evidence import Audit, Interval
+from certify.core.evidence import Derivation
 from certify.core.graph import Node
-from certify.core.model import Chain, Density
+from certify.core.model import Chain
 from certify.core.theorems import density as theorem
+from certify.core.theorems.density import Density
 from certify.learn.density import fine_rule, fit, rule, tabulate
 from certify.learn.trainer import family_for
 from certify.questions.density.evidence import gather
-from certify.questions.density.kernel import admit_kernel
+from certify.questions.density.kernel import checked_kernel
 from certify.questions.density.plots import plots
+from certify.questions.density.result import DensityResult
 from certify.questions.density.survey import PATHS, GridChain, frame_for, shown
+from certify.questions.interface import Proposal
 from certify.questions.pictures import Function, guarded
-from certify.questions.task import SKIPPED, Draft, Task, certified, columns, uncertified
-from certify.results import FunctionAnswer, Value
-from certify.simulation.estimates import Doubt, bracketed, measured, reported
+from certify.questions.task import Task
+from certify.results import Plot, Value
+from certify.simulation.estimates import Doubt, measured, reported
 from certify.simulation.frame import Frame
 from certify.simulation.points import PointProgram
 from certify.simulation.samples import standard_mean
@@ -57,7 +59,7 @@ def _values(
 ) -> Iterator[Value]:
     """The learned density at each state y, with its distance from the simulated mean of p(X, y)."""
     for state in question.at:
-        y = columns(chain, [state])
+        y = chain.columns([state])
         heights = PointProgram([p], chain.x, chain.next).values(sample, y)
         simulated = standard_mean(heights.reshape(-1, PATHS).mean(axis=0))
         found = measured(float(function(y)[0]), simulated)
@@ -73,9 +75,9 @@ def _facts(question: Density, section: theorem.DensitySection) -> list[tuple[str
     grids = {"mass": section.mass, "residual": section.residual}
     return [
         ("Kernel", f"{origin}. The claims are about the stored kernel p divided by its mass m"),
-        ("Witness", section.witness.load().describe()),
+        ("Witness", section.witness.load(len(section.domain)).describe()),
         *(
-            (f"Cover for the {name}", f"M = {2 ** len(grid.splits):,} cells (N = 0 random maps)")
+            (f"Cover for the {name}", f"M = {2 ** len(grid.splits):,} cells")
             for name, grid in grids.items()
         ),
     ]
@@ -83,48 +85,35 @@ def _facts(question: Density, section: theorem.DensitySection) -> list[tuple[str
 
 def conclude(
     chain: Chain, question: Density, task: Task, frame: Frame, function: Function
-) -> Draft:
+) -> Proposal:
     """Test, plot and verify any learned density. It should integrate to 1 on the frame."""
-    kernel, by_step = admit_kernel(chain, question), question.kernel is None
+    kernel, by_step = checked_kernel(chain, question), question.kernel is None
     sample = GridChain.of(chain, kernel.p, frame).simulate(chain, by_step, task.rng)
     source = "paths of the step" if by_step else "the kernel's chain on a grid"
     view = shown(frame, question, sample)
-    answer = FunctionAnswer(
+    answer = DensityResult(
         grade="estimate",
-        reason=SKIPPED,
         values=tuple(_values(chain, kernel.p, question, function, sample)),
         scale=float(np.median(function(sample[:, :PATHS]))),
         function=function,
         estimates=_spot_check(chain, kernel.p, frame, function, sample),
         plots=guarded("density", lambda: plots(view, function, sample, source)),
     )
-    if task.settings.estimate:
-        return Draft(answer)
     try:
+        if task.obstacle:
+            raise task.obstacle
         section = gather(kernel, question, function, task)
     except NotCertified as failure:
-        return Draft(uncertified(answer, failure))
+        return Proposal(answer.failing(failure))
 
-    def finish(audit: Audit) -> tuple[FunctionAnswer, theorem.DensitySection]:
-        derived, found = theorem.derive(chain, replace(question, kernel=kernel.p), section, audit)
-        distance = ("Certified L1 distance from the witness to the density", repr(derived.distance))
-        result = replace(
-            certified(answer, audit, task.settings),
-            values=tuple(map(bracketed, answer.values, found)),
-            facts=(*_facts(question, section), distance),
-            plots=guarded(
-                "density",
-                lambda: plots(view, function, sample, source, derived, section.residual.level),
-            ),
-        )
-        stated = {"distance": derived.distance, "values": [Interval(**vars(b)) for b in found]}
-        return result, section.model_copy(update=stated)
+    def figures(derived: Derivation) -> tuple[Plot, ...]:
+        return guarded("density", lambda: plots(view, function, sample, source, derived.bracket))
 
-    return Draft(answer, section, finish)
+    return Proposal(answer, section, _facts(question, section), figures)
 
 
-def draft(chain: Chain, question: Density, task: Task) -> Draft:
-    kernel = admit_kernel(chain, question)
+def solve(chain: Chain, question: Density, task: Task) -> Proposal:
+    kernel = checked_kernel(chain, question)
     frame = frame_for(chain, question, task)
     runtime.current().progress("learning the density")
     family = family_for(frame, task.settings, task.rng, finer=2 if frame.d == 1 else 1)

@@ -8,22 +8,20 @@ import numpy as np
 
 from certify.case.opaque import Opaque
 from certify.core import NotCertified, runtime
-from certify.core.evidence import Audit, Interval
 from certify.core.model import Chain
-from certify.core.model.chain import Poisson
-from certify.core.theorems import poisson as theorems
-from certify.core.witnesses import Witness
+from certify.core.theorems.poisson import Poisson
+from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
 from certify.learn.trainer import family_for
-from certify.questions.admission import admitted, blamed
+from certify.questions.interface import Proposal
 from certify.questions.pictures import Function, guarded, picture, slice_states
 from certify.questions.poisson import evidence
 from certify.questions.poisson.estimates import Solved, estimates
 from certify.questions.poisson.problem import Problem, prepare
+from certify.questions.poisson.result import PoissonResult
 from certify.questions.sides import second_fit, typical_size
-from certify.questions.task import Draft, Task, certified, columns, uncertified
-from certify.results import Curve, Plot, PoissonAnswer
-from certify.simulation.estimates import bracketed
+from certify.questions.task import Task
+from certify.results import Curve, Plot
 from certify.simulation.frame import Frame
 from certify.simulation.stepper import first_states
 
@@ -66,7 +64,7 @@ def _plot(problem: Problem, u: Function) -> Plot:
     caption, extra = "The learned solution of Poisson's equation, an estimate.", []
     if not chain.bounded:
         usual = np.quantile(problem.pilot.states, [0.001, 0.999], axis=1).T
-        seen = np.hstack([usual, columns(chain, problem.question.at)])
+        seen = np.hstack([usual, chain.columns(problem.question.at)])
         frame = Frame.of(frame.axes, seen.min(axis=1), seen.max(axis=1))
     if frame.d == 1:
         (line,), x = slice_states(frame, 9)
@@ -77,37 +75,25 @@ def _plot(problem: Problem, u: Function) -> Plot:
     return picture("solution", caption, "u", frame, {"learned u (estimate)": u}, tuple(extra))
 
 
-def conclude(problem: Problem, v: Model | Witness, mean: float, answer: PoissonAnswer) -> Draft:
+def conclude(
+    problem: Problem, v: Model | TableWitness, mean: float, answer: PoissonResult
+) -> Proposal:
     """Seek the evidence for a bracket. `v` is the learned solution, and `mean` its mean."""
     if (u := answer.function) is not None:
         answer = replace(answer, plots=guarded("solution", lambda: _plot(problem, u)))
     try:
         section, facts, level = evidence.gather(problem, v, mean)
     except NotCertified as failure:
-        return Draft(uncertified(answer, failure))
-
-    def finish(audit: Audit) -> tuple[PoissonAnswer, theorems.PoissonSection]:
-        bracket, stationary = theorems.derive(problem.chain, problem.question, section, audit)
-        result = replace(
-            certified(answer, audit, problem.task.settings),
-            mean=bracketed(answer.mean, bracket),
-            scale=level,
-            stationary=stationary,
-            facts=(*answer.facts, *facts),
-        )
-        stated = {"mean": Interval(**vars(bracket)), "stationary": stationary}
-        return result, section.model_copy(update=stated)
-
-    return Draft(answer, section, finish)
+        return Proposal(answer.failing(failure))
+    return Proposal(replace(answer, scale=level), section, facts)
 
 
-def draft(chain: Chain, question: Poisson, task: Task) -> Draft:
-    chain, task, obstacle = admitted(chain, question, task)
+def solve(chain: Chain, question: Poisson, task: Task) -> Proposal:
     problem = prepare(chain, question, task, smoothing=True)
     with runtime.share_of_time(0.3):
         v, first, second = _learn(problem)
-    with runtime.share_of_time(1.0 if task.settings.estimate else 0.3):
+    with runtime.share_of_time(1.0 if task.obstacle else 0.3):
         answer = estimates(problem, first, second)
     label = "Root-mean-square residual in training, relative to the reward's spread"
     answer = replace(answer, facts=((label, f"{first.residual:.2g}"),))
-    return blamed(conclude(problem, v, first.mean, answer), obstacle)
+    return conclude(problem, v, first.mean, answer)

@@ -1,0 +1,156 @@
+"""The answer to `[convergence]`, and its wording."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from certify.core.model import Chain
+from certify.core.theorems.convergence import (
+    Convergence,
+    ConvergenceSection,
+    GeometricBound,
+    PolynomialBound,
+    steps_to,
+)
+from certify.results import Answer, Trend, numbers
+
+_DISTANCE = "the Wasserstein-1 distance to the stationary law"
+_LONGEST_START = 4  # coordinates that are spelled out in the headline
+
+
+def _polynomial(bound: PolynomialBound) -> str:
+    factors = ["(1 + n)", *(f"(1 + n/{k})" for k in range(2, bound.order))][: bound.order - 1]
+    product = f"({' '.join(factors)})" if len(factors) > 1 else "".join(factors)
+    return numbers.up(bound.constant) + (f" / {product}" if factors else "")
+
+
+def _geometric(bound: GeometricBound) -> dict[str, str]:
+    return {
+        "rate": numbers.rate(bound.rate),
+        "gap": numbers.gap(bound.rate),
+        "pre-multiplier": numbers.up(bound.premultiplier),
+    }
+
+
+def _start(chain: Chain, question: Convergence) -> str:
+    if question.start is None:
+        return "every start"
+    if len(question.start) <= _LONGEST_START and all(n.op == "const" for n in question.start):
+        return numbers.state(chain, tuple(node.data for node in question.start))
+    return "the given random start" if question.start_noise else "the given start"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvergenceResult(Answer):
+    """Bounds on the Wasserstein distance to the stationary law, the fastest rate first.
+
+    `best` is the entry of `bounds` that reaches the tolerance soonest, after `steps` steps.
+    `estimated_rate` is the rate at which nearby copies of the chain approach, and `estimated_steps`
+    the steps after which a copy from the start is within the tolerance of a stationary one.
+    """
+
+    TITLE = "Convergence"
+    tolerance: float = 0.01
+    best: GeometricBound | None = None
+    steps: int | None = None
+    bounds: tuple[GeometricBound, ...] = ()
+    polynomial: tuple[PolynomialBound, ...] = ()
+    estimated_rate: float | None = None
+    estimated_rate_error: float | None = None
+    estimated_steps: int | None = None
+    estimated_steps_error: float | None = None
+
+    @property
+    def rate(self) -> float | None:
+        return self.best.rate if self.best else None
+
+    @property
+    def premultiplier(self) -> float | None:
+        return self.best.premultiplier if self.best else None
+
+    def claiming(self, section: ConvergenceSection) -> Self:
+        """The estimates are kept within the claims. With no geometric bound, as under heavy tails,
+        copies may approach at no geometric rate, so none is estimated."""
+        bounds, steps, rate = section.bounds, section.steps, self.estimated_rate
+        missing = sorted(set(section.orders) - {bound.order for bound in section.polynomial})
+        guesses = [n for n in (self.estimated_steps, steps) if n is not None]
+        return replace(
+            self,
+            best=next((b for b in bounds if steps_to(b, section.tolerance) == steps), None),
+            steps=steps,
+            bounds=tuple(bounds),
+            polynomial=tuple(section.polynomial),
+            estimated_rate=min(rate, bounds[0].rate) if bounds and rate is not None else None,
+            estimated_rate_error=self.estimated_rate_error if bounds else None,
+            estimated_steps=None if self.estimated_steps is None else min(guesses),
+            facts=self.facts
+            + (("Orders asked for but not certified", str(missing)),) * any(missing),
+        )
+
+    def claim(self, chain: Chain, question: Convergence) -> str:
+        if self.best:
+            bound = f"{numbers.up(self.best.premultiplier)} * {numbers.rate(self.best.rate)}^n"
+        else:
+            bound = _polynomial(max(self.polynomial, key=lambda entry: entry.order))
+        start = _start(chain, question)
+        return f": from {start}, {_DISTANCE} after n steps is at most {bound}, for every n."
+
+    def _estimates(self) -> dict[str, str]:
+        cells = {}
+        if self.estimated_rate is not None:
+            error = self.estimated_rate_error
+            cells["estimated rate"] = numbers.estimate(self.estimated_rate, error)
+            cells["estimated gap"] = numbers.estimate(1 - self.estimated_rate, error)
+        if self.estimated_steps is not None:
+            steps = numbers.estimate(
+                self.estimated_steps, math.ceil(self.estimated_steps_error or 0)
+            )
+            cells[f"estimated steps to {self.tolerance}"] = steps.replace(".0", "")
+        return cells
+
+    def figures(self, chain: Chain) -> list[dict[str, str]]:
+        cells = _geometric(self.best) if self.best else {}
+        if self.best and self.bounds[0].rate < self.best.rate:
+            cells["largest gap of any bound"] = numbers.gap(self.bounds[0].rate)
+        if self.steps is not None:
+            cells[f"steps to {self.tolerance}"] = f"{self.steps:,}"
+        return [cells if self.certified else self._estimates()]
+
+    def tables(self) -> list[tuple[str, list[dict[str, str]]]]:
+        geometric = "Geometric bounds: W(X_n, X_inf) <= pre-multiplier * rate^n"
+        orders = [
+            {"order": str(bound.order), "W(X_n, X_inf) is at most": _polynomial(bound)}
+            for bound in self.polynomial
+        ]
+        simulated = [self._estimates()] * (self.certified and any(self._estimates()))
+        return [
+            (geometric, list(map(_geometric, self.bounds))),
+            ("Polynomial bounds", orders),
+            ("Copies with common noise, with no guarantee", simulated),
+        ]
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "rate": self.rate,
+            "premultiplier": self.premultiplier,
+            "steps": self.steps,
+            "estimated_rate": numbers.plain(self.estimated_rate),
+            "estimated_rate_error": numbers.plain(self.estimated_rate_error),
+            "estimated_steps": self.estimated_steps,
+            "estimated_steps_error": numbers.plain(self.estimated_steps_error),
+            "bounds": [bound.model_dump() for bound in self.bounds],
+            "polynomial": [bound.model_dump() for bound in self.polynomial],
+        }
+
+    def overview(self, chain: Chain) -> dict[str, str]:
+        row = _geometric(self.best) if self.best else {}
+        row |= {} if self.steps is None else {"steps": f"{self.steps:,}"}
+        return row | {k: v for k, v in self._estimates().items() if k == "estimated rate"}
+
+    def trend(self, chain: Chain) -> Trend:
+        estimate = None if self.estimated_rate is None else 1 - self.estimated_rate
+        return Trend(
+            "gap (1 - rate)", estimate, 1 - self.bounds[0].rate if self.bounds else None, None
+        )

@@ -1,0 +1,52 @@
+"""What a question's package provides."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from certify.case.keys import Keys
+from certify.core.evidence import Derivation, Section
+from certify.core.model import Chain
+from certify.questions.task import Task
+from certify.results import Answer, Plot
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """An uncertified answer, and any evidence from which claims may be derived.
+
+    `facts` describe the evidence. `figures` gives the answer's plots once the claims are derived.
+    It may still withhold the claims, by raising NotCertified.
+    """
+
+    answer: Answer
+    section: Section | None = None
+    facts: Sequence[tuple[str, str]] = ()
+    figures: Callable[[Derivation], tuple[Plot, ...]] | None = None
+
+
+Solver = Callable[[Chain, Any, Task], Proposal]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A question. `outlook` says in a sentence what can be certified, without training.
+
+    The package also has `template.toml`, and a module for each of `methods`, with a `Solver` named
+    `solve`. Those modules may load torch, so they are imported only when they are needed.
+    """
+
+    package: str
+    keys: type[Keys]
+    result: type[Answer]
+    section: type[Section]
+    outlook: Callable[[Chain, Any], str]
+    methods: tuple[str, ...] = ("solve", "paper")
+
+    def solver(self, method: str) -> Solver:
+        module = method if method in self.methods else self.methods[0]
+        solve: Solver = importlib.import_module(f"{self.package}.{module}").solve
+        return solve

@@ -1,0 +1,39 @@
+"""The keys of `[passage]`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from certify.case.keys import Keys, formula, places
+from certify.case.opaque import drawn
+from certify.case.scope import Scope
+from certify.case.tracing import condition
+from certify.core import InputError
+from certify.core.model import Chain
+from certify.core.theorems.passage import Passage
+
+
+class PassageKeys(Keys):
+    """The expected discounted reward until a condition holds; by default, the time taken."""
+
+    until: Any = 0
+    reward: Any = 1
+    final: Any = 0
+    discount: Any = 1
+    region: dict[str, Any] | None = None
+    at: list[dict[str, Any]] = []
+
+    def build(self, scope: Scope, chain: Chain) -> Passage:
+        until, final, discount = (
+            formula(key, getattr(self, key), scope, drawn(chain))
+            for key in ("until", "final", "discount")
+        )
+        if discount.op == "const" and discount.data < 0:
+            raise InputError(f"discount: this cannot be negative, but is {discount.data:g}")
+        return Passage(
+            until=condition(until),
+            reward=formula("reward", self.reward, scope),
+            final=final,
+            discount=discount,
+            **places(self.region, self.at, scope),
+        )

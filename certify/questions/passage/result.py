@@ -1,0 +1,13 @@
+"""The answer to `[passage]`, and its wording."""
+
+from __future__ import annotations
+
+from certify.questions.functions import FunctionResult
+
+
+class PassageResult(FunctionResult):
+    TITLE = "First passage"
+    NOTATION = (
+        "u is the expected sum of `reward` before `until` holds, plus `final`, with any `discount` "
+        "applied. By default it is the expected number of steps."
+    )

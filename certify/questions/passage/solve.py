@@ -1,0 +1,92 @@
+"""From a passage problem to its answer: the estimate, the evidence and the plots."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from certify.core import LimitReached, NotCertified, runtime
+from certify.core.engines import BLOCK
+from certify.core.evidence import stored_domain
+from certify.core.model import Chain
+from certify.core.theorems import passage as theorems
+from certify.core.theorems.passage import Passage
+from certify.core.witnesses import TableWitness
+from certify.learn.family import Model
+from certify.questions.interface import Proposal
+from certify.questions.passage import evidence
+from certify.questions.passage.estimates import estimates
+from certify.questions.passage.plots import plots
+from certify.questions.passage.problem import Problem, prepare
+from certify.questions.passage.result import PassageResult
+from certify.questions.passage.simulations import simulations
+from certify.questions.task import Task
+from certify.results import Value
+
+
+def conclude(
+    problem: Problem, v: Model | TableWitness, answer: PassageResult, narrow: bool
+) -> Proposal:
+    """Seek the evidence for brackets. With `narrow`, paths may narrow them at single states."""
+    chain, question, task = problem.chain, problem.question, problem.task
+    values = np.array([value.estimate or 0.0 for value in answer.values])
+    figures = plots(problem, answer.function)
+    answer = replace(answer, plots=figures(None))
+    try:
+        task.require_cells(chain)
+        found = evidence.gather(problem, v, values)
+    except evidence.Trapped:
+        raise
+    except NotCertified as failure:
+        return Proposal(answer.failing(failure))
+    narrowing = []
+    with suppress(LimitReached):
+        narrowing = simulations(problem, found.closing, answer.values) if narrow else []
+    section = theorems.PassageSection(
+        grade="statistical",
+        domain=stored_domain(chain),
+        until=task.write(question.until),
+        reward=task.write(question.reward),
+        final=task.write(question.final),
+        discount=task.write(question.discount),
+        at=[list(map(float, state)) for state in question.at],
+        lyapunov=found.lyapunov,
+        residuals=[item.record for item in found.residuals],
+        simulations=narrowing,
+    )
+    facts = found.facts + [
+        (
+            f"Paths from {chain.place(question.at[s.index])}",
+            f"N = {s.blocks * BLOCK:,}, in intervals, of at most {s.steps:,} steps",
+        )
+        for s in section.simulations
+    ]
+    return Proposal(answer, section, facts, lambda derived: figures(derived.bracket))
+
+
+def _learned(problem: Problem) -> Proposal:
+    with runtime.share_of_time(0.3):
+        v, ((best, residual), *others) = problem.learn()
+    with runtime.share_of_time(1.0 if problem.task.obstacle else 0.3):
+        second = problem.solution(others[0][0]) if others else None
+        answer = estimates(problem, problem.solution(best), second, residual)
+    label = "Root-mean-square residual in training, relative to the reward"
+    facts = ("Training", problem.training), (label, f"{residual:.2g}")
+    return conclude(problem, v, replace(answer, facts=facts), narrow=True)
+
+
+def solve(chain: Chain, question: Passage, task: Task) -> Proposal:
+    problem = prepare(chain, question, task)
+    try:
+        return _learned(problem)
+    except NotCertified as failure:
+        at = chain.columns(question.at)
+        known = problem.solution(lambda x: np.full(x.shape[1], np.nan))(at).tolist()
+        values = tuple(
+            Value(at=s) if math.isnan(v) else Value(v, at=s, error=0.0)
+            for v, s in zip(known, question.at, strict=True)
+        )
+        return Proposal(PassageResult(grade="none", values=values).failing(failure))

@@ -1,0 +1,22 @@
+"""The keys of `[poisson]`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from certify.case.keys import Keys, formula, places
+from certify.case.scope import Scope
+from certify.core.model import Chain
+from certify.core.theorems.poisson import Poisson
+
+
+class PoissonKeys(Keys):
+    """Solve u - Pu = reward - mean, and bracket the mean."""
+
+    reward: Any
+    region: dict[str, Any] | None = None
+    at: list[dict[str, Any]] = []
+
+    def build(self, scope: Scope, chain: Chain) -> Poisson:
+        reward = formula("reward", self.reward, scope)
+        return Poisson(reward=reward, **places(self.region, self.at, scope))
