@@ -5,7 +5,6 @@ A constant is an array of doubles, or of booleans so that a comparison can serve
 
 from __future__ import annotations
 
-import importlib
 import math
 from collections.abc import Callable
 from functools import partial, reduce
@@ -16,6 +15,7 @@ import numpy as np
 from certify.case.limits import ARRAY_SIZE, at_most
 from certify.case.tracing import Traced, elementwise, take
 from certify.core import InputError
+from certify.core.graph import OPERATORS
 
 
 def number(value: Any) -> Any:
@@ -117,15 +117,8 @@ def _extreme(
     return _reduction(reduction, x, axis)
 
 
-def _unary(function: Callable[..., Any], x: Any) -> Any:
-    return function(number(x))
-
-
-def _special(name: str, x: Any) -> Any:
-    """SciPy is slow to import, and is needed only for constants."""
-    if isinstance(x, Traced):
-        return elementwise(name, x)
-    return getattr(importlib.import_module("scipy.special"), name)(number(x))
+def _elementary(name: str, x: Any) -> Any:
+    return elementwise(name, x) if isinstance(x, Traced) else OPERATORS[name].on_arrays(number(x))
 
 
 def _norm(x: Any, ord: Any = None, axis: Any = None) -> Any:
@@ -144,13 +137,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": partial(_extreme, np.min, np.minimum),
     "max": partial(_extreme, np.max, np.maximum),
     "clip": lambda x, low, high: broadcast(np.clip, x, low, high),
-    **{
-        name: partial(_unary, getattr(np, name))
-        for name in ("abs", "sqrt", "exp", "log", "sin", "cos", "tanh", "floor")
-    },
-    "sigmoid": partial(_special, "expit"),
-    "softplus": lambda x: np.logaddexp(0.0, number(x)),
-    "normal_cdf": partial(_special, "ndtr"),
+    **{name: partial(_elementary, name) for name, rule in OPERATORS.items() if rule.case_files},
     "sum": partial(_reduction, np.sum),
     "mean": partial(_reduction, np.mean),
     "norm": _norm,

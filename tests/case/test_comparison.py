@@ -9,8 +9,6 @@ from scipy import special
 
 import certify
 from certify import InputError
-from certify.case.tracing import floating
-from certify.core.graph.operators import OPERATORS
 from certify.simulation.points import PointProgram
 
 STATE = {"x": {"range": (-3, 3), "size": 3}, "n": {"range": (0, 80), "size": 3, "integer": True}}
@@ -161,11 +159,6 @@ def chaotic(U):
 )
 def test_documented_forms_and_rounding_are_not_refused(function, value):
     assert reward(function)([0.5, 2, -1], [3, 0, 7], 0.25, 2) == pytest.approx(value, abs=1e-6)
-
-
-def test_every_operator_of_a_model_can_be_evaluated():
-    public = {name for name, operator in OPERATORS.items() if operator.public}
-    assert public == {*floating._FUNCTIONS, "lookup"}
 
 
 def test_checking_a_function_imports_nothing_heavy():

@@ -1,4 +1,4 @@
-"""The limit on the size of a graph. Work is charged before it is done, so refusals are quick."""
+"""The limit on the size of a graph. Operations are counted in advance, so a refusal is quick."""
 
 from __future__ import annotations
 

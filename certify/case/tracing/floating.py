@@ -1,53 +1,32 @@
 """A traced graph in floating point, and how far rounding could move its values.
 
 Nothing here is rigorous. It serves to compare a graph with the function that it came from, and it
-needs only NumPy, so that loading a model compiles nothing.
+runs on arrays, so that loading a model compiles nothing.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from certify.core import Bools, Floats
-from certify.core.graph import Node, walk
+from certify.core.graph import OPERATORS, Node, walk
 
 _TOLERANCE = 1e-11  # a smaller relative difference is put down to rounding without further study
 _ROUNDING = 1e-13  # the relative error allowed to one operation, some hundreds of last bits
 _UNDERFLOW = 1e-300  # and its absolute error
 EXACT_INTEGERS = 2.0**53
 
-_JUMPS = frozenset({"lt", "le", "eq", "floor", "lookup"})
-_NEVER_ROUND = _JUMPS | {"neg", "abs", "min", "max", "where"}
-_erfc = np.vectorize(math.erfc, otypes=[float])
-
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{op: getattr(np, op) for op in ("abs", "square", "sqrt", "exp", "log", "floor")},
-    **{op: getattr(np, op) for op in ("sin", "cos", "tanh", "add", "where")},
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "div": np.divide,
-    "neg": np.negative,
-    "pow": np.power,
-    "min": np.minimum,
-    "max": np.maximum,
-    "lt": lambda a, b: 1.0 * (a < b),
-    "le": lambda a, b: 1.0 * (a <= b),
-    "eq": lambda a, b: 1.0 * (a == b),
-    "sigmoid": lambda a: 1 / (1 + np.exp(-a)),
-    "softplus": lambda a: np.logaddexp(0, a),
-    "normal_cdf": lambda a: _erfc(-a / math.sqrt(2)) / 2,
-}
-
 Inputs = Mapping[Node, Floats]  # the value of each input at each of some points
 
 
 def _value(node: Node, *args: Any) -> Any:
+    if node.op == "where":
+        return np.where(*args)
     if node.op != "lookup":
-        return _FUNCTIONS[node.op](*args)
+        return np.asarray(OPERATORS[node.op].on_arrays(*args), dtype=np.float64)
     (index,), table = args, node.data.values
     valid = (index == np.floor(index)) & (index >= 0) & (index < len(table))
     return np.where(valid, table[np.where(valid, index, 0).astype(int)], np.nan)
@@ -56,22 +35,22 @@ def _value(node: Node, *args: Any) -> Any:
 def _with_error(node: Node, *args: tuple[Any, Any]) -> tuple[Any, Any]:
     """A node's value and its error, from those of its arguments. NaN stands for unknown."""
     centres, errors = zip(*args, strict=True)
-    value = _value(node, *centres)
+    rule, value = OPERATORS[node.op], _value(node, *centres)
     # Each argument goes to both ends of its range along its own axis, which gives all corners.
     ends = [
         centre + error * np.reshape([-1, 1], (2,) + (1,) * (axis + 1))
         for axis, (centre, error) in enumerate(args)
     ]
     error = np.abs(_value(node, *ends) - value).max(axis=tuple(range(len(args))))
-    if node.op in ("sin", "cos"):
+    if rule.wave:
         error = errors[0]
-    if node.op not in _NEVER_ROUND:
+    if not (rule.jumps or rule.kink or node.op in ("neg", "where")):  # these never round
         exact = True
         for number in (value, *centres):
             exact = exact & (number == np.floor(number)) & (np.abs(number) < EXACT_INTEGERS)
         error = error + np.where(exact, 0, _ROUNDING * np.abs(value) + _UNDERFLOW)
     known = np.isfinite(value + error + (centres[0] if node.op == "where" else sum(centres)))
-    if node.op in _JUMPS:
+    if rule.jumps:
         known &= error == 0
     if node.op == "eq":
         known &= (sum(errors) == 0) | (np.abs(centres[0] - centres[1]) > sum(errors))

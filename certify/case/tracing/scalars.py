@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import partial
 
 from certify.core import InputError
-from certify.core.graph import ONE, ZERO, Node
+from certify.core.graph import ONE, OPERATORS, ZERO, Node
 from certify.core.graph import nodes as graph
 
 MAX_EXPONENT = 1024
@@ -41,7 +41,7 @@ def is_condition(node: Node) -> bool:
         return part.op in ("min", "max") or (part.op == "sub" and part.args[0] is ONE)
 
     return all(
-        joins(part) or part.op in ("lt", "le", "eq") or part is ZERO or part is ONE
+        joins(part) or part.is_comparison or part is ZERO or part is ONE
         for part in graph.walk([node], lambda part: not joins(part))
     )
 
@@ -104,17 +104,6 @@ def _bitwise(rule: Rule, *args: Node) -> Node:
     return rule(*args)
 
 
-_PLAIN = {
-    "add": "add",
-    "subtract": "sub",
-    "multiply": "mul",
-    "negative": "neg",
-    "absolute": "abs",
-    "fabs": "abs",
-    "expit": "sigmoid",
-    "ndtr": "normal_cdf",
-} | {op: op for op in ("square", "sqrt", "exp", "log", "sin", "cos", "tanh", "floor", "softplus")}
-
 _LOGICAL: dict[str, Rule] = {
     "logical_and": lambda a, b: minimum(condition(a), condition(b)),
     "logical_or": lambda a, b: maximum(condition(a), condition(b)),
@@ -122,8 +111,11 @@ _LOGICAL: dict[str, Rule] = {
     "logical_not": lambda a: 1 - condition(a),
 }
 
+# By the name of the ufunc. A later entry replaces the plain rule that comes from a record.
 RULES: dict[str, Rule] = {
-    **{name: partial(_apply, op) for name, op in _PLAIN.items()},
+    **{rule.ufunc: partial(_apply, op) for op, rule in OPERATORS.items() if rule.ufunc},
+    **{op: partial(_apply, op) for op, rule in OPERATORS.items() if rule.case_files},
+    "fabs": partial(_apply, "abs"),
     **_LOGICAL,
     "bitwise_and": partial(_bitwise, _LOGICAL["logical_and"]),
     "bitwise_or": partial(_bitwise, _LOGICAL["logical_or"]),

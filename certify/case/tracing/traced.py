@@ -167,7 +167,7 @@ def nodes(value: Any) -> Nodes:
 
 
 def elementwise(name: str, *operands: Any) -> Traced:
-    """NumPy's or SciPy's elementwise function of this name, or "softplus"."""
+    """The elementwise function of this name in NumPy, SciPy or a case file."""
     return Traced(mapped(RULES[name], *map(nodes, operands)))
 
 

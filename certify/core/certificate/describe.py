@@ -7,19 +7,9 @@ from collections import Counter
 
 from certify.core.certificate.format import Certificate
 from certify.core.evidence import Reader, safe_names, stored_ends
-from certify.core.graph import Node, Table, walk
+from certify.core.graph import OPERATORS, Node, Table, walk
 from certify.core.theorems.convergence import ConvergenceSection
 
-_INFIX = {
-    "add": "+",
-    "sub": "-",
-    "mul": "*",
-    "div": "/",
-    "lt": "<",
-    "le": "<=",
-    "eq": "==",
-    "pow": "**",
-}
 _LONGEST_INLINE = 100
 
 
@@ -38,8 +28,8 @@ def _expressions(names: dict[str, list[str]], roots: list[tuple[str, Node]]) -> 
             continue
         if node.op == "lookup":
             text[node] = tables.setdefault(node.data, f"table#{len(tables)}") + f"[{args[0]}]"
-        elif node.op in _INFIX:
-            text[node] = f"({args[0]} {_INFIX[node.op]} {args[1]})"
+        elif infix := OPERATORS[node.op].infix:
+            text[node] = f"({args[0]} {infix} {args[1]})"
         else:
             text[node] = f"{node.op}({', '.join(args)})"
         if len(text[node]) > (_LONGEST_INLINE if reads[node] < 2 else 30):

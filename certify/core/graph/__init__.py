@@ -1,6 +1,8 @@
 """Expressions as graphs: nodes, operators and derivatives."""
 
+from certify.core.graph import operators  # registers
 from certify.core.graph.affine import Form, affine_form, combination, direction, is_linear, rational
+from certify.core.graph.branches import choose, conditions, jumps, tested
 from certify.core.graph.calculus import Switches, by_cases, jacobian
 from certify.core.graph.nodes import (
     ONE,
@@ -20,4 +22,4 @@ from certify.core.graph.nodes import (
     variables,
     walk,
 )
-from certify.core.graph.operators import OPERATORS, choose, conditions, jumps, tested
+from certify.core.graph.record import OPERATORS

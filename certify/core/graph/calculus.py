@@ -12,10 +12,12 @@ from fractions import Fraction
 
 from certify.core import memory
 from certify.core.graph.affine import direction
+from certify.core.graph.branches import choose, jumps
 from certify.core.graph.nodes import ONE, ZERO, Node, apply, reduced, substitute, total, walk
-from certify.core.graph.operators import OPERATORS, choose, jumps
+from certify.core.graph.record import OPERATORS
 
-_NUMBERS_A_SLOPE = 5  # the memory that an entry of a dict takes
+_NUMBERS_A_SLOPE = 5  # an entry of a dict takes the memory of this many doubles
+_CASE_NODES = 30_000  # each condition that is split can double a graph, so splitting stops here
 
 
 class Switches:
@@ -76,7 +78,7 @@ def _chain_rule(
         p, q = (slopes[s] if s in slopes else {j: -d for j, d in inner[0].items()} for s in sides)
         result = {j: choose(switch, p.get(j, ZERO), q.get(j, ZERO)) for j in columns}
     else:
-        rule = OPERATORS[node.op].partials
+        rule = OPERATORS[node.op].slopes
         assert rule is not None
         pairs = list(zip(rule(node, *node.args), inner, strict=True))
         result = {j: total(reduced("mul", p, d[j]) for p, d in pairs if j in d) for j in columns}
@@ -84,7 +86,7 @@ def _chain_rule(
 
 
 def _sum_rule(p: dict[int, Node], q: dict[int, Node]) -> dict[int, Node]:
-    """Only the inputs that both terms use need work, which keeps a long sum quick."""
+    """Adds slopes only for the inputs that both terms use, which keeps a long sum quick."""
     result = p | q
     for j in p.keys() & q.keys():
         result[j] = p[j] + q[j]
@@ -94,21 +96,23 @@ def _sum_rule(p: dict[int, Node], q: dict[int, Node]) -> dict[int, Node]:
 
 
 def by_cases(
-    roots: Sequence[Node], wanted: Callable[[Node], bool] = lambda node: True, work: int = 30_000
+    roots: Sequence[Node],
+    wanted: Callable[[Node], bool] = lambda node: True,
+    budget: int = _CASE_NODES,
 ) -> list[Node]:
     """The same functions, with each condition tested once, outermost.
 
     The enclosure is then a hull over the combinations of undecided conditions, which is tighter
-    than letting each use of a condition vary alone. `work` caps the number of nodes built.
+    than letting each use of a condition vary alone. `budget` caps the number of nodes built.
     """
     nodes = walk(roots, jumps)
     conditions = [node.args[0] for node in nodes if node.op == "where" and wanted(node.args[0])]
-    if not conditions or work < 2 * len(nodes):
+    if not conditions or budget < 2 * len(nodes):
         return list(roots)
     condition = conditions[-1]
     shielded = {node: node for node in nodes if jumps(node)}
     yes, no = (
-        by_cases(substitute(roots, shielded | {condition: value}, reduced), wanted, work // 2)
+        by_cases(substitute(roots, shielded | {condition: value}, reduced), wanted, budget // 2)
         for value in (ONE, ZERO)
     )
     return [choose(condition, p, q) for p, q in zip(yes, no, strict=True)]

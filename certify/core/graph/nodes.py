@@ -9,7 +9,6 @@ from __future__ import annotations
 import hashlib
 import itertools
 import math
-import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,6 +22,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certify.core import Floats, TooLarge, runtime
+from certify.core.graph.record import OPERATORS, Operator
 
 _DERIVED_BYTES = 600_000_000  # for the nodes that are built from a model, such as its derivatives
 _NODE_BYTES = 500  # apart from its `uses`
@@ -62,6 +62,14 @@ class Node:
     args: tuple[Node, ...]
     data: Any
     uses: int
+
+    @property
+    def is_comparison(self) -> bool:
+        return bool(self.args) and OPERATORS[self.op].comparison
+
+    @property
+    def is_inequality(self) -> bool:
+        return self.is_comparison and self.op != "eq"
 
     def __add__(self, other: Operand) -> Node:
         return apply("add", self, other)
@@ -160,27 +168,13 @@ def mask(nodes: Iterable[Node]) -> int:
 
 ZERO, ONE = constant(0), constant(1)
 
-_RATIONAL: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-    "neg": operator.neg,
-    "abs": abs,
-    "square": lambda a: a * a,
-    "min": min,
-    "max": max,
-    "floor": math.floor,
-    "lt": operator.lt,
-    "le": operator.le,
-    "eq": operator.eq,
-}
 
-
-def _fold(op: str, args: tuple[Node, ...]) -> Node | None:
+def _fold(rule: Operator, args: tuple[Node, ...]) -> Node | None:
     """The constant that an operation on constants equals, if a double holds it exactly."""
+    if not (rule.rational and rule.value and all(arg.op == "const" for arg in args)):
+        return None
     try:
-        exact = _RATIONAL[op](*(Fraction(arg.data) for arg in args))
+        exact = rule.value(*(Fraction(arg.data) for arg in args))
         return constant(float(exact)) if float(exact) == exact else None
     except (OverflowError, ValueError, ZeroDivisionError):
         return None
@@ -216,14 +210,13 @@ def _identity(op: str, args: tuple[Node, ...]) -> Node | None:
 
 
 def apply(op: str, *operands: Operand, data: Any = None) -> Node:
-    """The node of an operator of `operators.OPERATORS`.
+    """The node of an operator of `OPERATORS`.
 
     No simplification here drops an operand that could be undefined, so 0 * log(x) keeps its log.
     """
     runtime.checkpoint()
     args = tuple(map(constant, operands))
-    folded = _fold(op, args) if op in _RATIONAL and all(a.op == "const" for a in args) else None
-    return folded or _identity(op, args) or _intern(op, args, data)
+    return _fold(OPERATORS[op], args) or _identity(op, args) or _intern(op, args, data)
 
 
 def reduced(op: str, *operands: Operand, data: Any = None) -> Node:

@@ -59,7 +59,7 @@ def integers(roots: Sequence[Node], support: Support) -> set[Node]:
 
 def _almost_never_zero(node: Node, support: Support) -> bool:
     """True for products of nonconstant affine functions of continuous noise."""
-    if node.op in ("mul", "div", "square", "sqrt", "abs", "pow"):
+    if node.args and OPERATORS[node.op].product:
         return all(_almost_never_zero(arg, support) for arg in node.args)
     continuous = {z for z, n in zip(support.z, support.noise, strict=True) if not n.law.discrete}
     form = affine_form(node)
@@ -171,7 +171,7 @@ def closed_domain(chain: Chain, active: Node = ONE) -> Chain:
 def _meets_itself(node: Node) -> bool:
     """Whether the two branches of a `where` are equal on the surface that separates them."""
     condition, yes, no = node.args
-    if condition.op not in ("lt", "le"):
+    if not condition.is_inequality:
         return False
     return direction(yes - no) in (direction(tested(condition)), direction(-tested(condition)))
 

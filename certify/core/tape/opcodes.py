@@ -1,42 +1,41 @@
-"""Instruction codes of the tape. The code of an operator is its name in capitals."""
+"""The instructions of a tape: their codes, and the switch that runs an operator's rule.
+
+An instruction is (code, out, a, b, c). A register is the offset of `LANES` consecutive doubles.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from certify.core.graph import OPERATORS
 
 LANES = 128  # points or boxes that pass through the tape together
 
-INPUT = 0
-OUTPUT = 1
-CONST = 2
-ADD = 3
-SUB = 4
-MUL = 5
-DIV = 6
-NEG = 7
-ABS = 8
-SQUARE = 9
-SQRT = 10
-MIN = 11
-MAX = 12
-LT = 13
-LE = 14
-EQ = 15
-WHERE = 16
-FLOOR = 17
-EXP = 18
-LOG = 19
-POW = 20
-SIN = 21
-COS = 22
-TANH = 23
-SIGMOID = 24
-BELL = 25
-SOFTPLUS = 26
-NORMAL_CDF = 27
-LOOKUP = 28
-HULL = 29
-WIDTH = 30
-LOCATE = 31
-RANGE = 32
-INTERPOLATE = 33
-HYPOT = 34
-ROUGH_ADD = 35
-ROUGH_SUB = 36
-ROUGH_MUL = 37
+# Each interpreter spells out these instructions. The others come from the operators' records.
+_BUILT_IN = ["input", "output", "const", "lookup", "range", "locate", "interpolate"]
+INPUT, OUTPUT, CONST, LOOKUP, RANGE, LOCATE, INTERPOLATE = range(len(_BUILT_IN))
+_ENCLOSED = sorted(name for name, rule in OPERATORS.items() if rule.enclosure)
+CODES = {name: code for code, name in enumerate(_BUILT_IN + _ENCLOSED)}
+ROUGH = len(CODES)  # added to a code, it asks for the operator's rough enclosure
+
+Cases = dict[int, tuple[int | None, Callable[..., Any]]]  # by code, an arity and a function
+SWITCHES: list[tuple[Callable[..., bool], Cases]] = []
+
+
+def cases(field: str, offset: int = 0) -> Cases:
+    """One field of each record that has it: "value", "enclosure" or "rough"."""
+    rules = [rule for rule in OPERATORS.values() if getattr(rule, field)]
+    return {CODES[rule.name] + offset: (rule.arity, getattr(rule, field)) for rule in rules}
+
+
+def switch(known: Cases) -> Callable[..., bool]:
+    """A function that only compiled code can call; `native` writes its machine code."""
+
+    def operate(code: int, lanes: int, registers: tuple[int, ...], ends: tuple[Any, ...]) -> bool:
+        """Apply the code's function in each lane, or return False if the code is unknown.
+
+        `registers` is (out, a, b, c). `ends` is one array of values, or the lower and upper ends.
+        """
+        raise TypeError("this is for compiled code only")
+
+    SWITCHES.append((operate, known))
+    return operate

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.core import Floats, Ints, memory, runtime
-from certify.core.graph import Node, Table, walk
+from certify.core.graph import OPERATORS, Node, Table, jumps, walk
 from certify.core.interval import Box
 from certify.core.tape import opcodes, tables
 from certify.core.tape.enclose import enclose
@@ -23,9 +23,10 @@ Selection = Sequence[Ints | None]
 
 def _deciding(nodes: Sequence[Node]) -> list[Node]:
     """The nodes that decide a condition or an index, where a last bit can matter."""
-    discrete = ("lt", "le", "eq", "floor", "lookup")
     conditions = [node.args[0] for node in nodes if node.op == "where"]
-    return walk([*conditions, *(node for node in nodes if node.op in discrete)])
+    return walk(
+        [*conditions, *(node for node in nodes if jumps(node) and OPERATORS[node.op].public)]
+    )
 
 
 class _Assembler:
@@ -57,8 +58,10 @@ class _Assembler:
                 self._emit(opcodes.INPUT, out, *inputs[node])
             else:
                 operands = self._operands(node, [held[arg] for arg in node.args])
-                faster = rough and node.op in ("add", "sub", "mul") and node not in exact
-                self._emit(getattr(opcodes, "ROUGH_" * faster + node.op.upper()), out, *operands)
+                faster = rough and node.args and OPERATORS[node.op].rough and node not in exact
+                self._emit(
+                    opcodes.CODES[node.op] + (opcodes.ROUGH if faster else 0), out, *operands
+                )
                 free += [held.pop(a) for a in dict.fromkeys(node.args) if last[a] is node]
             for row in rows.get(node, ()):
                 self._emit(opcodes.OUTPUT, row, out)
@@ -92,6 +95,8 @@ class _Assembler:
         match node.op:
             case "input":
                 raise ValueError(f"the input {node.data} was not given")
+            case "dot":
+                raise ValueError("a matrix product must be unrolled before it goes on a tape")
             case "const":
                 return [self._store(node.data, np.array([node.data]))]
             case "locate":
@@ -131,8 +136,8 @@ class Program:
         return len(self._tape)
 
     def _code(self, ends: int, columns: int) -> tuple[NDArray[np.uint64], int, Ints, Floats]:
-        """The interpreters' first arguments, if there is time and room for a run on these columns.
-        A value has one end, and an interval two."""
+        """The interpreters' first arguments. Raises if time is up or the columns would not fit in
+        memory. `ends` is 1 for values and 2 for intervals."""
         runtime.checkpoint()
         numbers = self._registers * opcodes.LANES + self._outputs * columns
         memory.require(ends * numbers, "evaluating the model")

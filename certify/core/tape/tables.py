@@ -21,7 +21,15 @@ from certify.core.interval import TINY, Pair, larger, scalar, smaller
 MOST_AXES = 6
 SCRATCH = 128  # entries for each axis: two for each level of a tree, and counters
 _COUNT, _CURSOR, _FIRST, _LAST = SCRATCH - 1, SCRATCH - 2, SCRATCH - 3, SCRATCH - 4
-_ROUNDING = 2.0**-44  # bounds the relative error of a weighted sum of 2 ** MOST_AXES corners
+
+# The error of an interpolated value, relative to the largest |entry|, in units of 2^-53. Along each
+# of 6 axes the position within a piece errs by 3, which moves the value by 6. A corner's term takes
+# 12 roundings, the sum of 64 corners 63, and the widening 1. That is 112, and 2^-44 is 512.
+# Nothing overflows, because a stored witness may hold only moderate knots and entries.
+_ROUNDING = 2.0**-44
+# A side that spans less than this share of one piece is evaluated at its lower end only. Along it
+# the value moves by at most that share of the entries' range; twice that covers the rounding.
+_THIN = 2.0**-36
 
 
 @functools.lru_cache(maxsize=256)
@@ -52,43 +60,43 @@ def count_below(pool: Floats, start: int, n: int, y: float, strict: bool) -> int
 
 
 @scalar
-def set_span(work: Ints, axis: int, first: int, last: int) -> None:
-    work[axis, _FIRST], work[axis, _LAST] = first, last
+def set_span(scratch: Ints, axis: int, first: int, last: int) -> None:
+    scratch[axis, _FIRST], scratch[axis, _LAST] = first, last
 
 
 @scalar
-def _advance(work: Ints, d: int) -> bool:
+def _advance(scratch: Ints, d: int) -> bool:
     """Step the cursors through all their combinations; False after the last."""
     for axis in range(d):
-        work[axis, _CURSOR] += 1
-        if work[axis, _CURSOR] < work[axis, _COUNT]:
+        scratch[axis, _CURSOR] += 1
+        if scratch[axis, _CURSOR] < scratch[axis, _COUNT]:
             return True
-        work[axis, _CURSOR] = 0
+        scratch[axis, _CURSOR] = 0
     return False
 
 
 @scalar
-def span_range(pool: Floats, meta: Ints, at: int, work: Ints) -> Pair:
+def span_range(pool: Floats, meta: Ints, at: int, scratch: Ints) -> Pair:
     """The least and greatest element over the index spans that `set_span` stored."""
     d = meta[at]
     for axis in range(d):
         n = meta[at + 2 + 2 * axis]
-        left, right, count = work[axis, _FIRST] + n, work[axis, _LAST] + n + 1, 0
+        left, right, count = scratch[axis, _FIRST] + n, scratch[axis, _LAST] + n + 1, 0
         while left < right:
-            work[axis, count] = left
+            scratch[axis, count] = left
             count += left & 1
-            work[axis, count] = right - 1
+            scratch[axis, count] = right - 1
             count += right & 1
             left, right = (left + 1) >> 1, right >> 1
-        work[axis, _COUNT], work[axis, _CURSOR] = count, 0
+        scratch[axis, _COUNT], scratch[axis, _CURSOR] = count, 0
     low, high = math.inf, -math.inf
     while True:
         entry = 0
         for axis in range(d):
-            entry = entry * 2 * meta[at + 2 + 2 * axis] + work[axis, work[axis, _CURSOR]]
+            entry = entry * 2 * meta[at + 2 + 2 * axis] + scratch[axis, scratch[axis, _CURSOR]]
         entry = meta[at + 1] + 2 * entry
         low, high = smaller(low, pool[entry]), larger(high, pool[entry + 1])
-        if not _advance(work, d):
+        if not _advance(scratch, d):
             return low, high
 
 
@@ -106,7 +114,7 @@ def interpolate(
     low: Floats,
     high: Floats,
     lane: int,
-    work: Ints,
+    scratch: Ints,
     weights: Floats,
 ) -> Pair:
     """Enclose a multilinear interpolant, constant beyond its knots, over the box in one lane.
@@ -124,35 +132,35 @@ def interpolate(
         last = first
         if b > pool[knots + first + 1]:
             last = min(count_below(pool, knots, n, b, True) - 1, n - 2)
-        set_span(work, axis, first, last + 1)
+        set_span(scratch, axis, first, last + 1)
         weights[axis, 0] = _place(pool, knots, first, a)
         weights[axis, 1] = _place(pool, knots, last, b)
         points *= last - first + 2
-    least, most = span_range(pool, meta, at, work)
+    least, most = span_range(pool, meta, at, scratch)
     if points > 3**d or least == most:
         return least, most
     error = _ROUNDING * larger(-least, most) + TINY
     for axis in range(d):
-        pieces = work[axis, _LAST] - work[axis, _FIRST]
-        thin = pieces == 1 and weights[axis, 1] - weights[axis, 0] < 2.0**-36
+        pieces = scratch[axis, _LAST] - scratch[axis, _FIRST]
+        thin = pieces == 1 and weights[axis, 1] - weights[axis, 0] < _THIN
         if thin:
-            error += 2.0**-35 * (most - least) * (weights[axis, 1] != weights[axis, 0])
-        work[axis, _COUNT] = 1 if thin else pieces + 1
+            error += 2 * _THIN * (most - least) * (weights[axis, 1] != weights[axis, 0])
+        scratch[axis, _COUNT] = 1 if thin else pieces + 1
     bottom, top = math.inf, -math.inf
     while True:
         value = 0.0
         for corner in range(1 << d):
             entry, weight = 0, 1.0
             for axis in range(d):
-                n, cursor = meta[at + 2 + 2 * axis], work[axis, _CURSOR]
-                piece, t = work[axis, _FIRST], weights[axis, 0]
+                n, cursor = meta[at + 2 + 2 * axis], scratch[axis, _CURSOR]
+                piece, t = scratch[axis, _FIRST], weights[axis, 0]
                 if cursor > 0:
                     piece += cursor - 1
-                    t = weights[axis, 1] if cursor == work[axis, _COUNT] - 1 else 1.0
+                    t = weights[axis, 1] if cursor == scratch[axis, _COUNT] - 1 else 1.0
                 side = (corner >> axis) & 1
                 entry = entry * 2 * n + n + piece + side
                 weight *= t if side else 1 - t
             value += weight * pool[meta[at + 1] + 2 * entry]
         bottom, top = smaller(bottom, value), larger(top, value)
-        if not _advance(work, d):
+        if not _advance(scratch, d):
             return larger(bottom - error, least), smaller(top + error, most)

@@ -1,4 +1,4 @@
-"""Every operator's enclosure contains Arb's value, and keeps exact results exact."""
+"""Interval arithmetic keeps exact results exact, and its reductions hold the true value."""
 
 import math
 import sys
@@ -6,8 +6,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from doubles import numbers
 from flint import arb
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from certify.core.graph.nodes import apply, constant, variables
@@ -18,99 +19,11 @@ from certify.simulation.points import PointProgram
 
 INF, LARGEST = math.inf, sys.float_info.max
 A, B = variables("state", 2)
-EDGES = [0.0, 5e-324, 2.0**-1022, 2.0**-900, 1e-160, 0.1, 1.0, math.pi / 2, math.pi, 38.5, 709.9]
-EDGES += [745.2, 1e12, 2.0**53, 1e155, LARGEST]
-numbers = st.one_of(
-    st.sampled_from(EDGES + [-edge for edge in EDGES]),
-    st.floats(-10, 10),
-    st.floats(allow_nan=False, allow_infinity=False),
-)
-
-
-@st.composite
-def intervals(draw):
-    """The ends, and some points between them."""
-    points = sorted(draw(st.lists(numbers, min_size=1, max_size=3)))
-    low, high = draw(st.sampled_from([(0, 0), (0, 0), (0, 0), (1, 0), (0, 1), (1, 1)]))
-    return -INF if low else points[0], INF if high else points[-1], points
-
-
-def power(p):
-    return apply("pow", A, p), lambda a, b: arb(a) ** p if a > 0 else 0 if a == 0 < p else None
-
-
-def rational(op, rule, *args):
-    return apply(op, *args), lambda a, b: rule(Fraction(a), Fraction(b))
-
-
-def smooth(op, rule):
-    return apply(op, A), lambda a, b: rule(arb(a))
-
-
-CASES = {
-    "add": rational("add", lambda a, b: a + b, A, B),
-    "sub": rational("sub", lambda a, b: a - b, A, B),
-    "mul": rational("mul", lambda a, b: a * b, A, B),
-    "div": rational("div", lambda a, b: a / b if b else None, A, B),
-    "neg": rational("neg", lambda a, b: -a, A),
-    "abs": rational("abs", lambda a, b: abs(a), A),
-    "square": rational("square", lambda a, b: a * a, A),
-    "min": rational("min", min, A, B),
-    "max": rational("max", max, A, B),
-    "lt": rational("lt", lambda a, b: a < b, A, B),
-    "le": rational("le", lambda a, b: a <= b, A, B),
-    "eq": rational("eq", lambda a, b: a == b, A, B),
-    "floor": rational("floor", lambda a, b: math.floor(a), A),
-    "hull": rational("hull", lambda a, b: (a + 2 * b) / 3, A, B),
-    "where": rational("where", lambda a, b: b if a < 1 else -a, apply("lt", A, 1), B, -A),
-    "hypot": (apply("hypot", A, B), lambda a, b: (arb(a) * a + arb(b) * b).sqrt()),
-    "sqrt": smooth("sqrt", lambda a: a.sqrt() if a >= 0 else None),
-    "log": smooth("log", lambda a: a.log() if a > 0 else None),
-    "exp": smooth("exp", arb.exp),
-    "sin": smooth("sin", arb.sin),
-    "cos": smooth("cos", arb.cos),
-    "tanh": smooth("tanh", arb.tanh),
-    "sigmoid": smooth("sigmoid", lambda a: 1 / (1 + (-a).exp())),
-    "bell": smooth("bell", lambda a: 1 / (2 + 2 * a.cosh())),
-    "softplus": smooth("softplus", lambda a: a.exp().log1p()),
-    "normal_cdf": smooth("normal_cdf", lambda a: (-a / arb(2).sqrt()).erfc() / 2),
-} | {f"pow {p}": power(p) for p in (0.3, 2.5, -0.5, -7.25, 300.5)}
-EVERY = PointProgram([node for node, _ in CASES.values()], [A, B])
-ROUGH = {name: CASES[name] for name in ("add", "sub", "mul")}
-PROGRAMS = [
-    (CASES, EVERY),
-    (ROUGH, PointProgram([n for n, _ in ROUGH.values()], [A, B], rough=True)),
-]
 
 
 def bounds(node, a, b=(0, 0), rough=False):
     found = PointProgram([node], [A, B], rough=rough).bounds(Box.column(*zip(a, b, strict=True)))
     return found.low.item(), found.high.item()
-
-
-def check(a, b):
-    for cases, program in PROGRAMS:
-        found = program.bounds(Box.column([a[0], b[0]], [a[1], b[1]]))
-        for (name, (_, truth)), low, high in zip(cases.items(), *found.columns(0), strict=True):
-            low, high = float(low), float(high)
-            assert low <= high and low < INF and high > -INF, name
-            for value in (truth(x, y) for x in a[2] for y in b[2]):
-                assert value is None or not (value < low or value > high), (name, a, b)
-
-
-@settings(max_examples=400)
-@given(intervals(), intervals())
-def test_enclosures_contain_the_exact_value(a, b):
-    with precision(1200):
-        check(a, b)
-
-
-def test_enclosures_contain_the_exact_value_at_extreme_magnitudes():
-    values = EDGES + [-edge for edge in EDGES]
-    with precision(1200):
-        for a in values:
-            for b in values:
-                check((a, a, [a]), (b, b, [b]))
 
 
 @given(st.integers(-(10**11), 10**11), st.sampled_from(["sin", "cos"]))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from certify.core.tape.cache import folder, kernel
+from certify.core.tape.cache import folder, kernel, sources
 
 
 def double(x):
@@ -27,6 +27,16 @@ def files():
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CERTIFY_CACHE", str(tmp_path / "cache"))
+
+
+def test_the_hash_covers_helpers_and_constants_wherever_they_are(tmp_path):
+    file = tmp_path / "loop.py"
+    file.write_text(
+        "from certify.simulation import (\n    evaluate,\n)\nimport certify.case.limits\n"
+    )
+    found = {"/".join(source.parts[-2:]) for source in sources(file)}
+    assert found >= {"simulation/evaluate.py", "case/limits.py", "tape/native.py"}
+    assert found >= {"operators/elementary.py", "interval/rounding.py", f"{tmp_path.name}/loop.py"}
 
 
 def test_a_sound_cache_is_reused():
