@@ -17,7 +17,7 @@ from certify.case.randomness import ADVICE, refuse_draws
 from certify.case.scope import Scope
 from certify.case.tracing import counting, finite, nodes
 from certify.core import InputError
-from certify.core.graph import Node
+from certify.core.graph import Node, unrolled
 
 Part = tuple[str, Any, Shape]  # a piece of a function's result: its name, value and expected shape
 
@@ -69,8 +69,8 @@ def _traced(
 
 def scalar(entry: Any, names: Names, scope: Scope) -> Node:
     if callable(entry):
-        return _traced(entry, names, scope, lambda result: [("", result, ())])[0]
-    return _flat(evaluate(entry, names), ())[0]
+        return unrolled(_traced(entry, names, scope, lambda result: [("", result, ())]))[0]
+    return unrolled(_flat(evaluate(entry, names), ()))[0]
 
 
 def _by_name(result: Any, scope: Scope) -> Names:

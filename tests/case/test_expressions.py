@@ -13,6 +13,7 @@ from certify.case.operations import FUNCTIONS
 from certify.case.tracing import Traced, nodes
 from certify.core import InputError
 from certify.core.graph import nodes as graph
+from certify.core.graph.nodes import unrolled
 from certify.simulation.points import PointProgram
 
 X = graph.variables("state", 3)
@@ -45,7 +46,9 @@ NAMES = CONSTANTS | {"x": Traced(X), "s": Traced(X[0])}
 )
 def test_values_as_constants_and_traced(text, expected):
     np.testing.assert_allclose(evaluate(text, CONSTANTS | {"x": POINT}), expected)
-    values = PointProgram(list(nodes(evaluate(text, NAMES)).flat), X).values(POINT[:, None])
+    values = PointProgram(unrolled(list(nodes(evaluate(text, NAMES)).flat)), X).values(
+        POINT[:, None]
+    )
     np.testing.assert_allclose(values[:, 0], np.ravel(expected))
 
 

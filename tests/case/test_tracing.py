@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import special
 
+import certify
 from certify.case.tracing import Constants, Traced, counting, nodes, take
 from certify.core import InputError
 from certify.core.graph import nodes as graph
@@ -77,7 +78,7 @@ def test_agrees_with_numpy(function):
     result = traced(function)
     expected = np.array([function(x[:, k].copy(), i[:, k]) for k in range(20)])
     assert result.shape == expected.shape[1:]
-    values = PointProgram(list(result.flat), X, INDEX).values(x, i.astype(float))
+    values = PointProgram(graph.unrolled(list(result.flat)), X, INDEX).values(x, i.astype(float))
     np.testing.assert_allclose(values.T, expected.reshape(20, -1), rtol=1e-10, atol=1e-12)
 
 
@@ -92,6 +93,33 @@ def test_sort_orders_every_sequence_of_bits(n):
 def test_an_index_out_of_range_does_not_reach_another_row():
     node = traced(lambda x, i: take(A, (i[0], i[1]))).item()
     assert np.isnan(PointProgram([node], INDEX).values(np.array([[0.0], [5.0]]))).all()
+
+
+@pytest.mark.parametrize(
+    "shapes", [((3,), (3,)), ((2, 3), (3,)), ((3,), (2, 3, 4)), ((2, 1, 4, 3), (5, 3, 2))]
+)
+def test_a_matrix_product_stays_a_node_and_unrolls_to_a_sum_from_the_left(shapes):
+    rng = np.random.default_rng(0)
+    a = rng.choice(np.array(X), shapes[0])
+    b = rng.choice(np.array([*X[:2], graph.ZERO, graph.ONE, graph.constant(0.1)]), shapes[1])
+    product = list(nodes(Traced(a) @ Traced(b)).flat)
+    assert {node.op for node in product} == {"dot"}
+    assert graph.unrolled(product) == list(np.ravel(a @ b))
+    with pytest.raises(ValueError, match="unrolled"):
+        PointProgram(product, X)
+
+
+def test_a_matrix_product_that_is_a_constant_is_seen_to_be_one():
+    node = traced(lambda x, i: x[0] ** (np.ones_like(x[:2]) @ np.ones(2))).item()
+    assert node is X[0] * X[0]
+
+
+def test_a_chain_keeps_its_step_as_written_and_unrolls_its_questions():
+    chain = certify.Chain(lambda x: np.eye(2) @ x / 2, {"x": {"size": 2, "range": (0, 1)}})
+    case = chain.case(poisson={"reward": "x @ x"})
+    assert [node.args[0].op for node in case.chain.step] == ["dot", "dot"]
+    assert case.chain.f == ((X[0] + 0 * X[1]) / 2, (0 * X[0] + X[1]) / 2)
+    assert case.questions["poisson"].reward is X[0] * X[0] + X[1] * X[1]
 
 
 def test_infinite_sides_drop_out():

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from certify.core import Bools, Floats
-from certify.core.graph import OPERATORS, Node, walk
+from certify.core.graph import OPERATORS, Node, unrolled, walk
 
 _TOLERANCE = 1e-11  # a smaller relative difference is put down to rounding without further study
 _ROUNDING = 1e-13  # the relative error allowed to one operation, some hundreds of last bits
@@ -82,8 +82,8 @@ class Evaluator:
     """Computes some nodes. Its results have a row for each of them and a column for each point."""
 
     def __init__(self, outputs: Sequence[Node]) -> None:
-        self.outputs = outputs
-        self.nodes = walk(outputs)
+        self.outputs = unrolled(outputs)
+        self.nodes = walk(self.outputs)
 
     def values(self, inputs: Inputs, count: int) -> Floats:
         def leaf(node: Node) -> Any:

@@ -82,10 +82,16 @@ def norm(a: Nodes, ord: float | None = None, axis: int | None = None) -> Nodes:
 def matmul(a: Nodes, b: Nodes) -> Nodes:
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise InputError(f"@ cannot multiply the shapes {a.shape} and {b.shape}")
-    if b.ndim == 1:
-        return total(mapped(RULES["multiply"], a, b), -1)
-    right = b if a.ndim == 1 else b[..., None, :, :]
-    return total(mapped(RULES["multiply"], a[..., None], right), -2)
+    if b.ndim > 1:
+        b = np.swapaxes(b, -1, -2)
+        a, b = (a, b) if a.ndim == 1 else (a[..., None, :], b[..., None, :, :])
+    a, b = np.broadcast_arrays(a, b)
+    charge(a.size)  # the products
+    charge(a.size)  # and the sums
+    result = np.empty(a.shape[:-1], dtype=object)
+    for index in np.ndindex(result.shape):
+        result[index] = scalars.inner(list(a[index]), list(b[index]))
+    return result
 
 
 def dot(a: Nodes, b: Nodes) -> Nodes:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from certify.core import InputError
@@ -71,6 +71,14 @@ maximum = partial(_extreme, "max", -math.inf)
 
 def where(test: Node, a: Node, b: Node) -> Node:
     return _apply("where", condition(test), a, b)
+
+
+def inner(a: Sequence[Node], b: Sequence[Node]) -> Node:
+    """The sum of a_i b_i. With fewer than two terms that vary, it may be a constant or a condition.
+    The other rules must be able to see that, so it is then unrolled at once."""
+    if sum(p.op != "const" or q.op != "const" for p, q in zip(a, b, strict=True)) > 1:
+        return _apply("dot", *a, *b)
+    return graph.total(_apply("mul", p, q) for p, q in zip(a, b, strict=True))
 
 
 def _divide(a: Node, b: Node) -> Node:

@@ -28,6 +28,9 @@ def _expressions(names: dict[str, list[str]], roots: list[tuple[str, Node]]) -> 
             continue
         if node.op == "lookup":
             text[node] = tables.setdefault(node.data, f"table#{len(tables)}") + f"[{args[0]}]"
+        elif node.op == "dot":
+            half = len(args) // 2
+            text[node] = f"([{', '.join(args[:half])}] @ [{', '.join(args[half:])}])"
         elif infix := OPERATORS[node.op].infix:
             text[node] = f"({args[0]} {infix} {args[1]})"
         else:

@@ -294,3 +294,16 @@ def substitute(
             args = tuple(new[arg] for arg in node.args)
             new[node] = node if args == node.args else build(node.op, *args, data=node.data)
     return [new[root] for root in roots]
+
+
+def unrolled(roots: Sequence[Node]) -> list[Node]:
+    """The same functions, with each `dot` written as a sum of products, from left to right."""
+    new: dict[Node, Node] = {}
+    for node in walk(roots):
+        args = tuple(new.get(arg, arg) for arg in node.args)
+        if node.op == "dot":
+            half = len(args) // 2
+            new[node] = total(a * b for a, b in zip(args[:half], args[half:], strict=True))
+        elif args != node.args:
+            new[node] = apply(node.op, *args, data=node.data)
+    return [new.get(root, root) for root in roots]

@@ -7,12 +7,12 @@ Vectors are flattened: coordinate i of the state is the input ("state", i), and 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from certify.core import Bools, Floats
-from certify.core.graph import ONE, ZERO, Node, variables
+from certify.core.graph import ONE, ZERO, Node, unrolled, variables
 from certify.core.model.laws.noise import Noise
 
 State = tuple[float, ...]
@@ -31,11 +31,17 @@ class Axis:
 
 @dataclass(frozen=True)
 class Chain:
-    """`step` is None only where a case gives nothing but a transition density."""
+    """`step` is the step as it was written, and `f` is the same with its matrix products unrolled.
+    `step` is None only where a case gives nothing but a transition density."""
 
     axes: tuple[Axis, ...]
     noise: tuple[Noise, ...]
     step: tuple[Node, ...] | None
+    _f: tuple[Node, ...] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        # Not left to the first use, where the model's own nodes would count as derived ones.
+        object.__setattr__(self, "_f", tuple(unrolled(self.step or ())))
 
     @property
     def x(self) -> tuple[Node, ...]:
@@ -54,7 +60,7 @@ class Chain:
     def f(self) -> tuple[Node, ...]:
         if self.step is None:
             raise ValueError("this chain has no step")
-        return self.step
+        return self._f
 
     @property
     def low(self) -> Floats:
