@@ -22,6 +22,7 @@ from certify.learn import spline
 from certify.learn.family import Model
 from certify.learn.transitions import Transitions
 from certify.search.warm_up import warm_up
+from certify.simulation import points
 from certify.simulation.frame import Frame
 
 (X,) = graph.variables("state", 1)
@@ -71,7 +72,7 @@ def test_training_data_are_drawn_in_pieces(monkeypatch):
 
 def test_pieces_of_a_program_give_the_same_bits(monkeypatch):
     tape, x = (
-        program.PointProgram([graph.apply("exp", X), X / 3], [X]),
+        points.PointProgram([graph.apply("exp", X), X / 3], [X]),
         np.linspace(0, 1, 101)[None],
     )
     whole = tape.values(x), *tape.bounds(Box(x, x + 1))
@@ -81,9 +82,9 @@ def test_pieces_of_a_program_give_the_same_bits(monkeypatch):
 
 def test_a_long_iteration_gives_the_same_bits_step_by_step(monkeypatch):
     (z,), rng = graph.variables("noise", 1), np.random.default_rng(0)
-    tape, start, noise = program.PointProgram([X / 3 + z, X * z], [X], [z]), *rng.random((2, 1, 12))
+    tape, start, noise = points.PointProgram([X / 3 + z, X * z], [X], [z]), *rng.random((2, 1, 12))
     whole = tape.iterate(start, noise, 3)
-    monkeypatch.setattr(program, "OPERATIONS_AT_ONCE", 1)
+    monkeypatch.setattr(points, "OPERATIONS_AT_ONCE", 1)
     assert np.array_equal(tape.iterate(start, noise, 3), whole)
 
 

@@ -15,6 +15,7 @@ from certify.core.model.laws.noise import Noise, draw
 from certify.core.tape import program
 from certify.questions import run
 from certify.search import cover as search
+from certify.simulation import points
 
 (X,) = graph.variables("state", 1)
 
@@ -45,7 +46,7 @@ def averaging():
 
 
 def test_the_places_that_all_work_passes_through_stop():
-    order, tape = graph.walk([X + 1]), program.PointProgram([X], [X])
+    order, tape = graph.walk([X + 1]), points.PointProgram([X], [X])
     noise = [Noise("Z", make_law("uniform", [0, 1]))]
     for work in (
         lambda: X * 3,
@@ -62,9 +63,9 @@ def test_the_places_that_all_work_passes_through_stop():
 
 def test_a_long_call_of_a_program_stops_between_its_pieces(clock, monkeypatch):
     monkeypatch.setattr(program, "OPERATIONS_AT_ONCE", 1)
-    clock.jump(program, "evaluate", 2)
+    clock.jump(points, "evaluate", 2)
     with runtime.using(stop=1), pytest.raises(OutOfTime):
-        program.PointProgram([X], [X]).values(np.zeros((1, 100)))
+        points.PointProgram([X], [X]).values(np.zeros((1, 100)))
 
 
 @pytest.mark.parametrize(("owner", "name"), [(search._Search, "__init__"), (run, "audits")])
