@@ -8,13 +8,13 @@ import math
 import numpy as np
 
 from certify.core import Floats, Ints
-from certify.core.tape import kernel
+from certify.core.tape import compiled
 from certify.core.tape import opcodes as code
 
 _operate = code.switch(code.cases("value"))
 
 
-@kernel("void(u8[:,::1], i8, i8[::1], f8[::1], f8[::1], i8[::1], i8[:,::1], f8[:,::1], i8)")
+@compiled("void(u8[:,::1], i8, i8[::1], f8[::1], f8[::1], i8[::1], i8[:,::1], f8[:,::1], i8)")
 def evaluate(
     tape: Ints,
     registers: int,

@@ -63,7 +63,7 @@ def _load(function: Callable[..., Any], signature: str) -> Any:
         return compile_now(function, signature, None)
 
 
-def kernel(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def compiled(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """A serial function that releases the GIL, compiled or loaded on its first call."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:

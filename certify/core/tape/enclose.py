@@ -10,13 +10,13 @@ from certify.core.interval import arithmetic as iv
 from certify.core.interval import larger, smaller
 from certify.core.tape import opcodes as code
 from certify.core.tape import tables
-from certify.core.tape.cache import kernel
+from certify.core.tape.cache import compiled
 
 _signed = cast(Callable[[Any], int], np.int64)
 _operate = code.switch(code.cases("enclosure") | code.cases("rough", code.ROUGH))
 
 
-@kernel(
+@compiled(
     "b1(u8[:,::1], i8, i8[::1], f8[::1], f8[::1], f8[::1], i8[::1], i8[:,::1],"
     " f8[:,::1], f8[:,::1])"
 )

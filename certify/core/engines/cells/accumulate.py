@@ -5,7 +5,7 @@ import numpy as np
 from certify.core import Floats, Ints
 from certify.core.interval import add_up, larger, mul_up, scalar, smaller
 from certify.core.interval import arithmetic as iv
-from certify.core.tape import kernel
+from certify.core.tape import compiled
 
 _HUGE = 1e100
 _SKEW = 0.58  # a flat box's spread over its radius; a long tail is blamed as if it were flat
@@ -20,7 +20,7 @@ def _add_to(total: Floats, cell: int, row: int, low: float, high: float, mass: i
     )
 
 
-@kernel(
+@compiled(
     "void(f8[:,::1], f8[:,::1], i8[::1], f8[:,::1], f8[:,::1], f8[:,::1], f8[:,::1], f8[::1],"
     " f8[:,:,::1], f8[:,::1], i8[::1])"
 )

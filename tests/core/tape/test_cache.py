@@ -1,4 +1,4 @@
-"""The cache of compiled kernels survives damage and can be shared."""
+"""The cache of compiled functions survives damage and can be shared."""
 
 import errno
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from certify.core.tape.cache import folder, kernel, sources
+from certify.core.tape.cache import compiled, folder, sources
 
 
 def double(x):
@@ -16,8 +16,8 @@ def double(x):
 
 
 def load():
-    """The kernel as a new process would meet it."""
-    return kernel("f8(f8)")(double)
+    """The function as a new process would meet it."""
+    return compiled("f8(f8)")(double)
 
 
 def files():
