@@ -1,19 +1,17 @@
-"""Compiles or loads the kernels ahead of their first use, so that no time limit pays for it."""
-
-from __future__ import annotations
+"""Compiles or loads the compiled code ahead of its first use, so that no time limit pays for it."""
 
 import numpy as np
 
-from certify.core.engines import accumulate
+from certify.core.engines import Inequality, Scores
 from certify.core.graph import ONE
+from certify.core.model import Axis, Support
+from certify.search.cover import assess
 from certify.simulation.points import PointProgram
 
 
 def warm_up() -> None:
-    """Run each kernel on a trivial input."""
-    program = PointProgram([ONE])
-    program.values()
-    program.bounds()
-    rows, none, indices = np.zeros((2, 0)), np.zeros((0, 0)), np.zeros(0, dtype=np.int64)
-    sums = np.zeros((0, 1, 2))
-    accumulate(rows, rows, indices, rows, none, none, none, np.zeros(0), sums, none, indices)
+    """Run each compiled function on a trivial input."""
+    PointProgram([ONE]).values()
+    states = Support((Axis("x", 0.0, 1.0),))
+    scores = Scores(Inequality(states, (ONE,), (ONE,), ("one",)), sampled=False)
+    assess(scores, states.domain, np.zeros(1, dtype=np.int64))

@@ -1,10 +1,15 @@
 """The ways to establish a bound: on cells that cover the domain, or on sampled paths."""
 
-from certify.core.engines.cells.accumulate import accumulate
-from certify.core.engines.cells.confirm import LOOKS, Outcome, confirm
-from certify.core.engines.cells.inequality import Enclosure, Inequality, mean
-from certify.core.engines.cells.sampling import FEWEST_LEVEL
+from certify.core.engines.cells.accumulate import BOXES_TYPE, Guide, NoiseBoxes, slack
+from certify.core.engines.cells.confirm import Cells
+from certify.core.engines.cells.cover import DEEPEST, LEVEL_OFFSET
+from certify.core.engines.cells.inequality import Inequality, mean
+from certify.core.engines.cells.integrand import Integrand
+from certify.core.engines.cells.quadrature import integrate
+from certify.core.engines.cells.sampling import Sampler
 from certify.core.engines.cells.scores import Scores
 from certify.core.engines.cells.thresholds import comparison
+from certify.core.engines.confidence import Tally
 from certify.core.engines.draws import Draws
+from certify.core.engines.engine import LOOKS, Engine, Outcome
 from certify.core.engines.paths import BLOCK, Paths

@@ -11,19 +11,17 @@ from certify.core import Floats
 from certify.core.interval import Box
 from certify.core.model import Noise
 
-_RESOLUTION = 2.0**-48  # of a sampler, relative to the size of a draw and of its law
+# How far a sampler's double may lie from the real draw that it stands for, relative to the size of
+# the draw and of its law. This is an assumption about the samplers, and is not derived.
+_RESOLUTION = 2.0**-48
 
 
 @dataclass(frozen=True)
 class Draws:
-    """A stream of random maps, and the probability that a cell's enclosures may miss a mean.
-
-    A `pilot` only forecasts what a test would find, from as few draws as that takes.
-    """
+    """A stream of random maps, and the probability that a cell's enclosures may miss a mean."""
 
     stream: tuple[int, ...]
     risk: float
-    pilot: bool = False
 
     def generator(self, *branch: int) -> np.random.Generator:
         return np.random.default_rng(
@@ -32,6 +30,7 @@ class Draws:
 
     def branch(self, index: int, share: float = 1.0) -> Draws:
         """An independent stream, with a share of the risk."""
+        # 1e-12 covers the few roundings, of 2^-53 each, by which the risk is shared out.
         return Draws((*self.stream, index), self.risk * share * (1 - 1e-12))
 
 

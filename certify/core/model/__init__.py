@@ -10,7 +10,7 @@ from certify.core.model.chain import (
     Region,
     State,
 )
-from certify.core.model.extremum import HUGE, Maximiser, enclosure, extent, steering
+from certify.core.model.extremum import HUGE, Maximiser, enclosure, extent, jump_slopes
 from certify.core.model.laws.balls import precision
 from certify.core.model.laws.base import Law
 from certify.core.model.laws.catalogue import LAWS, make_law

@@ -13,8 +13,15 @@ from certify.core.interval import Box
 from certify.core.model.support import Support
 from certify.core.tape import Program
 
-HUGE = 1e100  # stands for infinity in the heuristics that choose an axis
-_MOST_ROUNDS = 400
+# These only choose which box to halve, and when to stop. Any values are sound: the bound returned
+# is the largest over boxes that cover the roots.
+HUGE = 1e100  # stands for infinity
+_MOST_ROUNDS, _MOST_BOXES, _MOST_BOXES_FOR_EXTENT = 400, 200_000, 2000
+_CLOSE_ENOUGH = 0.05  # the relative gap between a bound and a value attained
+_TOP_SHARE = 0.4  # without a goal, a round halves the boxes in this top share of the gap
+_CLEAR_EXCESS = 1e-9  # a value this far above the goal is not due to rounding
+_LEAST_SLOPE = 1e-30  # so that among flat axes the widest is halved
+_REACH = 4  # an unbounded axis counts as HUGE / (_REACH * its distance from 0) wide
 
 
 class Extremum(NamedTuple):
@@ -43,7 +50,7 @@ class _Open(NamedTuple):
         return _Open(Box.join([self.boxes, other.boxes]), *rest)
 
 
-def steering(outputs: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
+def jump_slopes(outputs: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
     """For each input, how fast it moves the jumps that are undecided. It only guides refinement."""
     steps = [n for n in walk(outputs) if jumps(n) and n.uses and n.op not in ("range", "locate")]
     slopes = jacobian([tested(node) for node in steps], inputs)
@@ -74,7 +81,7 @@ class Maximiser:
     def __init__(self, node: Node, support: Support) -> None:
         inputs = support.inputs
         undecided = total(apply("width", n) for n in _breaks(node))
-        rows = [node, undecided, *jacobian([node], inputs)[0], *steering([node], inputs)]
+        rows = [node, undecided, *jacobian([node], inputs)[0], *jump_slopes([node], inputs)]
         self._program, self._value = Program(rows, inputs), Program([node], inputs)
         self._used = np.array([bool(node.uses & v.uses) for v in inputs], dtype=np.bool_)
         self._support = support
@@ -89,37 +96,41 @@ class Maximiser:
         boxes = Box(
             np.where(rising, boxes.high, boxes.low), np.where(falling, boxes.low, boxes.high)
         )
-        speed = np.minimum(np.maximum(-slope.low, slope.high) + out.high[2 + n :], HUGE) + 1e-30
-        reach = 4 * (1 + np.abs(boxes.anchor))
+        speed = (
+            np.minimum(np.maximum(-slope.low, slope.high) + out.high[2 + n :], HUGE) + _LEAST_SLOPE
+        )
+        reach = _REACH * (1 + np.abs(boxes.anchor))
         width = np.where(np.isinf(boxes.high - boxes.low), HUGE / reach, boxes.high - boxes.low)
         return boxes, self._value.bounds(boxes).high[0], speed * width * self._used[:, None]
 
-    def __call__(self, roots: Box, goal: float = -np.inf, work: int = 200_000) -> Extremum:
-        """Stops at `work` boxes, or once every bound is at most `goal` or a value is above it."""
-        work = min(work, memory.columns_at_once(len(self._used)))
+    def __call__(
+        self, roots: Box, goal: float = -np.inf, most_boxes: int = _MOST_BOXES
+    ) -> Extremum:
+        """Stops at `most_boxes`, or once every bound is at most `goal` or a value is above it."""
+        left = min(most_boxes, memory.columns_at_once(len(self._used)))
         settled, attained = np.full((2, roots.size), -np.inf)
         best = self._support.points(roots)
         boxes, owner = roots, np.arange(roots.size)
         pool = _Open(roots.columns(slice(0)), owner[:0], owner[:0], attained[:0])
         for _ in range(_MOST_ROUNDS):
-            boxes, upper, blame = self._examine(boxes)
+            boxes, upper, excess = self._examine(boxes)
             points = self._support.points(boxes)
             value = self._value.bounds(Box.point(points)).low[0]
             np.maximum.at(attained, owner, value)
             best[:, owner[value == attained[owner]]] = points[:, value == attained[owner]]
-            work -= boxes.size
-            near = attained + 0.05 * np.minimum(np.abs(attained), HUGE)
+            left -= boxes.size
+            near = attained + _CLOSE_ENOUGH * np.minimum(np.abs(attained), HUGE)
             enough = near if goal == -np.inf else np.full(roots.size, goal)
-            live = (upper > enough[owner]) & (blame.max(axis=0, initial=0) > 0)
+            live = (upper > enough[owner]) & (excess.max(axis=0, initial=0) > 0)
             np.maximum.at(settled, owner[~live], upper[~live])
             if live.any():
-                pool = pool.plus(_Open(boxes, owner, blame.argmax(axis=0), upper).part(live))
+                pool = pool.plus(_Open(boxes, owner, excess.argmax(axis=0), upper).part(live))
             top = settled.copy()
             np.maximum.at(top, pool.owner, pool.upper)
-            cutoff = 0.4 * enough.clip(-HUGE) + 0.6 * top if goal == -np.inf else enough
-            split = pool.upper >= cutoff[pool.owner]  # without a goal, the highest boxes go first
-            refuted = goal > -np.inf and attained.max() > goal + 1e-9 * (1 + abs(goal))
-            if not split.any() or work < 2 * split.sum() or refuted:
+            high = _TOP_SHARE * enough.clip(-HUGE) + (1 - _TOP_SHARE) * top
+            split = pool.upper >= (high if goal == -np.inf else enough)[pool.owner]
+            refuted = goal > -np.inf and attained.max() > goal + _CLEAR_EXCESS * (1 + abs(goal))
+            if not split.any() or left < 2 * split.sum() or refuted:
                 break
             chosen, pool = pool.part(split), pool.part(~split)
             boxes = Box.join(list(self._support.halve(chosen.boxes, chosen.axis)))
@@ -132,7 +143,8 @@ def enclosure(nodes: Sequence[Node], support: Support) -> Box:
     return Program(nodes, support.inputs).bounds(support.whole).columns(0)
 
 
-def extent(node: Node, support: Support, work: int = 2000) -> tuple[float, float]:
+def extent(node: Node, support: Support) -> tuple[float, float]:
     """Bounds on an expression over the whole support."""
-    low, high = (Maximiser(n, support)(support.whole, work=work).upper[0] for n in (-node, node))
+    sides = (Maximiser(side, support) for side in (-node, node))
+    low, high = (side(support.whole, most_boxes=_MOST_BOXES_FOR_EXTENT).upper[0] for side in sides)
     return -float(low), float(high)

@@ -1,104 +1,81 @@
-"""Adds up the enclosures of an integrand over noise boxes, or asks for a box to be split."""
+"""Adds up the enclosures of an integrand over boxes of noise, as a guide advises."""
 
-import numpy as np
+import math
+from typing import NamedTuple, Protocol
 
-from certify.core import Floats, Ints
-from certify.core.interval import add_up, larger, mul_up, scalar, smaller
+from certify.core import Bools, Floats, Ints
+from certify.core.interval import add_up, mul_up, scalar
 from certify.core.interval import arithmetic as iv
 from certify.core.tape import kernel
 
-_HUGE = 1e100
-_SKEW = 0.58  # a flat box's spread over its radius; a long tail is blamed as if it were flat
-_INCURABLE = 0.02  # the weight of a jump that the noise does not move: the expectation jumps too
+
+class NoiseBoxes(NamedTuple):
+    """Boxes of noise, one to a column. Each belongs to the partition made for one `cell`."""
+
+    low: Floats  # the two ends of the rows of `Integrand.pairs`
+    high: Floats
+    cell: Ints
+    mass: Floats  # two rows, which enclose the box's probability
+    spread: Floats  # for each coordinate, at least E|Z - mean| in the box; 0 only on a single value
+    radius: Floats  # for each coordinate
+    cell_radius: Floats  # this and the next have a column for each cell, not for each box
+    tolerance: Floats  # the error that a box may add; where it is infinite, no box is split
+
+
+# The fields of NoiseBoxes, as a tuple of read-only arrays for compiled code.
+_ROWS, _ROW, _INDICES = (f"Array({kind}, 'C', True)" for kind in ("f8, 2", "f8, 1", "i8, 1"))
+BOXES_TYPE = f"Tuple(({_ROWS}, {_ROWS}, {_INDICES}, {_ROWS}, {_ROWS}, {_ROWS}, {_ROWS}, {_ROW}))"
+
+
+class Guide(Protocol):
+    """Advice on how to partition the noise. It must be picklable. It is not trusted: whatever it
+    answers, the sum is an enclosure, so it decides only the width and the cost."""
+
+    def __call__(self, boxes: NoiseBoxes, /) -> tuple[Ints, Bools]:
+        """For each box, the coordinate along which to split it, or -1; and for each output and
+        box, whether to use the centred enclosure (the mean-value form) or the plain one."""
 
 
 @scalar
-def _add_to(total: Floats, cell: int, row: int, low: float, high: float, mass: iv.Pair) -> None:
-    low, high = iv.rough_mul(low, high, mass[0], mass[1])
-    total[cell, row, 0], total[cell, row, 1] = iv.rough_add(
-        total[cell, row, 0], total[cell, row, 1], low, high
-    )
+def slack(low: Floats, high: Floats, first: int, spread: Floats, box: int) -> float:
+    """A bound on |E[G_z (z - m)]|, where m is the box's mean and G_z starts at row `first`.
 
-
-@kernel(
-    "void(f8[:,::1], f8[:,::1], i8[::1], f8[:,::1], f8[:,::1], f8[:,::1], f8[:,::1], f8[::1],"
-    " f8[:,:,::1], f8[:,::1], i8[::1])"
-)
-def accumulate(
-    low: Floats,
-    high: Floats,
-    cells: Ints,
-    mass: Floats,
-    spread: Floats,
-    box_radius: Floats,
-    cell_radius: Floats,
-    tolerance: Floats,
-    total: Floats,
-    errors: Floats,
-    split: Ints,
-) -> None:
-    """`low` and `high` hold the rows of `Integrand.pairs`, one column for each cell and noise box.
-
-    With m the box's conditional mean, E[G_z (z - m)] is within radius(G_z) * spread of 0. So a box
-    adds mass * (phi(c, m) +- that) to an output's row of `total`, and mass * G_x to the rows after
-    it; or it adds mass times the plain enclosure, if that is narrower. A box whose error is worth
-    reducing adds nothing, and gets in `split` the noise coordinate to halve; the others get -1.
+    As E[z - m] = 0, the middle of G_z adds nothing, and the rest at most its radius * E|z - m|.
     """
-    d, m = len(cell_radius), len(spread)
-    stride = 2 + d + m
-    balance = 0.55 * m if m > 1 else 0.4  # a finer partition costs more in more dimensions
-    outputs = (len(low) - d - m) // stride
-    radius, blame, share = np.empty(d + m), np.empty(d + m), np.empty(d + m)
-    slack, centred = np.empty(outputs), np.empty(outputs, np.bool_)
-    for i in range(len(cells)):
-        cell, steered, curable = cells[i], 1e-300, _INCURABLE
-        for v in range(d + m):
-            radius[v] = cell_radius[v, cell] if v < d else box_radius[v - d, i]
-            blame[v] = 0.0
-            share[v] = smaller(high[outputs * stride + v, i], _HUGE) * radius[v]
-            steered += share[v]
-            curable = 1.0 if v >= d and share[v] > 1e-200 else curable
-        for k in range(outputs):
-            row = k * stride
-            plain = smaller((high[row, i] - low[row, i]) / 2, _HUGE)
-            jump = smaller((high[row + 1, i] - low[row + 1, i]) / 2, _HUGE)
-            slack[k], width, reach = 0.0, jump, jump + 1e-300
-            for v in range(d + m):
-                a, b = low[row + 2 + v, i], high[row + 2 + v, i]
-                reach += smaller(larger(-a, b), _HUGE) * radius[v]
-                if v < d:
-                    width += smaller((b - a) / 2, _HUGE) * radius[v]
-                else:
-                    slack[k] = add_up(slack[k], mul_up(add_up(b, -a), spread[v - d, i]))
-            slack[k] = mul_up(slack[k], 0.5)
-            centred[k] = width + slack[k] < plain
-            scale = 1.0 if centred[k] else plain / reach
-            for v in range(d + m):
-                a, b = low[row + 2 + v, i], high[row + 2 + v, i]
-                speed = smaller((b - a) / 2 if centred[k] else larger(-a, b), _HUGE)
-                size = radius[v] * (_SKEW if centred[k] and v >= d else 1.0)
-                blame[v] += scale * (speed * size + curable * jump * (share[v] / steered))
-        state_error, noise_error, worst = 0.0, 0.0, d
-        for v in range(d):
-            state_error += blame[v]
-        for v in range(d, d + m):
-            noise_error += blame[v]
-            worst = v if blame[v] > blame[worst] else worst
-        split[i] = -1
-        if mass[1, i] * noise_error > tolerance[cell] and noise_error > balance * state_error:
-            split[i] = worst - d
+    twice = 0.0
+    for j in range(len(spread)):
+        width = add_up(high[first + j, box], -low[first + j, box])
+        twice = add_up(twice, mul_up(width, spread[j, box]))
+    return mul_up(twice, 0.5)
+
+
+@scalar
+def _add_to(sums: Floats, at: tuple[int, int, int], term: iv.Pair, mass: iv.Pair) -> None:
+    low, high = iv.rough_mul(*term, *mass)
+    c, k, v = at
+    sums[c, k, v, 0], sums[c, k, v, 1] = iv.rough_add(sums[c, k, v, 0], sums[c, k, v, 1], low, high)
+
+
+@kernel(f"void({BOXES_TYPE}, i8[::1], b1[:,::1], f8[:,:,:,::1])")
+def accumulate(boxes: NoiseBoxes, split: Ints, centred: Bools, sums: Floats) -> None:
+    """Each box is either left to be split, or added to `sums` and given -1 in `split`.
+
+    `sums` is indexed by cell, output, term and end. The terms are a constant and then the slopes
+    in x. A box adds its mass times phi(c, m) +- slack and times G_x, or times the plain enclosure.
+    """
+    low, high, cell, mass, spread, _, _, tolerance = boxes
+    d, m = sums.shape[2] - 1, len(spread)
+    for i in range(len(cell)):
+        if 0 <= split[i] < m and spread[split[i], i] > 0 and tolerance[cell[i]] < math.inf:
             continue
-        weight = (mass[0, i], mass[1, i])
-        for k in range(outputs):
-            row, target = k * stride, k * (1 + d)
-            if centred[k]:
-                a, b = iv.add(low[row + 1, i], high[row + 1, i], -slack[k], slack[k])
-                _add_to(total, cell, target, a, b, weight)
+        split[i], weight = -1, (mass[0, i], mass[1, i])
+        for k in range(len(centred)):
+            row = k * (2 + d + m)
+            term = low[row, i], high[row, i]
+            if centred[k, i]:
+                error = slack(low, high, row + 2 + d, spread, i)
+                term = iv.add(low[row + 1, i], high[row + 1, i], -error, error)
                 for v in range(d):
-                    a, b = low[row + 2 + v, i], high[row + 2 + v, i]
-                    _add_to(total, cell, target + 1 + v, a, b, weight)
-            else:
-                _add_to(total, cell, target, low[row, i], high[row, i], weight)
-        for v in range(d):
-            errors[v, cell] += weight[1] * blame[v]
-        errors[d, cell] += weight[1] * noise_error
+                    slope = low[row + 2 + v, i], high[row + 2 + v, i]
+                    _add_to(sums, (cell[i], k, 1 + v), slope, weight)
+            _add_to(sums, (cell[i], k, 0), term, weight)

@@ -30,7 +30,8 @@ from certify.core.interval import EPSILON, Box, average
 from certify.core.model import Law, Support
 from certify.core.tape import Program, hoist
 
-_SMALLEST_BATCH = 4
+# Any values of these are sound. Fewer draws, or fewer combinations of values, are partitioned.
+_SMALLEST_BATCH, _MOST_COMBINATIONS = 4, 4096
 _ROWS_AT_ONCE = 1 << 14
 
 
@@ -38,6 +39,8 @@ _ROWS_AT_ONCE = 1 << 14
 def _probabilities(law: Law) -> Floats:
     assert law.atoms is not None
     masses = [law.moments(atom, atom)[0] for atom in law.atoms.tolist()]
+    # `average` needs each weight within 4 ulp. With 53 correct bits, and far from underflow, the
+    # midpoint as a double is within 2. Infinite weights make every statistic infinite.
     if any(mass.rel_accuracy_bits() < 53 or not mass > 1e-290 for mass in masses):
         return np.full(len(masses), np.inf)
     return np.array([float(mass.mid()) for mass in masses])
@@ -78,6 +81,9 @@ class Batch:
         with np.errstate(over="ignore"):
             squares = np.maximum(values.high - middle, middle - values.low) ** 2
         variance = average(Box.point(squares), self._weights).high / self._size
+        # With u = EPSILON / 2, the difference, its square and the division lose 4 u of the
+        # variance, so 2 u of its root, and the next line loses 3 u: less than the 16 u allowed.
+        # Underflow loses under 1e-322 of the variance, so under 1e-150 of its root.
         spread = np.sqrt(variance) * (1 + 8 * EPSILON) + 1e-150
         ranges = Box(values.low.min(axis=-1), values.high.max(axis=-1))
         return Box.join([ranges, mean, Box.point(spread)], axis=0)
@@ -94,7 +100,11 @@ def _members(outputs: Sequence[Node], support: Support) -> list[int]:
         group
         for (law, subset), group in groups.items()
         if len(group) >= (_SMALLEST_BATCH if subset is None else 2)
-        and (subset is not None or law.atoms is None or len(law.atoms) ** len(group) > 4096)
+        and (
+            subset is not None
+            or law.atoms is None
+            or len(law.atoms) ** len(group) > _MOST_COMBINATIONS
+        )
     ]
     return max(fit, key=len, default=[])
 

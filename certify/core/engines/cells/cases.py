@@ -15,7 +15,7 @@ from certify.core.graph import OPERATORS, Node, constant, jumps, mask, reduced, 
 from certify.core.interval import Box
 from certify.core.tape import Program
 
-_MOST_CONDITIONS = 4
+_MOST_CONDITIONS = 4  # a limit on work, as each can double the cases; any value is sound
 
 
 def _is_function(condition: Node) -> bool:

@@ -9,24 +9,12 @@ from certify.core.interval import Box
 from certify.core.model import Support
 
 LEVEL_OFFSET = 200  # a leaf of level k is written -(k + LEVEL_OFFSET)
-DEEPEST = 2000
-
-
-def encode(axis: Ints, children: Ints, levels: Ints) -> Ints:
-    """The tree breadth first: for a split its axis, for a leaf a negative code of its level.
-
-    `children` holds, for each node, its two children, or -1 for a leaf. Node 0 is the root.
-    """
-    codes, layer = [], np.zeros(1, dtype=np.int64)
-    while len(layer):
-        inner = children[0, layer] >= 0
-        codes.append(np.where(inner, axis[layer], -(levels[layer] + LEVEL_OFFSET)))
-        layer = children[:, layer[inner]].T.ravel()
-    return np.concatenate(codes)
+DEEPEST = 2000  # a limit on work: any value is sound
 
 
 def decode(codes: Ints, states: Support) -> tuple[Box, Ints]:
-    """The cells and their levels."""
+    """The cells and their levels. `codes` lists the tree breadth first: for a split its axis, and
+    for a leaf the negative code of its level."""
     memory.require(len(codes) * len(states.axes), "the cover")
     layer, read = states.domain, 0
     cells: list[Box] = []

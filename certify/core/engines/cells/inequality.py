@@ -1,13 +1,10 @@
-"""The one kind of statement that the verifier checks, and what it learns about a cell."""
+"""The one kind of statement that a cover of cells can establish."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from certify.core import Floats
 from certify.core.graph import ONE, Node, variable
-from certify.core.interval import Box
 from certify.core.model import Support
 
 
@@ -32,17 +29,3 @@ class Inequality:
     weight: Node = ONE
     active: Node = ONE
     matrix: int = 0
-
-
-class Enclosure(NamedTuple):
-    """One column for each cell. Only `value` is rigorous; the rest guides refinement.
-
-    `state_error` has a row for each axis: the part of the width that halving it would reduce.
-    `noise_error` is the part that a higher level would reduce, and `work` counts instructions.
-    """
-
-    value: Box
-    state_error: Floats
-    noise_error: Floats
-    work: Floats
-    evaluations: Floats

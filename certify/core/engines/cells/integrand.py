@@ -6,7 +6,8 @@ so with c a point of the cell and m a point of the noise box,
     phi(x, z) = phi(c, m) + G_x (x - c) + G_z (z - m),
 
 for some G in the enclosure of the gradient, where phi(c, m) keeps the jumps' enclosures over the
-whole cell and box. Where the gradient's enclosure is infinite, the plain enclosure is used.
+whole cell and box. This is the centred enclosure.
+The plain one is phi in interval arithmetic.
 """
 
 from __future__ import annotations
@@ -33,19 +34,24 @@ from certify.core.graph import (
     walk,
 )
 from certify.core.interval import Box
-from certify.core.model import Maximiser, Support, steering
+from certify.core.model import Maximiser, Support, jump_slopes
 from certify.core.tape import Program, hoist
 
 # The shape of a cell along an axis. A FREE axis is the whole line, or one that nothing depends on.
 FINITE, UPWARD, DOWNWARD, FREE = 0, 1, -1, 2
-_MOST_REFINED_RANGES = 4
+
+# Limits on work, and the cut of the tails. Any values are sound, since the tails are bounded too.
+_MOST_REFINED_RANGES = 4  # outputs whose ranges branch and bound may narrow
+_MOST_NODES = 8000  # built to take one coefficient case by case
+_TAIL_PARTITIONED = 1e-11  # the part of an expectation that may lie beyond the cut
+_TAIL_SAMPLED = 1e-5  # a nearer cut keeps the range of the draws short
 
 
 class Integrand:
     """Everything that a worker needs to bound the expectations on cells of one shape. Picklable.
 
     `pairs` gives, for a cell and a noise box, these rows for each output: the plain enclosure,
-    phi(c, m), G_x along `centred`, and G_z along `split`. Rows that steer refinement follow.
+    phi(c, m), G_x along `centred`, and G_z along `split`. Last come the `jump_slopes`, for a guide.
     On an unbounded cell the outputs are the coefficients of the integrands' `monomials`.
     """
 
@@ -89,13 +95,14 @@ class Integrand:
             if scatter is not ZERO:
                 middle = middle + apply("hull", -0.5, 0.5) * scatter
             rows += [plain, middle, *slopes[: len(moving)]]
-        rows += steering(outputs, moving)
+        rows += jump_slopes(outputs, moving)
         hoisted = hoist(rows, mask(cell))
         self.cells = Program(hoisted, cell)
         self.pairs = Program(rows, hoisted, noise, noise_means, rough=not signs)
 
         typical = Box.join([_near(support.domain)] * 2 + [_unit(3 * count)], axis=0)
-        self.truncation = Truncation(outputs, support, cell, typical, 1e-5 if sampled else 1e-11)
+        negligible = _TAIL_SAMPLED if sampled else _TAIL_PARTITIONED
+        self.truncation = Truncation(outputs, support, cell, typical, negligible)
         expanded = bool(signs) and (weight is not ONE or self.monomials > 1)
         refine = sampled and not expanded and len(outputs) <= _MOST_REFINED_RANGES
         sides = [side for node in whole for side in (-node, node)] if refine else []
@@ -134,7 +141,7 @@ def _coefficients(
     monomials = sorted({m for p in (*polynomials, divisor) for m in p})
     far = mask(x[i] for i in signs)
     coefficients = [
-        by_cases([p.get(m, ZERO)], lambda condition: bool(condition.uses & far), 8000)[0]
+        by_cases([p.get(m, ZERO)], lambda condition: bool(condition.uses & far), _MOST_NODES)[0]
         for m in monomials
         for p in polynomials
     ]

@@ -14,6 +14,7 @@ from certify.core.model import Law, precision
 
 # Rows of `Partition.table`. SPREAD bounds E|Z - mean| given the interval, and is 0 on an atom.
 LOW, HIGH, MASS_LOW, MASS_HIGH, MEAN_LOW, MEAN_HIGH, SPREAD = range(7)
+_FARTHEST_CUT = 3  # from an interval's mean, in spreads; any cut inside the interval is sound
 
 
 class Partition:
@@ -30,6 +31,9 @@ class Partition:
     def _describe(self, low: float, high: float) -> list[float]:
         mass, first, second = self._law.moments(low, high)
         mean = first / mass
+        # E|Z - mean| is at most half the width, and at most the deviation. Each takes two roundings
+        # of 2^-53, which 2^-50 covers. The terms added cover underflow, and keep the spread
+        # positive unless the interval is a single value.
         half = (high - low) / 2 * (1 + 2.0**-50)
         deviation = math.sqrt(max(above(second / mass - mean * mean), 0.0)) * (1 + 2.0**-50)
         spread = min(half + 1e-300, deviation + 1e-150) if high > low else 0.0
@@ -38,8 +42,8 @@ class Partition:
 
     def _halves(self, column: int) -> list[list[float]]:
         low, high, _, _, mean_low, mean_high, spread = self.table[:, column].tolist()
-        mean = mean_low / 2 + mean_high / 2
-        cut = min(max(low / 2 + high / 2, mean - 3 * spread, low), mean + 3 * spread, high)
+        mean, reach = mean_low / 2 + mean_high / 2, _FARTHEST_CUT * spread
+        cut = min(max(low / 2 + high / 2, mean - reach, low), mean + reach, high)
         left, right = cut, cut
         if (atoms := self._law.atoms) is not None:
             after = int(np.searchsorted(atoms, min(cut, math.nextafter(high, low)), "right"))
@@ -50,7 +54,7 @@ class Partition:
         return [self._describe(low, left), self._describe(right, high)]
 
     def children(self, columns: Ints) -> Ints:
-        """The first child of each column; the second follows it."""
+        """The first child of each column; the second follows it. None may be a single value."""
         with self._lock:
             missing = np.unique(columns[self._first_child[columns] == 0])
             if len(missing):

@@ -24,7 +24,7 @@ from certify.core.graph import (
 
 Monomial = tuple[int, ...]  # the sorted axes of its factors, with repeats
 Polynomial = dict[Monomial, Node]
-_HIGHEST_DEGREE = 10
+_HIGHEST_DEGREE = 10  # a limit on work; any value is sound
 
 
 def _merge(p: Polynomial, q: Polynomial, rule: Callable[[Node, Node], Node]) -> Polynomial:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from certify.core import Ints, NotCertified, runtime
+from certify.core.engines.cells.accumulate import Guide
 from certify.core.engines.cells.batches import extract
 from certify.core.engines.cells.cases import Cases
-from certify.core.engines.cells.inequality import Enclosure, Inequality
+from certify.core.engines.cells.inequality import Inequality
 from certify.core.engines.cells.integrand import DOWNWARD, FINITE, FREE, UPWARD, Integrand
 from certify.core.engines.cells.quadrature import integrate
 from certify.core.engines.cells.sampling import sample
@@ -20,6 +23,12 @@ from certify.core.engines.draws import Draws
 from certify.core.graph import mask, variables
 from certify.core.interval import Box, top_eigenvalue
 from certify.core.tape import Program
+
+# Block sizes. Any values are sound, but others would change the replay of a sampled proof.
+_MOST_CELLS, _FEWEST_CELLS, _FEWEST_BLOCKS = 2048, 64, 4
+_MOST_MAPS = 1 << 16  # over all the cells of a sampled block
+
+T = TypeVar("T")
 
 
 def _divide(sums: Box, weights: Box) -> Box:
@@ -39,19 +48,9 @@ def _divide(sums: Box, weights: Box) -> Box:
     return Box(np.where(known, low, -np.inf), np.where(known, high, np.inf))
 
 
-def _enclose_block(integrand: Integrand, block: tuple[Box, Ints, Draws | None]) -> Enclosure:
-    cells, levels, draws = block
+def _on_block(method: Callable[..., T], integrand: Integrand, block: tuple[Box, Ints]) -> T:
     with np.errstate(invalid="ignore", over="ignore"):
-        found = (
-            sample(integrand, cells, levels, draws)
-            if draws
-            else integrate(integrand, cells, levels)
-        )
-    if integrand.weights is None:
-        return found
-    sums = Box(*(end.reshape(integrand.monomials, -1, cells.size) for end in found.value))
-    weights = integrand.weights.bounds(integrand.inputs(cells)).rows((slice(None), None))
-    return found._replace(value=_divide(sums, weights))
+        return method(integrand, *block)
 
 
 class Scores:
@@ -82,12 +81,6 @@ class Scores:
         subsets = [noise.subset for noise in self.noise if noise.subset is not None]
         return len(subsets) == len(set(subsets))
 
-    @property
-    def affordable(self) -> bool:
-        """Whether a partition is likely to be fine enough: few dimensions, or few values."""
-        sizes = [64 if n.law.atoms is None else min(len(n.law.atoms), 64) for n in self.noise]
-        return self.independent and math.prod(sizes) <= 64**3
-
     def _integrand(self, key: tuple[int, ...]) -> Integrand:
         """The key is whether the noise is shifted, then the cell's shape, then the case."""
         if key not in self._integrands:
@@ -106,38 +99,61 @@ class Scores:
         top = top_eigenvalue(Box(*(end.T[:, np.maximum(place, place.T)] for end in means)))
         return Box(np.stack([means.low[0], top.low]), np.stack([means.high[0], top.high]))
 
-    def __call__(self, cells: Box, levels: Ints, draws: Draws | None) -> Enclosure:
-        """A cell on which the inequality is nowhere active scores -inf."""
-        if self.sampled != (draws is not None) or not (self.sampled or self.independent):
+    def in_blocks(
+        self, method: Callable[[Integrand, Box, Ints], T], cells: Box, levels: Ints
+    ) -> Iterator[tuple[Ints, Integrand, T]]:
+        """Apply a picklable method to blocks of cells that share an integrand, and yield each
+        block's columns, integrand and result. An active cell is in one block for each case."""
+        if not (self.sampled or self.independent):
             raise NotCertified("this inequality cannot be verified by that method")
-        n, count = cells.size, len(self.inequality.scores)
-        value = Box(np.full((count, n), np.inf), np.full((count, n), -np.inf))
-        result = Enclosure(value, np.zeros(cells.low.shape), *np.zeros((3, n)))
         down, up = np.isinf(cells.low), np.isinf(cells.high)
         free = (down & up) | ~self.matters[:, None]
         shapes = np.select([free, up, down], [FREE, UPWARD, DOWNWARD], FINITE)
-        live = self._active.bounds(cells).high[0] > 0
-        value.low[:, ~live] = -np.inf
         shapes = np.vstack([self._shifts.applies(cells), shapes])
         owner, cases = self._cases.expand(cells)
-        keys = np.vstack([shapes[:, owner], cases, levels[owner] * self.sampled])[:, live[owner]]
+        live = self._active.bounds(cells).high[0, owner] > 0
+        keys = np.vstack([shapes[:, owner], cases, levels[owner] * self.sampled])[:, live]
         for group in _groups(keys):
-            members = owner[live[owner]][group]
+            members = owner[live][group]
             integrand = self._integrand(tuple(keys[:-1, group[0]].tolist()))
-            most = max(1, (1 << 16) >> int(levels[members[0]])) if self.sampled else 2048
-            size = min(most, max(64, -(-len(members) // 4)))
+            most = max(1, _MOST_MAPS >> int(levels[members[0]])) if self.sampled else _MOST_CELLS
+            size = min(most, max(_FEWEST_CELLS, math.ceil(len(members) / _FEWEST_BLOCKS)))
             parts = np.split(members, range(size, len(members), size))
-            blocks = [(cells.columns(part), levels[part], draws) for part in parts]
-            found = runtime.current().blocks(functools.partial(_enclose_block, integrand), blocks)
-            for part, (means, *guides) in zip(parts, found, strict=True):
-                means = self._eigenvalues(means) if self.inequality.matrix else means
-                scores = self._scores.bounds(cells.columns(part), means)
-                value.low[:, part] = np.minimum(value.low[:, part], scores.low)
-                for whole, piece in zip(
-                    [value.high, *result[1:]], [scores.high, *guides], strict=True
-                ):
-                    whole[..., part] = np.maximum(whole[..., part], piece)
-        return result
+            blocks = [(cells.columns(part), levels[part]) for part in parts]
+            task = functools.partial(_on_block, method, integrand)
+            for part, result in zip(parts, runtime.current().blocks(task, blocks), strict=True):
+                yield part, integrand, result
+
+    def from_means(self, cells: Box, blocks: Iterable[tuple[Ints, Integrand, Box]]) -> Box:
+        """The scores, from the expectations of each block's outputs: the hull over a cell's cases.
+
+        A cell on which the inequality is nowhere active is in no block, and scores -inf.
+        """
+        low, high = np.full((2, len(self.inequality.scores), cells.size), -np.inf)
+        seen = np.zeros(cells.size, dtype=np.bool_)
+        for part, integrand, means in blocks:
+            block = cells.columns(part)
+            if integrand.weights is not None:
+                sums = Box(*(end.reshape(integrand.monomials, -1, block.size) for end in means))
+                weights = integrand.weights.bounds(integrand.inputs(block))
+                means = _divide(sums, weights.rows((slice(None), None)))
+            means = self._eigenvalues(means) if self.inequality.matrix else means
+            scores = self._scores.bounds(block, means)
+            low[:, part] = np.minimum(np.where(seen[part], low[:, part], np.inf), scores.low)
+            high[:, part], seen[part] = np.maximum(high[:, part], scores.high), True
+        return Box(low, high)
+
+    def enclose(self, cells: Box, levels: Ints, guide: Guide, draws: Draws | None = None) -> Box:
+        """A row for each score and a column for each cell. With draws, a column is wrong with
+        probability at most `draws.risk` in each case."""
+        if self.sampled != (draws is not None):
+            raise NotCertified("this inequality cannot be verified by that method")
+        if draws:
+            return self.from_means(
+                cells, self.in_blocks(functools.partial(sample, draws=draws), cells, levels)
+            )
+        blocks = self.in_blocks(functools.partial(integrate, guide=guide), cells, levels)
+        return self.from_means(cells, ((part, f, found.value) for part, f, found in blocks))
 
 
 def _groups(keys: Ints) -> list[Ints]:

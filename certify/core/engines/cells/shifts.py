@@ -33,6 +33,7 @@ from certify.core.interval import Box
 from certify.core.model import Support
 from certify.core.tape import Program
 
+# Any values of these are sound.
 _LARGEST = 0.25  # shift, in standard deviations
 _MOST_COORDINATES = 32  # of the noise; each takes a pass over the graph
 

@@ -24,7 +24,17 @@ from certify.core.interval import Box
 from certify.core.model import Law, Support
 from certify.core.tape import Program
 
-_UP = 1 + 2.0**-48  # covers the rounding of one operation on the nonnegative exponents
+# An exponent is nonnegative, and each step takes at most three roundings of 2^-53: a reciprocal, a
+# sum or product, and the product with _UP itself.
+_UP = 1 + 2.0**-48
+# A product of at most _MOST_UNBOUNDED factors other than 1, or a sum of under a million nonnegative
+# terms, takes that many roundings of 2^-53, which is under 1e-9 in all.
+_UP_MANY = 1 + 1e-9
+_UNDERFLOW = 1e-300  # more than a product can lose by underflow
+
+# Limits on work, and the search for a cut. Any cut is sound, since what lies beyond it is bounded.
+_FIRST_CUT = 2  # in units of the law's scale
+_CUT_FACTORS = [1.3] * 20 + [2.0] * 40  # small steps suit light tails, and large ones heavy tails
 _HIGHEST_DEGREE = 1000
 _MOST_UNBOUNDED = 1000  # noise coordinates; with more, the product's integral overflows a double
 
@@ -137,6 +147,7 @@ class _Growth:
             case "log":  # |log a| <= a + max(-log a, 0)
                 return p._replace(size=p.size + apply("max", -node, 0))
             case "sqrt" | "pow" if (k := 0.5 if node.op == "sqrt" else node.args[1].data) > 0:
+                # A whole degree times a multiple of 1/4 is exact, up to _HIGHEST_DEGREE.
                 degree = np.ceil(p.degree * k * (1 if (4 * k).is_integer() else _UP))
                 return Envelope(apply("pow", p.size, k), degree, _times(p.rate, k))
         return None
@@ -166,11 +177,11 @@ def _scaled(line: _Line | None, factor: Node, size: float) -> _Line | None:
 
 
 def _times(rates: Floats, factor: float) -> Floats:
-    """At least the product. A positive rate never underflows to 0, which any tail could bear."""
+    """At least the product. A positive rate stays positive, or a heavy tail would seem light."""
     if not factor:
         return np.zeros(len(rates))
     with np.errstate(over="ignore"):
-        return np.where(rates > 0, rates * factor * _UP + 1e-300, 0.0)
+        return np.where(rates > 0, rates * factor * _UP + _UNDERFLOW, 0.0)
 
 
 def _beyond(laws: Sequence[Law], cuts: Floats, degree: Floats, rate: Floats) -> Floats:
@@ -186,7 +197,7 @@ def _beyond(laws: Sequence[Law], cuts: Floats, degree: Floats, rate: Floats) -> 
     before, after = (list(accumulate(w, operator.mul, initial=1.0)) for w in (whole, whole[::-1]))
     others = [before[j] * after[len(laws) - 1 - j] for j in range(len(laws))]
     return np.array(
-        [(t * w * (1 + 1e-9) + 1e-300) if t else 0.0 for t, w in zip(tails, others, strict=True)]
+        [t * w * _UP_MANY + _UNDERFLOW if t else 0.0 for t, w in zip(tails, others, strict=True)]
     )
 
 
@@ -218,15 +229,15 @@ class Truncation:
         sizes = Program([e.size for e in envelopes], others, support.z).bounds(typical, self.box)
         wanted = negligible / sizes.high[np.isfinite(sizes.high)].max(initial=1.0) / unbounded.sum()
         degree, rate = np.max([e[1:] for e in envelopes], axis=0)
-        cuts = np.where(unbounded, [2 * law.scale for law in laws], np.inf)
+        cuts = np.where(unbounded, [_FIRST_CUT * law.scale for law in laws], np.inf)
         shape = (
             (degree, rate) if np.isfinite(_beyond(laws, cuts, degree, rate)).all() else (none, none)
         )
-        for turn in range(60):
+        for factor in _CUT_FACTORS:
             short = _beyond(laws, cuts, *shape) > wanted
             if not short.any():
                 break
-            cuts[short] *= 1.3 if turn < 20 else 2.0
+            cuts[short] *= factor
         centres = np.array([law.centre for law in laws])
         kept = Box.column(
             np.nextafter(centres - cuts, -np.inf), np.nextafter(centres + cuts, np.inf)
@@ -235,7 +246,7 @@ class Truncation:
         self.box = Support((), support.noise).tighten(kept)
 
         def integral(degree: Floats, rate: Floats) -> float:
-            return float(_beyond(laws, cuts, degree, rate).sum() * (1 + 1e-9))
+            return float(_beyond(laws, cuts, degree, rate).sum() * _UP_MANY)
 
         self.outside = integral(none, none)
         crude = [node * apply("hull", 0, self.outside) for node in outputs]

@@ -18,7 +18,7 @@ from certify.core.graph import (
 )
 from certify.core.model import Law, Support
 
-_MOST_INTEGRATED = 3  # each one doubles the graph
+_MOST_INTEGRATED = 3  # a limit on work, as each one doubles the graph; any value is sound
 
 
 def comparison(outputs: Sequence[Node], z: Node, law: Law) -> tuple[Node, Node] | None:

@@ -1,0 +1,46 @@
+"""The constants of the search. They decide how tight a bound is and what it costs, never its truth.
+
+Costs count interval operations, not seconds, so that a seed reproduces its run.
+"""
+
+# The guide. A check partitions the noise again with these, so a change can leave a released
+# certificate inconclusive. A box is split only if its error from the noise exceeds a multiple of
+# its error from the cell's width, since no partition removes the second.
+SPLIT_RATIO_ALONE = 0.4  # that multiple, with one noise coordinate
+SPLIT_RATIO_EACH = 0.55  # and per coordinate with more, where a finer partition costs more
+FLAT_SPREAD = 0.58  # deviation over radius on a flat box; also used on a tail, to get it split
+FIXED_JUMP_WEIGHT = 0.02  # of a jump that the noise does not move, since the expectation jumps too
+
+# The choice of method.
+BOXES_PER_COORDINATE = 64  # what a partition typically needs along one continuous coordinate
+MOST_BOXES = 64**3  # with more for each cell, sampling is cheaper
+
+# The budget.
+BUDGET = 2e9  # for one search at effort 1: some seconds
+BATCH_COST, MOST_BATCH_BUDGETS = 1e5, 5  # a costlier pass over the data raises it, up to 5 times
+ROUND_COST = 2e5  # Python's overhead, so that many small rounds also use the budget up
+BOX_COST, MAP_COST = 40, 60  # the overhead of one box of noise, and of one random map
+TEST_COST = 1 / 3  # the share of the later test's maps that a pilot is charged for
+MOST_CELLS, MOST_CELL_SIDES = 3_000_000, 12_000_000  # keep a cover within memory
+
+# A round refines the worst cells only, since what it finds may make the others good enough.
+ROUND_SHARE_OF_REST, ROUND_SHARE_OF_BUDGET = 1 / 12, 1 / 100  # it may spend the larger of these
+ROUND_SHARE_OF_CELLS, SMALL_ROUND = 2 / 3, 128  # of the failing cells; a few are all refined
+PROBES = 12  # single states scored every other round, to learn what no cover can beat
+PROBE_DOUBT = 6  # a probe's score may yet fall by this multiple of its estimated noise error
+NARROWEST = 1e-13  # relative width of a cell; below it rounding outweighs a halving
+
+# Levels. A cell goes up a level if its noise error exceeds a multiple of its state error.
+BOXES_PER_SLACK = 8  # at first, a box may add the goal's slack divided by this
+MOST_FIRST_LEVEL, MOST_ADDED_LEVELS = 100, 24  # keep levels within what a cover can store
+DEEPEN_RATIO_ALONE, DEEPEN_RATIO_EACH = 0.5, 0.8  # as for the guide: more coordinates cost more
+DEEPEN_MOST_COORDINATES = 3  # further ones have few values, or the noise would be sampled
+DEEPEN_RATIO_SAMPLED = 1.5  # twice the maps cost as much as a halving, and gain less
+FIRST_SAMPLED_LEVEL, LAST_SAMPLED_LEVEL = 9, 20  # a check's later looks need six levels more
+
+# The pilot.
+PILOT_RISK_SHARE = 1 / 32  # about what one look at one statement will get of the run's risk
+FEWEST_PILOT_MAPS = 2048  # before a variance is believed
+PILOT_STOP_RATIO = 0.5  # stop once the variance's term is under this share of the range's
+MAPS_FOR_STATE_ERROR = 256  # enough to tell which axis to halve
+SAMPLED_MARGIN = 0.1  # of a goal's slack, added to a forecast so that fresh draws confirm it
