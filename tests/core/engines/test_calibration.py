@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 
 from certify.core import runtime
-from certify.core.engines.cells.confirm import LOOKS, confirm
+from certify.core.engines.cells.confirm import Cells
 from certify.core.engines.cells.inequality import Inequality, mean
-from certify.core.engines.cells.scores import Scores
 from certify.core.engines.draws import Draws
+from certify.core.engines.engine import LOOKS
 from certify.core.graph.nodes import variable, variables
 from certify.core.model.chain import Axis
 from certify.core.model.laws.catalogue import make_law
 from certify.core.model.laws.noise import Noise
 from certify.core.model.support import Support
+from certify.search.refinement import GUIDE
 
 RISK = 0.2
-COVER = np.array([-208])  # one cell, with 256 maps at the first look
+COVER = [-208]  # one cell, with 256 maps at the first look
 x, (coin, rare) = variable("state", 0), variables("noise", 2)
 NOISE = (
     Noise("coin", make_law("bernoulli", (0.5,))),
@@ -28,9 +29,9 @@ INTEGRANDS, SUPREMA = (x * coin, 4096 * rare), np.array([0.5, 1.0])
 def outcomes(stated, seeds):
     support = Support((Axis("x", 0.0, 1.0),), NOISE)
     inequality = Inequality(support, INTEGRANDS, (mean(0), mean(1)), ("even", "skewed"))
-    scores = Scores(inequality, sampled=True)
+    engine = Cells(inequality, COVER, GUIDE)
     with runtime.using(blocks=runtime.threads(1)):
-        return [confirm(scores, COVER, stated, Draws((k,), RISK)) for k in range(seeds)]
+        return [engine.confirm(stated, Draws((k,), RISK), once=False) for k in range(seeds)]
 
 
 @pytest.mark.parametrize(("looks", "seeds"), [(2, 500), (LOOKS, 100)])

@@ -8,6 +8,8 @@ import pytest
 from scipy import integrate, stats
 
 from certify.core import runtime
+from certify.core.engines.cells import quadrature
+from certify.core.engines.cells.accumulate import NoiseBoxes
 from certify.core.engines.cells.inequality import Inequality, mean
 from certify.core.engines.cells.scores import Scores
 from certify.core.engines.confidence import Tally
@@ -19,6 +21,7 @@ from certify.core.model.extremum import Maximiser
 from certify.core.model.laws.catalogue import make_law
 from certify.core.model.laws.noise import Noise
 from certify.core.model.support import Support
+from certify.search.refinement import GUIDE
 
 INF, X, (Z, W) = math.inf, variable("state", 0), variables("noise", 2)
 UNIFORM, NORMAL, EXPONENTIAL = ("uniform", 0, 1), ("normal", 0, 1), ("exponential", 2)
@@ -35,18 +38,18 @@ def scores_of(integrand, laws, sampled, weight=ONE, subset=None):
     return Scores(Inequality(support, (integrand,), (mean(0),), ("mean",), weight), sampled)
 
 
-def enclose(scores, low, high, level=13):
+def enclose(scores, low, high, level=13, guide=GUIDE):
     cells = Box(np.array([low], dtype=float), np.array([high], dtype=float))
     draws = Draws((0,), 1e-6) if scores.sampled else None
-    return scores(cells, np.full(cells.size, level), draws).value.rows(0)
+    return scores.enclose(cells, np.full(cells.size, level), guide, draws).rows(0)
 
 
-def check(scores, truth, width):
+def check(scores, truth, width, guide=GUIDE):
     """On random cells in [0, 1]. The first is a point, whose enclosure must also be narrow."""
     rng = np.random.default_rng(0)
     low = np.append(rng.uniform(0.1, 0.7, 5), 0)
     high = low + np.array([0, 1e-6, 1e-3, 0.03, 0.3, 1])
-    found = enclose(scores, low, high)
+    found = enclose(scores, low, high, guide=guide)
     for k, share in itertools.product(range(len(low)), [0, rng.random(), 1]):
         value = truth(low[k] + share * (high[k] - low[k]))
         assert found.low[k] - 1e-12 <= value <= found.high[k] + 1e-12
@@ -241,9 +244,9 @@ def test_the_top_eigenvalue_of_a_mean_matrix_is_enclosed(sampled):
 def test_confidence_bounds_cover_a_rare_event():
     """A sample that never sees the event must still leave room for it."""
     draws = np.random.default_rng(0).random((2000, 256)) < 0.005
-    tally = Tally(Box(np.zeros(2000), np.ones(2000)))
+    tally = Tally(Box(np.zeros(2000), np.ones(2000)), 0.05)
     tally.add(Box.point(draws))
-    found, _ = tally.interval(0.05)
+    found = tally.interval()
     assert (found.high < 0.005).mean() <= 0.05 and (found.low > 0.005).mean() <= 0.05
 
 
@@ -275,8 +278,57 @@ def test_a_case_that_is_undefined_on_part_of_a_cell_keeps_its_extremes(root, sam
     assert enclose(scores_of(integrand, [UNIFORM], sampled), [-1], [1]).high[0] >= 0.005
 
 
-def test_a_pilot_forecast_never_passes_to_a_test():
-    assert not Draws((0,), 0.01, pilot=True).branch(0).pilot
+def shape_of_advice(boxes):
+    d, (m, count) = len(boxes.cell_radius), boxes.spread.shape
+    return (len(boxes.low) - d - m) // (2 + d + m), count
+
+
+def random_guide(boxes):
+    rng, shape = np.random.default_rng(boxes.low.size), shape_of_advice(boxes)
+    return rng.integers(-1, 3, shape[1]) * (rng.random(shape[1]) < 0.5), rng.random(shape) < 0.5
+
+
+GUIDES = {
+    "random": random_guide,
+    "splits everything, atoms too": lambda boxes: (0, True),
+    "splits everything, never centres": lambda boxes: (len(boxes.spread) - 1, False),
+    "names a coordinate that is not there": lambda boxes: (len(boxes.spread), True),
+    "names a negative coordinate": lambda boxes: (-7, True),
+    "splits one box for ever": lambda boxes: (-np.arange(len(boxes.cell)), True),
+}
+
+
+@pytest.mark.parametrize("guide", GUIDES)
+@pytest.mark.parametrize("name", [*BOUNDED, "normal kink", "Poisson", "product"])
+def test_any_guide_gives_an_enclosure(monkeypatch, name, guide):
+    monkeypatch.setattr(quadrature, "_MOST_BOXES", 64)
+    integrand, laws, truth = (BOUNDED | GROWING)[name]
+    check(scores_of(integrand, laws, False), truth, INF, GUIDES[guide])
+
+
+@pytest.mark.parametrize("guide", GUIDES)
+@pytest.mark.parametrize("law", [UNIFORM, ("poisson", 3), ("choice", [0, 1, 3], [0.25, 0.25, 0.5])])
+def test_no_guide_loses_or_repeats_any_probability(monkeypatch, law, guide):
+    """The integrand is 1, in a form that still uses the noise."""
+    monkeypatch.setattr(quadrature, "_MOST_BOXES", 2048)
+    scores = scores_of(apply("min", Z + 2, 1), [law], False)
+    assert scores.noise
+    low, high = enclose(scores, [0], [0], guide=GUIDES[guide])
+    assert 1 - 1e-9 < low[0] <= 1 <= high[0] < 1 + 1e-9
+
+
+@pytest.mark.parametrize("field", NoiseBoxes._fields)
+def test_a_guide_cannot_write_to_the_boxes(field):
+    def guide(boxes):
+        getattr(boxes, field)[...] = 0
+
+    with pytest.raises(ValueError, match="read-only"):
+        enclose(scores_of(X * Z, [UNIFORM], False), [0], [1], guide=guide)
+
+
+def test_advice_of_the_wrong_shape_is_an_error():
+    with pytest.raises(ValueError, match="broadcast"):
+        enclose(scores_of(X * Z, [UNIFORM], False), [0], [1], guide=lambda _: ([0, 0], True))
 
 
 PLANE = Support((Axis("x", -1, 1),), (Noise("z", make_law("uniform", (0, 1))),))
@@ -288,14 +340,14 @@ PEAKS = {
 }
 
 
-@pytest.mark.parametrize("work", [1, 10, 100, 20_000])
+@pytest.mark.parametrize("most", [1, 10, 100, 20_000])
 @pytest.mark.parametrize("name", PEAKS)
-def test_a_maximum_is_bounded_wherever_the_search_stops(name, work):
+def test_a_maximum_is_bounded_wherever_the_search_stops(name, most):
     node, peak = PEAKS[name]
     search = Maximiser(node, PLANE)
-    assert search(PLANE.whole, goal=peak - 0.01, work=work).upper[0] >= peak
-    upper = search(PLANE.whole, work=work).upper[0]
-    assert peak <= upper and (work < 1000 or upper <= 1.06 * peak)
+    assert search(PLANE.whole, goal=peak - 0.01, most_boxes=most).upper[0] >= peak
+    upper = search(PLANE.whole, most_boxes=most).upper[0]
+    assert peak <= upper and (most < 1000 or upper <= 1.06 * peak)
 
 
 def test_each_root_of_a_search_gets_its_own_maximum():
