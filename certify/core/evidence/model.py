@@ -121,21 +121,24 @@ class Reader:
         named = zip(safe_names((a.name for a in stored.axes), "state"), stored.axes, strict=True)
         axes = tuple(loaded_axis(name, a.range, a.integer) for name, a in named)
         blank = Chain(axes, loaded_noise(stored.noise), None)
-        step = stored.step and tuple(self(k, blank.x + blank.z) for k in stored.step)
+        step = stored.step and tuple(self._written(k, blank.x + blank.z) for k in stored.step)
         if step is not None and len(step) != len(axes):
             raise InputError("the step needs one node for each coordinate")
         self.chain = Chain(axes, blank.noise, step or None)
 
     def __call__(self, place: int, inputs: Sequence[Node]) -> Node:
-        """A node that may depend on these inputs only."""
+        """A node that may depend on these inputs only, with its matrix products unrolled."""
+        return unrolled([self._written(place, inputs)])[0]
+
+    def _written(self, place: int, inputs: Sequence[Node]) -> Node:
         if place >= len(self.nodes) or self.nodes[place].uses & ~mask(inputs):
             raise InputError(f"node {place} is missing, or uses an input that it may not")
         return self.nodes[place]
 
     def condition(self, place: int, inputs: Sequence[Node]) -> Node:
-        if (node := self(place, inputs)) not in self._conditions:
+        if self._written(place, inputs) not in self._conditions:
             raise InputError(f"node {place} must be a condition")
-        return node
+        return self(place, inputs)
 
     def on(self, domain: Sequence[Sequence[float | None]]) -> Chain:
         """The chain on a section's domain, which must hold the model's own."""

@@ -45,7 +45,8 @@ def _node(row: Row, nodes: list[Node], tables: list[Table], inputs: Sequence[str
     if op == "lookup" and places[-1] >= len(tables):
         return None
     rule, table = OPERATORS.get(op), tables[places.pop()] if op == "lookup" else None
-    if not (rule and rule.public and rule.arity == len(places) and max(places) < len(nodes)):
+    counted = len(places) % 2 == 0 if op == "dot" else rule and rule.arity == len(places)
+    if not (rule and rule.public and counted and max(places) < len(nodes)):
         return None
     args = [nodes[k] for k in places]
     if op == "pow" and not (args[1].op == "const" and args[1].data):
