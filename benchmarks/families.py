@@ -60,7 +60,8 @@ class Specimen:
         return toml(self.tables)
 
     def solve(self) -> certify.ConvergenceResult:
-        return run(self.tables).convergence
+        found: certify.ConvergenceResult = run(self.tables).convergence
+        return found
 
     def contradictions(self, answer: ConvergenceResult) -> list[str]:
         """Each way in which the answer is a false certificate."""

@@ -26,7 +26,7 @@ _FREE = Axis("", -np.inf, np.inf)
 
 def _thresholds(nodes: Sequence[Node]) -> Floats:
     """The constants that the graph compares with, and a neighbour on each side of them."""
-    tests = (node for node in nodes if node.op in ("lt", "le", "eq"))
+    tests = (node for node in nodes if node.is_comparison)
     values = {arg.data for node in tests for arg in node.args if arg.op == "const"}
     return np.outer(sorted(values | {0.0}), [1 - _NEAR, 1, 1 + _NEAR]).ravel()
 

@@ -9,6 +9,7 @@ from certify.core import NotCertified
 from certify.core.engines import Inequality, Scores
 from certify.core.graph import Node
 from certify.core.model import Chain, Question, support_of
+from certify.search.cover import affordable
 from certify.search.domains import closed_domain
 from certify.simulation.frame import LARGEST_WITNESS
 

@@ -20,6 +20,7 @@ from certify.questions import kind
 from certify.questions.interface import Proposal, Solver
 from certify.questions.task import Task
 from certify.results import Answer, Run, Skipped
+from certify.search.refinement import GUIDE
 from certify.search.warm_up import warm_up
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from certify.core import Escapes, NotCertified, runtime
 from certify.core.certificate.describe import describe
 from certify.core.certificate.format import Certificate, parse
-from certify.core.engines import Draws
+from certify.core.engines import Draws, Guide
 from certify.core.evidence import Audit, Derivation, Reader, Record, Refuted, Section, stored_domain
 from certify.core.graph import capped
 

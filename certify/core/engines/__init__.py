@@ -11,5 +11,5 @@ from certify.core.engines.cells.scores import Scores
 from certify.core.engines.cells.thresholds import comparison
 from certify.core.engines.confidence import Tally
 from certify.core.engines.draws import Draws
-from certify.core.engines.engine import LOOKS, Engine, Outcome
+from certify.core.engines.engine import LOOKS, Engine
 from certify.core.engines.paths import BLOCK, Paths

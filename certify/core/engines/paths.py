@@ -15,7 +15,6 @@ from certify.core.graph import ZERO, Node, apply, choose, variables
 from certify.core.interval import Box
 from certify.core.model import Chain, State, draw, support_of
 from certify.core.tape import Program
-from certify.core.theorems.passage import Passage
 
 BLOCK = 1 << 15  # a certificate counts its paths in blocks of this size
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from certify.core import NotCertified, runtime
-from certify.core.engines import Draws, Inequality
+from certify.core.engines import Cells, Draws, Engine, Guide, Inequality
 from certify.core.evidence.records import Charge, Proof, Record
 from certify.core.model import Chain, Premise
 

@@ -13,7 +13,7 @@ from pydantic import Field
 from certify.core import InputError, NotCertified
 from certify.core.evidence.records import Ends, Index, Record
 from certify.core.evidence.rows import Writer, read_nodes
-from certify.core.graph import Node, Table, conditions, mask, walk
+from certify.core.graph import Node, Table, conditions, mask, unrolled, walk
 from certify.core.limits import STATE_SIZE
 from certify.core.model import Axis, Chain, Noise, State, make_law
 

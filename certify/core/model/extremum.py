@@ -107,7 +107,7 @@ class Maximiser:
         self, roots: Box, goal: float = -np.inf, most_boxes: int = _MOST_BOXES
     ) -> Extremum:
         """Stops at `most_boxes`, or once every bound is at most `goal` or a value is above it."""
-        left = min(most_boxes, memory.columns_at_once(len(self._used)))
+        left, at_once = most_boxes, memory.columns_at_once(len(self._used))
         settled, attained = np.full((2, roots.size), -np.inf)
         best = self._support.points(roots)
         boxes, owner = roots, np.arange(roots.size)
@@ -130,7 +130,9 @@ class Maximiser:
             high = _TOP_SHARE * enough.clip(-HUGE) + (1 - _TOP_SHARE) * top
             split = pool.upper >= (high if goal == -np.inf else enough)[pool.owner]
             refuted = goal > -np.inf and attained.max() > goal + _CLEAR_EXCESS * (1 + abs(goal))
-            if not split.any() or left < 2 * split.sum() or refuted:
+            split &= np.cumsum(split) <= at_once // 2
+            full = pool.boxes.low.size > memory.LARGEST_ARRAY
+            if not split.any() or left < 2 * split.sum() or refuted or full:
                 break
             chosen, pool = pool.part(split), pool.part(~split)
             boxes = Box.join(list(self._support.halve(chosen.boxes, chosen.axis)))

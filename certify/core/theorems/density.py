@@ -19,7 +19,7 @@ import numpy as np
 from pydantic import Field
 
 from certify.core import Floats, InputError, NotCertified, runtime
-from certify.core.engines import Inequality, Scores, mean
+from certify.core.engines import Guide, Inequality, Scores, mean
 from certify.core.evidence import (
     Audit,
     Derivation,

@@ -16,7 +16,8 @@ from certify.core.witnesses import TableWitness
 from certify.learn.drift import contraction_terms
 from certify.questions.task import Task
 from certify.results import numbers
-from certify.search.cover import Goal
+from certify.search.cover import Goal, affordable
+from certify.search.refinement import GUIDE
 from certify.simulation.estimates import Doubt, Finding
 from certify.simulation.frame import Frame
 from certify.simulation.pilot import UNSETTLED

@@ -17,6 +17,7 @@ from certify.core.theorems.density import Density, DensitySection, Grid, Kernel
 from certify.questions.density.kernel import doeblin_constant, vet_mass
 from certify.questions.pictures import Function
 from certify.questions.task import Task
+from certify.search.cover import assess
 from certify.simulation.frame import Frame
 
 _BUDGET = 2e8  # interval instructions, at effort 1, after which a grid is not refined again

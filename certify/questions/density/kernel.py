@@ -12,6 +12,7 @@ from certify.core.model import Chain, Maximiser, premises
 from certify.core.theorems.density import Density, Grid, Kernel, enclose
 from certify.questions.density.derived import transition_density
 from certify.questions.outlook import too_many_dimensions
+from certify.search.refinement import GUIDE
 
 _ROUNDING = 1e-9
 _SIGN_BOXES = 20_000  # in the search for a negative value

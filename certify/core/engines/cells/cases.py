@@ -25,7 +25,7 @@ def _is_function(condition: Node) -> bool:
 
 class Cases:
     def __init__(self, outputs: Sequence[Node], x: Sequence[Node]) -> None:
-        tests = (n for n in walk(outputs) if n.op in ("lt", "le", "eq") and n.uses)
+        tests = (n for n in walk(outputs) if n.is_comparison and n.uses)
         found = [n for n in tests if not n.uses & ~mask(x) and _is_function(n)]
         self._conditions = found[:_MOST_CONDITIONS]
         self._program = Program(self._conditions, x)

@@ -84,7 +84,7 @@ class _Collector:
                 switch, yes, no = map(self, branches)
                 condition = self._rebuilt(switch)
                 return _merge(yes, no, lambda a, b: choose(condition, a, b))
-        if node.op in ("lt", "le", "eq"):
+        if node.is_comparison:
             return {(): reduced(node.op, self._rebuilt(self(node.args[0] - node.args[1])), 0)}
         return {(): reduced(node.op, *map(self._rebuilt, parts), data=node.data)}
 

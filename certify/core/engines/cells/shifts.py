@@ -35,7 +35,6 @@ from certify.core.tape import Program
 
 # Any values of these are sound.
 _LARGEST = 0.25  # shift, in standard deviations
-_MOST_COORDINATES = 32  # of the noise; each takes a pass over the graph
 
 
 def _sums(roots: Sequence[Node], z: Node) -> dict[Node, Form]:
@@ -48,7 +47,7 @@ def _sums(roots: Sequence[Node], z: Node) -> dict[Node, Form]:
 
 def _shift(outputs: Sequence[Node], z: Node, x: Sequence[Node], anchor: Sequence[Node]) -> Form:
     """m, for the first sum of z and a function of the state that a comparison rests on."""
-    tests = [n for n in walk(outputs) if n.op in ("lt", "le") and n.uses & z.uses]
+    tests = [n for n in walk(outputs) if n.is_inequality and n.uses & z.uses]
     for form in _sums(tests, z).values():
         moving = [atom for atom in form if atom.uses and not atom.uses & ~mask(x)]
         fixed = substitute(moving, dict(zip(x, anchor, strict=True)))
@@ -79,10 +78,10 @@ class Shifts:
     def __init__(self, outputs: Sequence[Node], support: Support) -> None:
         anchor, exponents, sizes = variables("anchor", len(support.axes)), [], []
         self.outputs = list(outputs)
-        bits = mask(outputs)
-        used = [(z, n) for z, n in zip(support.z, support.noise, strict=True) if z.uses & bits]
-        for z, noise in used if len(used) <= _MOST_COORDINATES else ():
-            if noise.law.name == "normal" and (form := _shift(self.outputs, z, support.x, anchor)):
+        compared = mask(node for node in walk(outputs) if node.is_inequality)
+        for z, noise in zip(support.z, support.noise, strict=True):
+            wanted = noise.law.name == "normal" and z.uses & compared
+            if wanted and (form := _shift(self.outputs, z, support.x, anchor)):
                 mu, sigma = (constant(np.asarray(p).item()) for p in noise.law.parameters)
                 self.outputs = _shifted(self.outputs, z, form)
                 sizes.append(combination(form) / sigma)

@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certify.core import Floats, TooLarge, memory
-from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, mask, walk
+from certify.core import Floats, memory
+from certify.core.graph import ONE, OPERATORS, ZERO, Node, apply, choose, constant, mask, walk
 from certify.core.interval import Box
 from certify.core.model import Law, Support
 from certify.core.tape import Program
@@ -27,8 +27,8 @@ from certify.core.tape import Program
 # An exponent is nonnegative, and each step takes at most three roundings of 2^-53: a reciprocal, a
 # sum or product, and the product with _UP itself.
 _UP = 1 + 2.0**-48
-# A product of at most _MOST_UNBOUNDED factors other than 1, or a sum of under a million nonnegative
-# terms, takes that many roundings of 2^-53, which is under 1e-9 in all.
+# A product over the noise's coordinates, or a sum of under a million nonnegative terms, takes under
+# a million roundings of 2^-53, which is under 1e-9 in all.
 _UP_MANY = 1 + 1e-9
 _UNDERFLOW = 1e-300  # more than a product can lose by underflow
 
@@ -36,7 +36,6 @@ _UNDERFLOW = 1e-300  # more than a product can lose by underflow
 _FIRST_CUT = 2  # in units of the law's scale
 _CUT_FACTORS = [1.3] * 20 + [2.0] * 40  # small steps suit light tails, and large ones heavy tails
 _HIGHEST_DEGREE = 1000
-_MOST_UNBOUNDED = 1000  # noise coordinates; with more, the product's integral overflows a double
 
 
 class Envelope(NamedTuple):
@@ -72,7 +71,7 @@ class _Growth:
         if all(map(self._bounded, outputs)):
             nodes = list(outputs)  # the envelope of a bounded node rests on no other
         else:
-            _require_room(growing, len(support.noise))
+            memory.require(2 * len(growing) * len(support.noise), "the bound on the noise's tails")
         for node in nodes:
             self._lines[node, 1], self._lines[node, -1] = self._line(node, 1), self._line(node, -1)
             self.envelopes[node] = self._envelope(node)
@@ -133,35 +132,20 @@ class _Growth:
             return p._replace(size=p.size / abs(node.args[1]))
         if p is None or q is None or (r := parts[-2] if node.op == "where" else p) is None:
             return None
+        if growth := OPERATORS[node.op].growth:
+            return p._replace(size=growth(node, p.size))
         match node.op:
-            case "neg" | "abs":
-                return p
             case "where":
                 return Envelope(choose(node.args[0], r.size, q.size), *np.maximum(r[1:], q[1:]))
             case "add" | "sub" | "min" | "max" | "hypot" | "hull":
                 return Envelope(r.size + q.size, *np.maximum(r[1:], q[1:]))
             case "mul" | "square":
                 return Envelope(p.size * q.size, p.degree + q.degree, (p.rate + q.rate) * _UP)
-            case "floor" | "softplus":
-                return p._replace(size=p.size + 1)
-            case "log":  # |log a| <= a + max(-log a, 0)
-                return p._replace(size=p.size + apply("max", -node, 0))
             case "sqrt" | "pow" if (k := 0.5 if node.op == "sqrt" else node.args[1].data) > 0:
                 # A whole degree times a multiple of 1/4 is exact, up to _HIGHEST_DEGREE.
                 degree = np.ceil(p.degree * k * (1 if (4 * k).is_integer() else _UP))
                 return Envelope(apply("pow", p.size, k), degree, _times(p.rate, k))
         return None
-
-
-def _require_room(growing: Sequence[Node], coordinates: int) -> None:
-    """Each unbounded node is given some exponents for every coordinate of the noise."""
-    if (count := sum(node.op == "input" for node in growing)) > _MOST_UNBOUNDED:
-        raise TooLarge(
-            f"the tails of {count:,} unbounded noise coordinates would have to be bounded "
-            f"together, and the tool's limit is {_MOST_UNBOUNDED:,}",
-            "Draw a sum of many coordinates from its own law, or clip the state to a range.",
-        )
-    memory.require(2 * len(growing) * coordinates, "the bound on the noise's tails")
 
 
 def _highest(lines: Sequence[_Line | None]) -> _Line | None:

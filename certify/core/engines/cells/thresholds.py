@@ -25,7 +25,7 @@ def comparison(outputs: Sequence[Node], z: Node, law: Law) -> tuple[Node, Node] 
     """The one comparison through which z enters, and the probability over z that it holds."""
     if law.name != "uniform":
         return None
-    tests = [n for n in walk(outputs) if n.op in ("lt", "le") and n.uses & z.uses]
+    tests = [n for n in walk(outputs) if n.is_inequality and n.uses & z.uses]
     if not tests or mask(substitute(outputs, {tests[0]: variable("test", 0)})) & z.uses:
         return None
     for side, (drawn, other) in enumerate((tests[0].args, tests[0].args[::-1])):
@@ -41,7 +41,7 @@ def comparison(outputs: Sequence[Node], z: Node, law: Law) -> tuple[Node, Node] 
 
 def _compared(outputs: Sequence[Node]) -> int:
     """The bits of the inputs that could be one side of a comparison, alone or in a logarithm."""
-    sides = (side for n in walk(outputs) if n.op in ("lt", "le") for side in n.args)
+    sides = (side for n in walk(outputs) if n.is_inequality for side in n.args)
     return mask(side for side in sides if side.op in ("input", "log"))
 
 
