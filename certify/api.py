@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,8 +30,12 @@ from certify.core.certificate.checker import Verdict
 from certify.results import Answer, Run
 
 
+@dataclass(frozen=True)
 class Results(Run):
     """A run. The result of each question that was asked is the attribute of its name."""
+
+    def __post_init__(self) -> None:
+        self.answers.update({name: replace(a, run=self) for name, a in self.answers.items()})
 
     def __getattr__(self, name: str) -> Any:
         if name not in questions.NAMES:
@@ -63,9 +67,7 @@ def run(case: Case | str | os.PathLike[str], **settings: Any) -> Results:
     loaded = with_settings(case if isinstance(case, Case) else load_case(case), **settings)
     from certify.questions.run import answer
 
-    results = Results(**vars(answer(loaded)))
-    results.answers.update({k: replace(found, run=results) for k, found in results.answers.items()})
-    return results
+    return Results(**vars(answer(loaded)))
 
 
 def check(

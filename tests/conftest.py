@@ -63,7 +63,10 @@ def made_run():
         estimated_rate=0.9972,
         premises=(("invariance", "by intervals"),),
         facts=(("cells M", "17,000"),),
-        ledger=(Charge("the drift", 0.004), Charge("the first step", 0.005)),
+        ledger=(
+            Charge(statement="the drift", probability=0.004),
+            Charge(statement="the first step", probability=0.005),
+        ),
         plots=(Plot("bound", "The bound.", "n", "W", (Curve("bound", n, 0.9**n),), (), True),),
     )
     return Run(case, {"convergence": answer})

@@ -100,7 +100,7 @@ def test_a_reason_found_in_a_hurry_names_the_time_limit(clock, monkeypatch):
         assert runtime.current().expired
         raise certify.core.errors.NotCertified("the paths had not settled")
 
-    monkeypatch.setattr(run, "_drafter", lambda case, name: hasty)
+    monkeypatch.setattr("certify.questions.poisson.solve.solve", hasty)
     reason = averaging().poisson("x", time_limit=10).reason
     assert "time limit" in reason
     assert "had not settled" in reason

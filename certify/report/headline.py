@@ -20,7 +20,7 @@ class Headline(NamedTuple):
 
 
 def headline(case: Case, name: str, answer: Answer) -> Headline:
-    chain, question = case.chain, case.questions[name]
+    chain, question = case.chain, case.questions.get(name)
     status: dict[str, str] = {"grade": answer.grade}
     if answer.certified:
         status["confidence"] = str(answer.confidence).removesuffix(".0")

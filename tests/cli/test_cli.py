@@ -81,7 +81,7 @@ def test_exit_code_and_clean_json(autoregression, monkeypatch, grade, options, c
         print("a stray line")
         return Run(case, {"convergence": ConvergenceResult(grade=grade, reason="why")})
 
-    monkeypatch.setattr("certify.questions.answer", answer)
+    monkeypatch.setattr("certify.questions.run.answer", answer)
     result = certify("run", autoregression, "--json", *options)
     assert result.exit_code == code
     assert json.loads(result.stdout)["certificate"] is None
@@ -89,7 +89,9 @@ def test_exit_code_and_clean_json(autoregression, monkeypatch, grade, options, c
 
 def test_options_reach_the_settings(autoregression, monkeypatch):
     seen = []
-    monkeypatch.setattr("certify.questions.answer", lambda case: seen.append(case) or Run(case, {}))
+    monkeypatch.setattr(
+        "certify.questions.run.answer", lambda case: seen.append(case) or Run(case, {})
+    )
     wanted = {"seed": 3, "method": "paper", "learner": "network", "norm": "l1", "grade": "proved"}
     wanted |= {"width": 8, "depth": 2, "effort": 0.5, "time_limit": 9.0}
     certify("run", autoregression, *(f"--{k.replace('_', '-')}={v}" for k, v in wanted.items()))

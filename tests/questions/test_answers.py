@@ -9,9 +9,8 @@ import pytest
 from chains import LINE, NORMAL, holds, solve
 from scipy import stats
 
-from certify import load_case
+from certify import check, load_case
 from certify.case.settings import with_settings
-from certify.core.certificate.checker import check
 from certify.core.certificate.format import dumps
 from certify.questions.run import answer
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from certify import check
 from certify.api import load_case
 from certify.case.settings import with_settings
 from certify.core import InputError
-from certify.core.certificate.checker import check
 from certify.core.certificate.format import dumps
 from certify.questions.density.derived import transition_density
 from certify.questions.run import answer, outlook

@@ -14,7 +14,9 @@ from matplotlib.image import imread
 from certify import report
 from certify.core.interval.box import Bracket
 from certify.core.theorems.convergence import PolynomialBound
+from certify.core.theorems.density import Density
 from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.density.result import DensityResult
 from certify.questions.passage.result import PassageResult
 from certify.questions.poisson.result import PoissonResult
 from certify.report import data, figures, markdown, terminal, text
@@ -96,14 +98,15 @@ def test_an_estimate_never_reads_as_a_certificate(made_run, name, kind, figures)
         assert word not in body
 
 
-@pytest.mark.parametrize("exists", [False, True])
 @pytest.mark.parametrize("unique", [False, True])
-def test_the_stationary_mean_is_named_only_if_there_is_exactly_one(made_run, exists, unique):
+def test_the_stationary_mean_is_named_only_if_there_is_exactly_one(made_run, unique):
     mean = Value(0.33333, Bracket(0.333301, 0.333399))
-    answer = PoissonResult(grade="proved", confidence=1.0, mean=mean, stationary=exists)
-    body = page(made_run, poisson=answer, **made_run.answers if unique else {})
-    assert ("stationary mean" in body) == (exists and unique)
-    assert ("long-run average" in body) != (exists and unique)
+    answer = PoissonResult(
+        grade="proved", confidence=1.0, mean=mean, stationary=True, unique=unique
+    )
+    body = page(made_run, poisson=answer)
+    assert ("stationary mean" in body) == unique
+    assert ("long-run average" in body) != unique
 
 
 @pytest.mark.parametrize(
@@ -192,8 +195,9 @@ def test_any_values_and_labels_can_be_drawn(values, logarithmic):
 
 def test_a_density_is_claimed_for_the_stored_kernel(made_run):
     value = Value(1.0, Bracket(0.5, 1.5), (0.0,))
-    answer = PassageResult(grade="proved", confidence=1.0, values=(value,))
-    claim = page(made_run, density=answer).splitlines()[4]
+    answer = DensityResult(grade="proved", confidence=1.0, values=(value,))
+    case = replace(made_run.case, questions={"density": Density(kernel=None)})
+    claim = page(replace(made_run, case=case), density=answer).splitlines()[4]
     assert "for the kernel as stored, divided by its mass" in claim
 
 

@@ -103,7 +103,7 @@ def test_a_case_survives_packing(cases):
 def test_a_packed_case_is_the_same_in_another_process(cases):
     path = cases / "logistic_sgd.toml"
     script = (
-        "import sys, pathlib, certify.case as c, certify.sweep.packing as p;"
+        "import sys, pathlib, certify as c, certify.sweep.packing as p;"
         "sys.stdout.buffer.write(p.pack(c.load_case(pathlib.Path(sys.argv[1]), {})))"
     )
     packed = subprocess.check_output([sys.executable, "-c", script, path])

@@ -15,12 +15,10 @@ from typer.testing import CliRunner
 
 import certify
 from certify.cli import app
-from certify.core import InputError, NotCertified
-from certify.core.certificate import checker
+from certify.core import InputError
 from certify.core.certificate.format import dumps
-from certify.core.engines.draws import Draws
-from certify.core.evidence.audit import Audit
-from certify.core.evidence.section import Section
+from certify.core.evidence.model import Reader, StoredModel
+from certify.core.evidence.rows import Writer
 
 CONFIRMED, REFUTED, INCONCLUSIVE = "confirmed", "refuted", "inconclusive"
 
@@ -335,7 +333,7 @@ def test_a_double_is_not_mistaken_for_a_real_draw(by_paths):
 
 def test_a_check_that_asks_for_too_much_work_stops():
     endless = edited(first_head(), {"passage.simulations.0.blocks": 10**5})
-    verdict = checker.check(endless, time_limit=0.0)
+    verdict = certify.check(endless, time_limit=1e-9)
     assert verdict.outcome == INCONCLUSIVE
     assert "time limit" in verdict.findings[0]
 
@@ -409,7 +407,7 @@ TEXT = dumps(random_slope())
         (TEXT.replace('"rate":0.6', '"rate":1e999'), 2),
         (TEXT.replace('"rate":0.6', '"rate":0.4,"rate":0.6'), 2),
         (TEXT.replace('"rate":0.6', '"\\ud800":0.6'), 2),
-        (TEXT.replace('"version": 1', '"version": 2'), 2),
+        (TEXT.replace('"version": 1', '"version": 3'), 2),
         (TEXT.replace('"version": 1', '"version": true'), 2),
     ],
     ids=range(12),
@@ -487,14 +485,14 @@ def test_a_reward_counted_a_step_ahead_has_the_same_mean():
         "mean": {"lower": 0.49, "upper": 0.51},
     }
     data = written([0.0, 1.0], ("bernoulli", 0.5), [*nodes, ["lt", 0, 4]], 6, poisson=section)
-    assert checker.check(data).outcome == CONFIRMED
-    assert checker.check(edited(data, {"poisson.ahead": False})).outcome == REFUTED
-    noisy = checker.check(edited(data, {"poisson.reward": 1}))
+    assert certify.check(data).outcome == CONFIRMED
+    assert certify.check(edited(data, {"poisson.ahead": False})).outcome == REFUTED
+    noisy = certify.check(edited(data, {"poisson.reward": 1}))
     assert noisy.outcome == INCONCLUSIVE and "uses the noise" in noisy.findings[0]
 
 
-def test_no_audit_accepts_a_simulator():
+def test_a_simulator_cannot_be_stored():
     simulator = certify.Simulator(lambda x, rng: x / 2, state={"x": (0, 1)})
     chain = simulator.case(poisson={"reward": 1}).chain
-    with pytest.raises(NotCertified, match="simulator"):
-        Audit(Draws((0,), 0.01), True).domain(chain, Section(grade="proved", domain=[[0, 1]]), ())
+    with pytest.raises(InputError):
+        Reader(StoredModel.of(chain, Writer()))

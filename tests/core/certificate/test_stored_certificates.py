@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from certify.core.certificate.checker import check
+from certify import check
 from certify.core.certificate.format import parse, read
 
 TESTS = Path(__file__).parents[2]
