@@ -57,8 +57,9 @@ def test_the_tails_of_many_coordinates():
     with at_most(20):
         remainder = Truncation([graph.apply("tanh", total)], support, (), nothing, 1e-5).remainder
     assert 0 < remainder(nothing).high[0, 0] < 2e-5
-    with pytest.raises(TooLarge, match="2,000 unbounded noise coordinates"):
-        Truncation([total], support, (), nothing, 1e-5)
+    many = normals(10_000)
+    with pytest.raises(TooLarge, match="the noise's tails"):
+        Truncation([graph.total(many.z)], many, (), nothing, 1e-5)
 
 
 def test_training_data_are_drawn_in_pieces(monkeypatch):

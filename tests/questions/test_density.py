@@ -11,8 +11,16 @@ from certify.api import load_case
 from certify.case.settings import with_settings
 from certify.core import InputError
 from certify.core.certificate.format import dumps
+from certify.core.engines.draws import Draws
+from certify.core.evidence.audit import Audit
+from certify.core.evidence.model import Reader, StoredModel
+from certify.core.evidence.rows import Writer
 from certify.questions.density.derived import transition_density
+from certify.questions.density.solve import conclude
+from certify.questions.density.survey import frame_for
 from certify.questions.run import answer, outlook
+from certify.questions.task import Task
+from certify.search.refinement import GUIDE
 from certify.simulation.points import PointProgram
 
 LINE = "[-inf, inf]"
@@ -73,17 +81,12 @@ def test_a_kernel_with_jumps_is_derived_and_certified(load):
 
 
 def test_a_poor_function_gets_a_bracket_that_is_still_true(load):
-    from certify.core.engines.draws import Draws
-    from certify.core.evidence.audit import Audit
-    from certify.core.evidence.rows import Writer
-    from certify.questions.density.solve import conclude
-    from certify.questions.density.survey import frame_for
-    from certify.questions.task import Task
-
-    case = load(given(TILTED, at=(0, 0.25, 1)))
-    problem = case.chain, case.questions["density"], Task(case.settings, 0, Writer())
-    draft = conclude(*problem, frame_for(*problem), lambda x: 0.5 + x[0])
-    result, section = draft.conclude(Audit(Draws((0,), 0.01), issuing=True))
+    case, write = load(given(TILTED, at=(0, 0.25, 1))), Writer()
+    problem = case.chain, case.questions["density"], Task(case.settings, 0, write)
+    proposal = conclude(*problem, frame_for(*problem), lambda x: 0.5 + x[0])
+    audit = Audit(Draws((0,), 0.01), GUIDE, issuing=True)
+    section = proposal.section.derive(Reader(StoredModel.of(case.chain, write)), audit).section
+    result = proposal.answer.claiming(section)
     assert section.distance >= 0.05  # the integral of |0.1 - 0.2 y|
     for value, truth in zip(result.values, [0.4, 0.7, 1.6], strict=True):
         assert value.bracket.lower <= truth <= value.bracket.upper

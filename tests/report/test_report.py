@@ -134,7 +134,7 @@ def test_an_estimate_shows_only_the_digits_that_its_error_supports(value, error,
 
 
 def test_json_has_the_documented_keys_and_no_infinities(made_run):
-    value = Value(math.nan, Bracket(1.0, math.inf))
+    value = Value(math.nan, Bracket(1.0, math.inf), (0.0,))
     answers = {
         **made_run.answers,
         "passage": PassageResult(grade="proved", confidence=1.0, values=(value,)),

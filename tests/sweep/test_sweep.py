@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 
 import dask
@@ -251,7 +252,7 @@ def step(x, rng):
 def one_step(case):
     """Stands in for the solver: its estimate is the state that a simulator goes to."""
     value = Value(isinstance(case.chain, Opaque).run(np.zeros((1, 1)), None).item(), None, (0.0,))
-    return Run(case, {"passage": PassageResult(grade="none", values=(value,))})
+    return Run(case, {"passage": PassageResult(grade="none", values=(replace(value, at=(0.0,)),))})
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])
