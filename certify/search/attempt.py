@@ -72,8 +72,6 @@ def attempt(
     if sampled := bool(sampled and (scores.noise or scores.batch)):
         scores = Scores(inequality, sampled=True)
     budget = tuning.BUDGET * effort * settings.effort
-    if scores.batch:  # each cell takes a pass over the data
-        budget *= min(max(scores.batch.cost / tuning.BATCH_COST, 1), tuning.MOST_BATCH_BUDGETS)
     pilot = Draws(pilot_stream, (1 - settings.confidence) * tuning.PILOT_RISK_SHARE)
     found = search(scores, goals, budget, pilot if sampled else None)
     margins = [tuning.SAMPLED_MARGIN * goal.slack * sampled for goal in goals]

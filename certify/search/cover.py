@@ -109,7 +109,7 @@ class _Search:
             level = -math.log2(goals[0].slack / tuning.BOXES_PER_SLACK)
             first = int(np.clip(level, -tuning.MOST_FIRST_LEVEL, tuning.MOST_FIRST_LEVEL))
             self._last = first + tuning.MOST_ADDED_LEVELS
-            m = min(len(scores.noise), tuning.DEEPEN_MOST_COORDINATES)
+            m = len(scores.noise)
             self._deepen_ratio = (
                 tuning.DEEPEN_RATIO_EACH * m if m > 1 else tuning.DEEPEN_RATIO_ALONE
             )

@@ -17,7 +17,6 @@ MOST_BOXES = 64**3  # with more for each cell, sampling is cheaper
 
 # The budget.
 BUDGET = 2e9  # for one search at effort 1: some seconds
-BATCH_COST, MOST_BATCH_BUDGETS = 1e5, 5  # a costlier pass over the data raises it, up to 5 times
 ROUND_COST = 2e5  # Python's overhead, so that many small rounds also use the budget up
 BOX_COST, MAP_COST = 40, 60  # the overhead of one box of noise, and of one random map
 TEST_COST = 1 / 3  # the share of the later test's maps that a pilot is charged for
@@ -34,7 +33,6 @@ NARROWEST = 1e-13  # relative width of a cell; below it rounding outweighs a hal
 BOXES_PER_SLACK = 8  # at first, a box may add the goal's slack divided by this
 MOST_FIRST_LEVEL, MOST_ADDED_LEVELS = 100, 24  # keep levels within what a cover can store
 DEEPEN_RATIO_ALONE, DEEPEN_RATIO_EACH = 0.5, 0.8  # as for the guide: more coordinates cost more
-DEEPEN_MOST_COORDINATES = 3  # further ones have few values, or the noise would be sampled
 DEEPEN_RATIO_SAMPLED = 1.5  # twice the maps cost as much as a halving, and gain less
 FIRST_SAMPLED_LEVEL, LAST_SAMPLED_LEVEL = 9, 20  # a check's later looks need six levels more
 
