@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from functools import partial
 
 import dask
@@ -17,7 +16,6 @@ from typer.testing import CliRunner
 
 from certify import cluster
 from certify.api import load_case
-from certify.case.opaque import Opaque
 from certify.case.settings import with_settings
 from certify.cli import app
 from certify.core import InputError, OutOfTime, runtime
@@ -251,8 +249,8 @@ def step(x, rng):
 
 def one_step(case):
     """Stands in for the solver: its estimate is the state that a simulator goes to."""
-    value = Value(isinstance(case.chain, Opaque).run(np.zeros((1, 1)), None).item(), None, (0.0,))
-    return Run(case, {"passage": PassageResult(grade="none", values=(replace(value, at=(0.0,)),))})
+    value = Value(case.chain.run(np.zeros((1, 1)), None).item(), None, (0.0,))
+    return Run(case, {"passage": PassageResult(grade="none", values=(value,))})
 
 
 @pytest.mark.parametrize("on_cluster", [False, True])

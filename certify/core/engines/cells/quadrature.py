@@ -66,7 +66,8 @@ def _sum_over_boxes(
     sums, seen, depth = np.zeros((count, integrand.outputs, 1 + d, 2)), np.zeros(count), 0
     cells, nodes = np.arange(count), np.zeros((m, count), dtype=np.int64)
     step = max(_FEWEST_BOXES_AT_ONCE, _NUMBERS_AT_ONCE // (integrand.outputs * (2 + d + m)))
-    most = min(_MOST_FAR_BOXES if integrand.far else _MOST_BOXES, memory.columns_at_once(m))
+    room = max(memory.columns_at_once(m), memory.LARGEST_ARRAY // max(2 * m * count, 1))
+    most = min(_MOST_FAR_BOXES if integrand.far else _MOST_BOXES, room)
     while True:
         seen += np.bincount(cells, minlength=count)
         tolerance = np.where((seen > most) | (depth > _MOST_SPLITS), np.inf, tolerance)
