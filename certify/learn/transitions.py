@@ -48,7 +48,7 @@ class Transitions:
         if not (finite := np.isfinite(y).all(axis=0) & np.isfinite(values).all(axis=0)).all():
             place = chain.place(x[:, row[np.argmin(finite)]])
             raise NotCertified(f"the step or its derivative is undefined or overflows at {place}")
-        return Transitions(x, row, weight, y, values, isinstance(chain, Opaque) is not None)
+        return Transitions(x, row, weight, y, values, isinstance(chain, Opaque))
 
     def thinned(self, count: int) -> Transitions:
         """The first transitions from each state, moved to have the mean of them all. A mini-batch
