@@ -1,1 +1,2 @@
-"""The torch trainer. Nothing here is trusted: a bad fit costs tightness, never truth."""
+"""Fits the functions that become witnesses. Nothing here is trusted: a bad fit makes a bound loose,
+but never false."""

@@ -1,4 +1,7 @@
-"""Where a model switches on the state alone, as a reorder level does. Its solutions jump there."""
+"""A break is a state at which the model jumps whatever the noise is, as at a reorder level.
+
+The solutions of the model's equations jump there too.
+"""
 
 from __future__ import annotations
 
@@ -11,13 +14,13 @@ import numpy as np
 from certify.case.opaque import Opaque
 from certify.core.graph import Node, jumps, mask, total, walk
 from certify.core.model import Chain
+from certify.learn import tuning
 from certify.simulation.frame import Frame
 from certify.simulation.points import PointProgram
 
-_MOST_BREAKS = 16
-
 
 def state_jumps(chain: Chain, roots: Sequence[Node]) -> list[Node]:
+    """The discontinuous operations in the roots that depend on the state and on nothing else."""
     if isinstance(chain, Opaque):
         return []
     state = mask(chain.x)
@@ -25,7 +28,8 @@ def state_jumps(chain: Chain, roots: Sequence[Node]) -> list[Node]:
 
 
 def signature(switches: Sequence[Node]) -> Node:
-    """A number that changes wherever one of the switches does."""
+    """A number that changes wherever one of the switches does. Its irrational weights keep two
+    changes from cancelling."""
     return total(math.sqrt(k + 2.5) * node for k, node in enumerate(switches))
 
 
@@ -34,13 +38,13 @@ def with_breaks(frame: Frame, chain: Chain, roots: Sequence[Node]) -> Frame:
     switches = state_jumps(chain, roots)
     if frame.d > 1 or chain.integer.any() or not switches:
         return frame
-    program, (line,) = PointProgram([signature(switches)], chain.x), frame.lines(4097)
+    program, (line,) = PointProgram([signature(switches)], chain.x), frame.lines(tuning.BREAK_SCAN)
     marks = program.values(line[None])[0]
     changes = np.flatnonzero(marks[1:] != marks[:-1])
     low, high = line[changes], line[changes + 1]
-    for _ in range(64):
+    for _ in range(64):  # enough bisections to reach neighbouring doubles
         middle = (low + high) / 2
         same = program.values(middle[None])[0] == marks[changes]
         low, high = np.where(same, middle, low), np.where(same, high, middle)
     inner = high[(high > line[1]) & (high < line[-2])]
-    return replace(frame, breaks=tuple(inner.tolist())) if len(inner) <= _MOST_BREAKS else frame
+    return frame if len(inner) > tuning.MOST_BREAKS else replace(frame, breaks=(*inner.tolist(),))

@@ -12,19 +12,16 @@ from torch import Tensor
 from certify.core import Floats, NotCertified, runtime
 from certify.core.graph import Node
 from certify.core.model import Chain
+from certify.learn import tuning
 from certify.learn.family import Family, Model
 from certify.learn.trainer import Residuals, minimise, solve
 from certify.learn.transitions import training_states
 from certify.simulation.frame import LARGEST_WITNESS, Frame, grid
 from certify.simulation.points import PointProgram
 
-_PAIRS_AT_ONCE = 1 << 17
-_INSET = 1e-4  # keeps training off the faces, where a kernel may be undefined
-_ROUNDS, _STEPS, _CLOSE_ENOUGH = 6, 15, 1e-4  # for a network
-
 
 class Rule(NamedTuple):
-    """The integral of f over a frame's box is about f(x) @ weight."""
+    """A quadrature rule: the integral of f over a frame's box is about f(x) @ weight."""
 
     x: Floats
     weight: Floats
@@ -52,13 +49,13 @@ def rule(frame: Frame, count: int, order: int = 4) -> Rule:
 
 
 def fine_rule(frame: Frame) -> Rule:
-    return rule(frame, 4096 if frame.d == 2 else 8192)
+    return rule(frame, tuning.DENSITY_NODES_IN_A_PLANE if frame.d == 2 else tuning.DENSITY_NODES)
 
 
 def tabulate(chain: Chain, p: Node, x: Floats, y: Floats) -> Floats:
     """p(x[:, i], y[:, j]) at [i, j]."""
     program, n = PointProgram([p], chain.x, chain.next), y.shape[1]
-    table, rows = np.empty((x.shape[1], n)), max(1, _PAIRS_AT_ONCE // n)
+    table, rows = np.empty((x.shape[1], n)), max(1, tuning.PAIRS_AT_ONCE // n)
     select = np.divmod(np.arange(rows * n), n)
     for start in range(0, len(table), rows):
         part = table[start : start + rows]
@@ -68,7 +65,7 @@ def tabulate(chain: Chain, p: Node, x: Floats, y: Floats) -> Floats:
         i, j = np.argwhere(~np.isfinite(table))[0]
         step = f"from {chain.place(x[:, i])} to {chain.place(y[:, j])}"
         raise NotCertified(f"the kernel is undefined or overflows on the step {step}")
-    table[np.abs(table) < 1e-150] = 0  # subnormal products are slow
+    table[np.abs(table) < tuning.LEAST_KERNEL] = 0
     return table
 
 
@@ -81,16 +78,16 @@ class Learned:
 
     def __call__(self, x: Floats) -> Floats:
         frame, x = self.model.family.frame, np.asarray(x, dtype=np.float64)
-        outside = ((x < frame.low[:, None]) | (x > frame.high[:, None])).any(axis=0)
-        return np.where(outside, 0.0, self.factor * np.maximum(self.model(x), 0))
+        return np.where(frame.holds(x), self.factor * np.maximum(self.model(x), 0), 0.0)
 
 
 def fit(chain: Chain, p: Node, family: Family, rng: np.random.Generator) -> Learned:
     """Least squares on the residual's mass around each training state, and on the total mass."""
     frame = family.frame
-    inside = frame.unit(training_states(family, rng)).clip(_INSET, 1 - _INSET)
+    inside = frame.unit(training_states(family, rng)).clip(tuning.INSET, 1 - tuning.INSET)
     nodes, y = fine_rule(frame), frame.states(inside)
     unit, n, count = float(stretch(frame, frame.centre[:, None])[0]), y.shape[1], len(nodes.weight)
+    # The equation for the total mass weighs as much as the n others together.
     share, emphasis = stretch(frame, y) / unit, np.sqrt(n)
     table = tabulate(chain, p, nodes.x, y).T
     table *= share[:, None]
@@ -101,8 +98,8 @@ def fit(chain: Chain, p: Node, family: Family, rng: np.random.Generator) -> Lear
     here, there, ones = family.sites(y), family.sites(nodes.x), torch.ones_like(target)
 
     def jacobian(theta: Tensor) -> Tensor:
-        basis = there.gather(theta, torch.arange(count), ones.new_ones(count), count)
-        return operator @ basis - here.gather(theta, torch.arange(n), own, n + 1)
+        basis = there.jacobian(theta, torch.arange(count), ones.new_ones(count), count)
+        return operator @ basis - here.jacobian(theta, torch.arange(n), own, n + 1)
 
     def residuals(theta: Tensor) -> Residuals:
         values = operator @ there.values(theta) - target
@@ -110,11 +107,13 @@ def fit(chain: Chain, p: Node, family: Family, rng: np.random.Generator) -> Lear
         return Residuals(values, lambda: jacobian(theta), ones, ones)
 
     theta, linear = family.start().clone(), slice(family.hidden, None)
-    roughness = family.roughness * (1e-2 if family.hidden else 1e-9)
+    first, later = (family.roughness * weight for weight in tuning.DENSITY_SMOOTHING)
+    roughness = first if family.hidden else family.roughness * tuning.EXACT_SMOOTHING
     theta[linear] = solve(jacobian(theta)[:, linear], target[:, None], roughness[:, linear])[:, 0]
-    for _ in range(_ROUNDS if family.hidden else 0):
-        if residuals(theta).values.norm() < _CLOSE_ENOUGH * emphasis or runtime.current().expired:
+    for _ in range(tuning.DENSITY_ROUNDS if family.hidden else 0):
+        close = residuals(theta).values.norm() < tuning.CLOSE_ENOUGH * emphasis
+        if close or runtime.current().expired:
             break
-        theta = minimise(residuals, theta, roughness * 1e-2, _STEPS, linear=False)
+        theta = minimise(residuals, theta, later, tuning.DENSITY_STEPS, linear=False)
     model = Model(family, theta)
     return Learned(model, float(1 / (Learned(model, 1.0)(nodes.x) @ nodes.weight)))

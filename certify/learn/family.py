@@ -11,16 +11,21 @@ from torch import Tensor
 
 from certify.core import Floats
 from certify.core.witnesses import Witness
+from certify.learn import tuning
 from certify.simulation.frame import Frame
 
 
 class Sites(Protocol):
-    """A family's functions at fixed points."""
+    """Fixed points, called sites, at which a family is evaluated for one theta after another.
+
+    What does not depend on theta, such as a spline's basis, is computed only once.
+    """
 
     def values(self, theta: Tensor) -> Tensor: ...
 
-    def gather(self, theta: Tensor, row: Tensor, weight: Tensor, rows: int) -> Tensor:
-        """The Jacobian, in theta, of the weighted sums of the values by row."""
+    def jacobian(self, theta: Tensor, row: Tensor, weight: Tensor, rows: int) -> Tensor:
+        """Row i is the gradient in theta of the sum of weight[k] * values[k] over the sites k with
+        row[k] = i. With transition probabilities as weights, that sum is an expectation."""
 
 
 class Family(Protocol):
@@ -47,8 +52,8 @@ class _TailedSites:
     def values(self, theta: Tensor) -> Tensor:
         return self._inner.values(theta[: self._size]) + self._tail @ theta[self._size :].abs()
 
-    def gather(self, theta: Tensor, row: Tensor, weight: Tensor, rows: int) -> Tensor:
-        inner = self._inner.gather(theta[: self._size], row, weight, rows)
+    def jacobian(self, theta: Tensor, row: Tensor, weight: Tensor, rows: int) -> Tensor:
+        inner = self._inner.jacobian(theta[: self._size], row, weight, rows)
         signs = torch.where(theta[self._size :] < 0, -1.0, 1.0)
         tail = inner.new_zeros(rows, len(signs)).index_add_(0, row, weight[:, None] * self._tail)
         return torch.cat([inner, tail * signs], dim=1) if len(signs) else inner
@@ -69,6 +74,7 @@ class Model:
 
     @property
     def reach(self) -> float:
+        """The longest side of the box, which is the unit of distance in the tail."""
         return float((self.family.frame.high - self.family.frame.low).max())
 
     @property
@@ -89,10 +95,10 @@ class Model:
         return _TailedSites(self, x)
 
     def __call__(self, x: Floats) -> Floats:
-        parts = np.array_split(np.asarray(x, dtype=np.float64), x.shape[1] // 20_000 + 1, axis=1)
-        return np.concatenate(
-            [self.sites(p).values(self.theta).numpy() for p in parts if p.size] or [np.zeros(0)]
+        parts = np.array_split(
+            np.asarray(x, float), x.shape[1] // tuning.POINTS_AT_ONCE + 1, axis=1
         )
+        return np.concatenate([self.sites(p).values(self.theta).numpy() for p in parts])
 
     def freeze(
         self, sign: float = 1.0, least: float = -np.inf, exponential: bool = False
@@ -100,6 +106,5 @@ class Model:
         """The witness of sign * function, raised to `least` wherever it is below that."""
         coefficients = self.theta[len(self.theta) - self.degree :].abs().tolist()
         tail = tuple(sign * c / self.reach**k for k, c in enumerate(coefficients, 1))
-        return self.family.frame.freeze(
-            lambda x: np.maximum(sign * self(x), least), tail, exponential, sign
-        )
+        frame = self.family.frame
+        return frame.freeze(lambda x: np.maximum(sign * self(x), least), tail, exponential, sign)

@@ -7,15 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from certify.core import Floats
+from certify.learn import tuning
 from certify.learn.family import Family, Model
 from certify.learn.noisy import refit
 from certify.learn.trainer import Residuals, minimise, solve
 from certify.learn.transitions import Transitions
-
-_HIGHEST_DEGREE = 6
-_NETWORK_STEPS = 60
 
 
 @dataclass(frozen=True)
@@ -28,18 +27,18 @@ class Solution:
 
 
 class Equation:
-    """`h` has a value for each transition. With `centred`, g is less an unknown mean."""
+    """`h` has a value for each transition. With `centred`, an unknown constant, the mean, is
+    subtracted from g, as in Poisson's equation."""
 
     def __init__(self, data: Transitions, h: Floats, centred: bool = False) -> None:
         self.data, self._h, self._centred = data, h, centred
         live = np.flatnonzero(h)
-        self._y = data.y[:, live]
-        self._row = torch.from_numpy(data.row[live])
+        self._y, self._row = data.y[:, live], torch.from_numpy(data.row[live])
         self._weight = torch.from_numpy((data.weight * h)[live])
 
     def _fit(self, model: Model, mean: float, g: Floats, excess: Floats, slack: Floats) -> Solution:
-        n, extra = len(g), int(self._centred)
-        linear = not model.family.hidden
+        """Least squares from `model` and `mean`, with the weights that `Residuals` describes."""
+        n, extra, linear = len(g), int(self._centred), not model.family.hidden
         here, there = model.sites(self.data.x), model.sites(self._y)
         size = float(np.sqrt(np.mean(g**2 * excess))) or 1.0
         b, weights = torch.from_numpy(g / size), (torch.from_numpy(excess), torch.from_numpy(slack))
@@ -48,9 +47,9 @@ class Equation:
         def jacobian(theta: Tensor) -> Tensor:
             key = tuple((theta[len(theta) - model.degree :] < 0).tolist())
             if key not in cached or not linear:
-                A = there.gather(theta, self._row, self._weight, n)
-                A -= here.gather(theta, torch.arange(n), torch.ones_like(b), n)
-                cached[key] = torch.nn.functional.pad(A, (0, extra), value=-1.0)
+                A = there.jacobian(theta, self._row, self._weight, n)
+                A -= here.jacobian(theta, torch.arange(n), torch.ones_like(b), n)
+                cached[key] = pad(A, (0, extra), value=-1.0)
             return cached[key]
 
         def residuals(whole: Tensor) -> Residuals:
@@ -62,19 +61,19 @@ class Equation:
             return Residuals(values, lambda: jacobian(theta), *weights)
 
         whole = torch.cat([model.scaled(1 / size).theta, b.new_full((extra,), mean / size)])
-        roughness = torch.nn.functional.pad(model.roughness, (0, extra))
+        roughness = pad(model.roughness, (0, extra))
         if self._centred:  # any constant can be added to a solution, so pin its average
-            level = here.gather(model.theta, torch.zeros(n, dtype=torch.int64), weights[1] / n, 1)
-            roughness = torch.cat([roughness, torch.nn.functional.pad(level, (0, extra)) * 10])
+            level = here.jacobian(model.theta, torch.zeros(n, dtype=torch.int64), weights[1] / n, 1)
+            roughness = torch.cat([roughness, pad(level, (0, extra)) * tuning.PINNING])
         if linear and not model.degree and (excess == slack).all():
-            root = weights[0].sqrt()[:, None]
-            whole = solve(root * jacobian(model.theta), root * -b[:, None], roughness * 1e-9)[:, 0]
+            root, roughness = weights[0].sqrt()[:, None], roughness * tuning.EXACT_SMOOTHING
+            whole = solve(root * jacobian(model.theta), root * -b[:, None], roughness)[:, 0]
         else:
-            whole = minimise(residuals, whole, roughness * 1e-5, _NETWORK_STEPS, linear)
+            roughness = roughness * tuning.SMOOTHING
+            whole = minimise(residuals, whole, roughness, tuning.EQUATION_STEPS, linear)
         fitted = replace(model, theta=whole[: len(whole) - extra]).scaled(size)
-        return Solution(
-            fitted, extra * size * float(whole[-1]), size * residuals(whole).values.numpy()
-        )
+        residual = size * residuals(whole).values.numpy()
+        return Solution(fitted, extra * size * float(whole[-1]), residual)
 
     def solve(self, family: Family, g: Floats) -> Solution:
         """The least-squares solution, taken to be constant beyond the box."""
@@ -85,26 +84,25 @@ class Equation:
         return found
 
     def dominate(self, family: Family, g: Floats, tight: float, tolerance: float) -> Solution:
-        """A function with a residual of at most about `tolerance`, also far outside the box.
+        """A supersolution: u >= g + E[h u(X')] to about `tolerance`, also far outside the box.
+        Such a u dominates the solution, which means that it is at least as large.
 
         Negative residuals count `tight` times, and not at all beyond the box. The tail has the
         lowest degree that works, and is given a margin so that it still works at infinity.
         """
-        frame = family.frame
-        past = frame.distances(self.data.x).sum(axis=0) / Model.zero(family).reach
+        frame, zero = family.frame, Model.zero(family)
+        past = frame.distances(self.data.x).sum(axis=0) / zero.reach
         outside = past > 0
-        scale = np.maximum(1, np.abs(g) / (np.abs(g[~outside]).max() + 1e-300))
-        aim = g + 0.2 * np.abs(g) * np.minimum(4 * past, 1)
-        first = self._fit(Model.zero(family), 0.0, g, 1.0 * ~outside, 1.0 * ~outside)
-        best, least = first, np.inf
-        for degree in range(_HIGHEST_DEGREE + 1 if frame.open_sides else 1):
-            excess = 1 / (scale * (1 + past) ** max(degree - 2, 0)) ** 2
-            slack = excess * np.where(outside, 1e-9 / (1 + past) ** 2, tight)
-            size = float(np.abs(first.model(self.data.x)).max()) / 100
+        scale = np.maximum(1, np.abs(g) / (np.abs(g[~outside]).max() + tuning.TINY))
+        aim = g + tuning.TAIL_MARGIN * np.abs(g) * np.minimum(past / tuning.MARGIN_FROM, 1)
+        first = self._fit(zero, 0.0, g, 1.0 * ~outside, 1.0 * ~outside)
+        best, least, excess = first, np.inf, 1 / scale**2
+        slack = excess * np.where(outside, tuning.FAR_SLACK / (1 + past) ** 2, tight)
+        size = float(np.abs(first.model(self.data.x)).max()) * tuning.FIRST_TAIL
+        for degree in range(tuning.HIGHEST_DEGREE + 1 if frame.open_sides else 1):
             found = self._fit(first.model.with_tail(degree, size), first.mean, aim, excess, slack)
             worst = float(((found.residual - (aim - g)) / scale).max())
-            worst += max(found.mean - first.mean, 0.0)
-            if worst < 0.7 * least:
+            if worst < tuning.DEGREE_GAIN * least:
                 best, least = found, worst
             if least <= tolerance:
                 break

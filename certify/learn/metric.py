@@ -10,41 +10,38 @@ from torch import Tensor
 
 from certify.core import Floats
 from certify.core.theorems.norms import Norm
-
-_LARGEST_LIFTED = 16  # dimension up to which the spread of the Jacobians is taken into account
-_DOUBLINGS = 40
-_DESCENT_STEPS = 150
+from certify.learn import tuning
 
 
 class Metric:
-    """Solves Q = I + E[J'QJ] / r^2, with Q = T'T, from a stack of sampled Jacobians."""
+    """Solves Q = I + E[J'QJ] / r^2, with Q = T'T, from a stack of sampled Jacobians.
+
+    Where they vary and the dimension allows, the map from Q to E[J'QJ] is "lifted" to a matrix that
+    acts on the entries of Q. Otherwise the mean Jacobian stands for them all. `decay` is -log r for
+    the least r at which there is a solution.
+    """
 
     def __init__(self, jacobians: Floats) -> None:
         J = torch.from_numpy(jacobians)
         self._d = J.shape[1]
-        self._lifted = self._d <= _LARGEST_LIFTED and bool((J[0] != J).any())
-        lifted = (
-            torch.einsum("nki,nlj->ijkl", J, J).flatten(2).flatten(0, 1) / len(J)
-            if self._lifted
-            else None
-        )
-        self._operator = J.mean(dim=0) if lifted is None else lifted
-        radius = float(torch.linalg.eigvals(self._operator).abs().max()) ** (
-            0.5 if self._lifted else 1
-        )
-        self.decay = -math.log(max(radius, 0.01))
+        self._lifted = self._d <= tuning.LARGEST_LIFTED and bool((J[0] != J).any())
+        self._operator, self._power = J.mean(dim=0), 2 if self._lifted else 1
+        if self._lifted:
+            self._operator = torch.einsum("nki,nlj->ijkl", J, J).flatten(2).flatten(0, 1) / len(J)
+        radius = float(torch.linalg.eigvals(self._operator).abs().max()) ** (1 / self._power)
+        self.decay = -math.log(max(radius, tuning.LEAST_RADIUS))
 
     def _factor(self, rate: float) -> Tensor:
-        """Each pass doubles the number of terms in the sum for Q."""
+        """T for this rate. Each pass doubles the number of terms in the sum for Q."""
         T = torch.eye(self._d, dtype=torch.float64)
-        A, Q = self._operator / rate ** (2 if self._lifted else 1), T.ravel()
-        for _ in range(_DOUBLINGS):
+        A, Q = self._operator / rate**self._power, T.ravel()
+        for _ in range(tuning.DOUBLINGS):
             if self._lifted:
                 Q = Q + A @ Q
             else:
                 T = torch.linalg.qr(torch.cat([T, T @ A]), mode="r").R
             A = A @ A
-            if not 1e-12 < A.abs().max() < 1e100:
+            if not tuning.NEGLIGIBLE < A.abs().max() < tuning.HUGE:
                 break
         return torch.linalg.cholesky_ex(Q.view(T.shape), upper=True).L if self._lifted else T
 
@@ -56,14 +53,14 @@ class Metric:
 def _norm(T: Tensor) -> Norm | None:
     T = T / T.abs().max()
     S = torch.linalg.solve_triangular(T, torch.eye(len(T), dtype=T.dtype), upper=True)
-    if not np.abs(S.numpy()).max() < 1e100:
+    if not np.abs(S.numpy()).max() < tuning.HUGE:
         return None
     return Norm(kind="directional", basis=T.tolist(), inverse=S.tolist())
 
 
 def statewise(jacobians: Floats) -> Norm | None:
     """For Jacobians indexed by state and draw, the norm that contracts best state by state. Pooling
-    them would let the states' differences cancel. A poor condition number costs a little."""
+    them would let the states' differences cancel. The loss also penalises T's condition number."""
     J = torch.from_numpy(jacobians)
     eye = torch.eye(J.shape[-1], dtype=J.dtype)
     raw = torch.zeros_like(eye, requires_grad=True)
@@ -71,16 +68,16 @@ def statewise(jacobians: Floats) -> Norm | None:
     def basis() -> Tensor:
         return (eye + raw.triu(1)) * raw.diagonal().exp()
 
-    optimiser = torch.optim.Adam([raw], lr=0.1)
-    for step in range(_DESCENT_STEPS):
-        optimiser.param_groups[0]["lr"] = 0.15 * (1 - step / _DESCENT_STEPS)
+    optimiser = torch.optim.Adam([raw])
+    for step in range(tuning.NORM_STEPS):
+        optimiser.param_groups[0]["lr"] = tuning.NORM_RATE * (1 - step / tuning.NORM_STEPS)
         T = basis()
         S = torch.linalg.inv(T)
         A = T @ J @ S
-        top = torch.linalg.eigvalsh((A.mT @ A).mean(dim=1) + 1e-12 * eye)[:, -1]
-        growth = top.pow(4).mean().log()
-        loss = growth + 0.01 * growth.detach().abs() * (T.norm() * S.norm()).log()
+        top = torch.linalg.eigvalsh((A.mT @ A).mean(dim=1) + tuning.NEGLIGIBLE * eye)[:, -1]
+        growth = top.pow(tuning.WORST_POWER).mean().log()
+        cost = tuning.CONDITION_COST * growth.detach().abs() * (T.norm() * S.norm()).log()
         optimiser.zero_grad()
-        loss.backward()
+        (growth + cost).backward()
         optimiser.step()
     return _norm(basis().detach())

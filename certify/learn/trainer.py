@@ -12,13 +12,11 @@ from torch import Tensor
 
 from certify.case.case import Settings
 from certify.core import runtime
+from certify.learn import tuning
 from certify.learn.family import Family
 from certify.learn.network import Network
 from certify.learn.spline import Spline
 from certify.simulation.frame import LARGEST_WITNESS, Frame
-
-_ROWS_AT_ONCE = 256  # of a product of matrices, between two checkpoints
-_COEFFICIENTS = {1: 64, 2: 576, 3: 1000, 4: 1296}
 
 
 class Residuals(NamedTuple):
@@ -28,6 +26,9 @@ class Residuals(NamedTuple):
     jacobian: Callable[[], Tensor]
     excess: Tensor
     slack: Tensor
+
+
+_Problem = Callable[[Tensor], Residuals]  # the residuals at any parameters
 
 
 @contextmanager
@@ -44,17 +45,17 @@ def reproducible() -> Iterator[None]:
 def family_for(
     frame: Frame, settings: Settings, rng: np.random.Generator, finer: float = 1
 ) -> Family:
+    """A spline where a table can hold it, unless a network is asked for."""
     if settings.learner == "network" or frame.d > LARGEST_WITNESS:
-        return Network(
-            frame, settings.width or (24 if frame.d == 1 else min(64, 800 // (frame.d + 2))), rng
-        )
-    return Spline(frame, round(_COEFFICIENTS[frame.d] * finer))
+        return Network(frame, settings.width, settings.depth or 1, rng)
+    return Spline(frame, round(tuning.COEFFICIENTS[frame.d] * finer))
 
 
 def solve(A: Tensor, b: Tensor, roughness: Tensor) -> Tensor:
-    """Linear least squares by QR, which keeps the digits that a nearly singular equation needs."""
+    """The x that minimises |Ax - b|^2 + |roughness @ x|^2. QR keeps the digits that a nearly
+    singular equation needs."""
     runtime.checkpoint()
-    ridge = torch.eye(A.shape[1], dtype=A.dtype) * 1e-13
+    ridge = torch.eye(A.shape[1], dtype=A.dtype) * tuning.RIDGE
     stacked = torch.cat([A, roughness, ridge])
     padded = torch.nn.functional.pad(b, (0, 0, 0, len(stacked) - len(b)))
     solution: Tensor = torch.linalg.lstsq(stacked, padded, driver="gels").solution
@@ -62,25 +63,24 @@ def solve(A: Tensor, b: Tensor, roughness: Tensor) -> Tensor:
 
 
 def _gram(A: Tensor) -> Tensor:
-    """A'A, which can take seconds."""
+    """A'A, in pieces, so that the time limit can interrupt it."""
     rows = []
-    for part in A.T.split(_ROWS_AT_ONCE):
+    for part in A.T.split(tuning.ROWS_AT_ONCE):
         runtime.checkpoint()
         rows.append(part @ A)
     return torch.cat(rows)
 
 
 def minimise(
-    residuals: Callable[[Tensor], Residuals],
-    theta: Tensor,
-    roughness: Tensor,
-    steps: int,
-    linear: bool,
+    residuals: _Problem, theta: Tensor, roughness: Tensor, steps: int, linear: bool
 ) -> Tensor:
-    """Levenberg-Marquardt. The weights are held fixed while a step is judged."""
+    """Levenberg-Marquardt on the weighted squares of the residuals, plus |roughness @ theta|^2.
+
+    The weights are held fixed while a step is judged. `linear` says that the family is linear.
+    """
     penalty = _gram(roughness)
-    damping, stalled = 1e-12 if linear else 1e-4, 0
-    current = residuals(theta)
+    damping, up, down, slow = tuning.LINEAR_SCHEDULE if linear else tuning.NETWORK_SCHEDULE
+    current, stalled = residuals(theta), 0
 
     def loss(values: Tensor, theta: Tensor) -> float:
         weights = torch.where(values > 0, current.excess, current.slack)
@@ -91,20 +91,22 @@ def minimise(
         root = torch.where(current.values > 0, current.excess, current.slack).sqrt()
         A = current.jacobian() * root[:, None]
         normal, gradient = _gram(A) + penalty, A.T @ (root * current.values) + penalty @ theta
-        scale = normal.diagonal().median() + normal.diagonal() * linear + 1e-300
-        for attempt in range(12):
+        scale = normal.diagonal().median() + normal.diagonal() * linear + tuning.TINY
+        for attempt in range(tuning.ATTEMPTS):
             runtime.checkpoint()
-            if not (linear and attempt % 4):
+            if not (linear and attempt % tuning.SOLVE_EVERY):
                 factor, _ = torch.linalg.cholesky_ex(normal + torch.diag(damping * scale))
                 step = torch.cholesky_solve(gradient[:, None], factor)[:, 0]
-            trial = residuals(theta - step)
-            if (after := loss(trial.values, theta - step)) < before:
+            trial = residuals(moved := theta - step)
+            if (after := loss(trial.values, moved)) < before:
                 break
-            step, damping = step / 3, damping * (10 if linear else 4)
+            step, damping = step / tuning.SHORTEN, damping * up
         else:
             break
-        theta, current, damping = theta - step, trial, max(damping / (30 if linear else 5), 1e-14)
-        stalled = stalled + 1 if after > (0.97 if linear else 0.99) * before else 0
-        if stalled > (0 if linear and not attempt else 4) or runtime.current().expired:
+        theta, current, damping = moved, trial, max(damping / down, tuning.LEAST_DAMPING)
+        stalled = stalled + 1 if after > slow * before else 0
+        # For a linear family, a first attempt that stalls has reached the minimum.
+        patience = 0 if linear and not attempt else tuning.PATIENCE
+        if stalled > patience or runtime.current().expired:
             break
     return theta

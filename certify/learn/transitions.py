@@ -11,13 +11,11 @@ from certify.case.opaque import Opaque
 from certify.core import Floats, Ints, NotCertified, memory
 from certify.core.graph import Node
 from certify.core.model import Chain
+from certify.learn import tuning
 from certify.learn.family import Family
-from certify.learn.nodes import nodes
+from certify.learn.quadrature import quadrature
 from certify.learn.spline import Spline
 from certify.simulation.stepper import Stepper
-
-_MOST_NUMBERS = 1 << 24  # training makes several copies of them
-_FEWEST = 16  # next states from each state
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,10 @@ class Transitions:
         chain: Chain, terms: Sequence[Node], x: Floats, count: int, rng: np.random.Generator
     ) -> Transitions:
         """About `count` next states from each state; fewer, if they would fill the memory."""
-        room = _MOST_NUMBERS // max(x.shape[1] * (len(x) + len(terms)), 1)
-        count = min(count, max(room, _FEWEST))
+        room = tuning.MOST_NUMBERS // max(x.shape[1] * (len(x) + len(terms)), 1)
+        count = min(count, max(room, tuning.FEWEST_NEXT_STATES))
         stepper, parts, held = Stepper(chain, terms), [], 0
-        for row, weight, z in nodes(chain, [*chain.f, *terms], x, count, rng):
+        for row, weight, z in quadrature(chain, [*chain.f, *terms], x, count, rng):
             held += len(row) * (2 + len(x) + len(terms))
             memory.require(held, "the training data")
             parts.append((row, weight, *stepper(x[:, row], z)))
@@ -54,7 +52,7 @@ class Transitions:
         """The first transitions from each state, moved to have the mean of them all. A mini-batch
         step's mean needs a pass over all the data, but a few steps show its spread."""
         n = self.x.shape[1]
-        if len(self.row) < 4 * count * n or np.ptp(self.weight) or self.noisy:
+        if len(self.row) < tuning.THINNING_GAIN * count * n or np.ptp(self.weight) or self.noisy:
             return self
 
         def kept(values: Floats) -> Floats:
@@ -66,18 +64,21 @@ class Transitions:
         return Transitions(self.x, row, weight, kept(self.y), kept(self.terms))
 
     def mean(self, values: Floats) -> Floats:
+        """The expectation from each state, of values given for each transition."""
         return np.bincount(self.row, self.weight * values, self.x.shape[1]).astype(np.float64)
 
 
 def training_states(family: Family, rng: np.random.Generator, beyond: bool = False) -> Floats:
     """A few states for each parameter; with `beyond`, also those that an inequality must
     not miss: near the faces of the box, and past its open sides."""
-    count = (4 if family.frame.d < 3 else 3) * max(len(family.start()), 64)
-    x = family.frame.points(count, rng, family.most_integers if isinstance(family, Spline) else 0)
-    if family.frame.breaks:
-        x = np.hstack([x, family.frame.beside_breaks(-1, 1).reshape(1, -1)])
+    frame, parameters = family.frame, max(len(family.start()), tuning.FEWEST_PARAMETERS)
+    count = tuning.STATES_EACH[frame.d > 2] * parameters
+    x = frame.points(count, rng, family.most_integers if isinstance(family, Spline) else 0)
+    if frame.breaks:
+        x = np.hstack([x, frame.beside_breaks(-1, 1).reshape(1, -1)])
     if beyond:
-        x = np.hstack([x, family.frame.near_faces(x.shape[1] // 4, rng)])
-    if beyond and family.frame.open_sides:
-        return np.hstack([x, family.frame.beyond(max(x.shape[1] // 2, 512), rng)])
+        x = np.hstack([x, frame.near_faces(int(x.shape[1] * tuning.NEAR_FACES), rng)])
+    if beyond and frame.open_sides:
+        count = max(int(x.shape[1] * tuning.PAST_THE_BOX), tuning.FEWEST_PAST)
+        x = np.hstack([x, frame.beyond(count, rng)])
     return x

@@ -15,19 +15,11 @@ import numpy as np
 
 from certify.core import Floats, runtime
 from certify.results import Estimate
-from certify.simulation import samples
-from certify.simulation.estimates import MAY_BE_INFINITE, RESOLUTION, Doubt, Finding
+from certify.simulation import samples, tuning
+from certify.simulation.estimates import MAY_BE_INFINITE, Doubt, Finding
 from certify.simulation.stepper import Stepper
 
-PATHS = 128
-_BATCHES = 1024  # on each path; the first quarter is burn-in
-_FEWEST_BATCHES = 6
-_FORGOTTEN = 0.2  # the correlation of the longest batches, below which the paths have settled
-_FIRST_LENGTH = 4  # of a batch, unless even that is over the budget
-_FIRST_HORIZON = 16  # steps
-_UNCHANGED = 3  # errors, by which a difference that has reached its limit may still move
-# Shares of a difference that the last doubling of the horizon added. A steady drift adds a half.
-_CONVERGED, _SLOWING = 1e-5, 0.2
+PATHS = tuning.BATCH_PATHS
 
 
 @dataclass(frozen=True)
@@ -41,6 +33,7 @@ class LongRun:
 
 
 def _merged(sums: Floats) -> Floats:
+    """The sums of batches that are twice as long."""
     return sums[::2] + sums[1::2]
 
 
@@ -65,12 +58,12 @@ def _summary(sums: Floats, length: int, bounded: bool) -> LongRun:
     if doubt := samples.unusable(sums):
         return LongRun(doubt, doubt, steps)
     levels = [sums - sums.mean()]
-    while len(levels[-1]) >= 2 * _FEWEST_BATCHES:
+    while len(levels[-1]) >= 2 * tuning.FEWEST_BATCHES:
         levels.append(_merged(levels[-1]))
     # Short batches show the reward's own tail, and long ones that of whole excursions.
     index = math.inf if bounded else min(map(samples.tail_index, (sums, levels[len(levels) // 2])))
-    longest, noise = levels[-1], (RESOLUTION * np.abs(sums).max()) ** 2
-    if (longest[1:] * longest[:-1]).mean() > _FORGOTTEN * (longest**2).mean() + noise:
+    longest, noise = levels[-1], (tuning.RESOLUTION * np.abs(sums).max()) ** 2
+    if (longest[1:] * longest[:-1]).mean() > tuning.FORGOTTEN * (longest**2).mean() + noise:
         seen = f"averages along simulated paths had not settled after {steps:,} steps"
         doubt = Doubt.of_length(seen + MAY_BE_INFINITE * (not bounded))
         return LongRun(doubt, doubt, steps)
@@ -79,7 +72,7 @@ def _summary(sums: Floats, length: int, bounded: bool) -> LongRun:
         for k, level in enumerate(levels)
     ]
     k = _shortest_consistent(variances)
-    # The rule lets a bias through that is as large as the error of somewhat longer batches.
+    # Lepski's rule can miss a bias as large as the error of the next longer batches.
     error = variances[min(k + 1, len(levels) - 1)].error
     return LongRun(
         samples.heavy(index, 1) or samples.standard_mean(sums.mean(axis=0) / length, index),
@@ -102,13 +95,13 @@ def _batch_sums(
 
 
 def long_runs(
-    stepper: Stepper, x: Floats, work: float, bounded: bool, rng: np.random.Generator
+    stepper: Stepper, x: Floats, budget: float, bounded: bool, rng: np.random.Generator
 ) -> Iterator[LongRun]:
-    """Results from ever longer paths, within `work` operations. The stepper's extra value is the
-    reward, and `bounded` says that it is known to be bounded."""
-    most = work / (stepper.cost * x.shape[1])
-    length = int(np.clip(most // _BATCHES, 1, _FIRST_LENGTH))
-    count = 1 << int(math.log2(np.clip(most, 8 * _FEWEST_BATCHES, _BATCHES)))
+    """Results from ever longer paths, within `budget` operations. The stepper's extra value is
+    the reward, and `bounded` says that it is known to be bounded."""
+    most = budget / (stepper.cost * x.shape[1])
+    length = int(np.clip(most // tuning.BATCHES, 1, tuning.FIRST_BATCH_LENGTH))
+    count = 1 << int(math.log2(np.clip(most, 8 * tuning.FEWEST_BATCHES, tuning.BATCHES)))
     sums, x = _batch_sums(stepper, x, count, length, rng)
     while True:
         yield _summary(sums, length, bounded)
@@ -120,7 +113,7 @@ def long_runs(
 
 
 def differences(
-    stepper: Stepper, x: Floats, paths: int, memory: int, work: float, rng: np.random.Generator
+    stepper: Stepper, x: Floats, paths: int, memory: int, budget: float, rng: np.random.Generator
 ) -> tuple[list[Finding], int]:
     """For each state, the total reward from it less that from the first state; and the horizon.
 
@@ -131,7 +124,7 @@ def differences(
     x, total = x.repeat(paths, axis=1), np.zeros((count, paths))
     before = np.full((count, paths), np.inf)
     while True:
-        more, average = steps or _FIRST_HORIZON, np.zeros_like(total)
+        more, average = steps or tuning.FIRST_HORIZON, np.zeros_like(total)
         for states, (rewards,) in stepper.blocks(x, more, rng, copies=count):
             rewards = rewards.reshape(-1, count, paths)
             running = total + (rewards - rewards[:, :1]).cumsum(axis=0)
@@ -139,13 +132,12 @@ def differences(
         steps, change, before = steps + more, np.abs((average - before).mean(axis=1)), average
         found = [samples.standard_mean(row) for row in average]
         values, errors = np.array([[own.value, own.error] for own in found]).T
-        errors += RESOLUTION * np.abs(average).max()
-        growth = (change - _UNCHANGED * errors) / (np.abs(values) + 1e-300)
-        spent = 2 * steps * stepper.cost * x.shape[1] > work or runtime.current().expired
-        if spent or ((growth <= _CONVERGED).all() and steps >= memory):
+        errors += tuning.RESOLUTION * np.abs(average).max()
+        growth = (change - tuning.UNCHANGED * errors) / (np.abs(values) + tuning.TINY)
+        spent = 2 * steps * stepper.cost * x.shape[1] > budget or runtime.current().expired
+        if spent or ((growth <= tuning.CONVERGED).all() and steps >= memory):
             break
     doubt = Doubt.of_length(f"simulated differences in reward still changed after {steps:,} steps")
     estimates = map(Estimate, values.tolist(), (errors + change).tolist())
-    return [
-        own if g <= _SLOWING else doubt for own, g in zip(estimates, growth, strict=True)
-    ], steps
+    changing = ~(growth <= tuning.SLOWING)
+    return [doubt if c else own for own, c in zip(estimates, changing, strict=True)], steps

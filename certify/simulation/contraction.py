@@ -1,7 +1,8 @@
 """How fast nearby copies of a chain approach when they share their noise.
 
 The decay is -log of the factor by which their mean distance shrinks in a step. That mean is
-carried by the paths that contract least, so those are cloned as the simulation goes.
+dominated by the paths that contract least, so paths are weighted by their distance and resampled,
+as in a particle filter. A tangent is the difference of two copies that are infinitely close.
 """
 
 from __future__ import annotations
@@ -15,18 +16,11 @@ from certify.core import Floats, runtime
 from certify.core.graph import ZERO, Node, jacobian, reduced, substitute, variable, variables
 from certify.core.model import Chain
 from certify.results import Estimate
-from certify.simulation.estimates import RESOLUTION, Doubt, Finding
+from certify.simulation import tuning
+from certify.simulation.estimates import Doubt, Finding
 from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import Stepper
-
-FASTEST_DECAY = 6.0  # that is aimed at, and that stands for copies which meet at once
-_FEWEST_PATHS, _MOST_PATHS = 32, 2048
-_FEWEST_STEPS, _SHORT_RUN = 30, 200
-_RELAXATIONS = 8  # times 1 / decay steps: long enough for the slowest direction to take over
-_UNEVEN = 1.5  # paths are cloned once the weights' mean square is this many times the least
-_LARGEST_FACTOR = 20  # the logarithm of the most that a tangent may change between rescalings
-_PARTS = 8  # of a run, whose scatter gives the standard error
-_QUICK_WORK, _MOST_WORK = 2e8, 4e9  # operations: what a run should take, and what a slow chain may
+from certify.simulation.tuning import FASTEST_DECAY, PARTS
 
 
 @dataclass(frozen=True)
@@ -59,61 +53,63 @@ class Tangents:
         return Tangents(Stepper(chain, carried={v: Df * v}), 1)
 
     def _run(self, states: Floats, count: int, steps: int, rng: np.random.Generator) -> Estimate:
+        """The decay over the last two thirds of a run of `count` paths."""
         x = states[:, rng.integers(states.shape[1], size=count)]
         v, weight = rng.normal(size=(self.size, count)), np.full(count, 1 / count)
         times, logs, stride = [0], [0.0], 1
-        while times[-1] < steps and not (len(times) > _PARTS and runtime.current().expired):
+        while times[-1] < steps and not (len(times) > PARTS and runtime.current().expired):
             x, v = np.split(self.stepper.after(np.vstack([x, v]), stride, rng), [len(x)])
-            lengths = np.nan_to_num(np.linalg.norm(v, axis=0), posinf=1e100)
-            v, weight = np.nan_to_num(v / lengths), weight * lengths**self.moment
+            lengths = np.nan_to_num(np.linalg.norm(v, axis=0), posinf=tuning.HUGE)
+            growth = lengths**self.moment
+            v, weight = np.nan_to_num(v / lengths), weight * growth
             if not weight.sum() > 0:
-                return Estimate(FASTEST_DECAY, FASTEST_DECAY / _PARTS)
+                return Estimate(FASTEST_DECAY, FASTEST_DECAY / PARTS)
             times.append(times[-1] + stride)
             logs.append(logs[-1] + math.log(weight.sum()) / self.moment)
             weight /= weight.sum()
-            even = (lengths ** (2 * self.moment)).mean() < 1.1 * (lengths**self.moment).mean() ** 2
-            calm = even and abs(logs[-1] - logs[-2]) < _LARGEST_FACTOR
-            stride = max(1, min(2 * stride if calm else stride // 2, steps // (4 * _PARTS)))
-            if (weight**2).sum() > _UNEVEN / count:
+            even = (growth**2).mean() < tuning.EVEN * growth.mean() ** 2
+            calm = even and abs(logs[-1] - logs[-2]) < tuning.LARGEST_CHANGE
+            stride = max(1, min(2 * stride if calm else stride // 2, steps // (4 * PARTS)))
+            if (weight**2).sum() > tuning.UNEVEN / count:
                 marks = (np.arange(count) + rng.random()) / count
                 kept = np.searchsorted(np.cumsum(weight)[:-1], marks)
                 x, v, weight = x[:, kept], v[:, kept], np.full(count, 1 / count)
-        edges = np.linspace(times[-1] / 3, times[-1], _PARTS + 1)
+        edges = np.linspace(times[-1] / 3, times[-1], PARTS + 1)
         decays = -np.diff(np.interp(edges, times, logs)) / np.diff(edges)
-        error = float(decays.std(ddof=1)) / math.sqrt(_PARTS)
-        return Estimate(float(decays.mean()), error)
+        return Estimate(float(decays.mean()), float(decays.std(ddof=1)) / math.sqrt(PARTS))
 
     def _paths(self, steps: int) -> int:
-        return int(np.clip(_QUICK_WORK / (self.stepper.cost * steps), _FEWEST_PATHS, _MOST_PATHS))
+        """The paths that the usual budget allows."""
+        paths = tuning.QUICK_BUDGET / (self.stepper.cost * steps)
+        return int(np.clip(paths, *tuning.TANGENT_PATHS))
 
-    def _affordable(self, work: float) -> int:
-        return max(_FEWEST_STEPS, int(work / (self.stepper.cost * _FEWEST_PATHS)))
+    def _affordable(self, budget: float) -> int:
+        """The steps that the budget allows on the fewest paths."""
+        return max(tuning.FEWEST_STEPS, int(budget / (self.stepper.cost * tuning.TANGENT_PATHS[0])))
 
     def guess(self, pilot: Pilot, rng: np.random.Generator) -> float:
-        """The decay over a short run. It is for steering, and is never printed."""
-        steps = min(
-            int(np.clip(pilot.steps, _SHORT_RUN, 3 * _SHORT_RUN)), self._affordable(_QUICK_WORK)
-        )
-        found = self._run(pilot.states, min(self._paths(steps), _MOST_PATHS // 2), steps, rng)
-        return min(found.value, FASTEST_DECAY)
+        """The decay over a short run. It guides the search, and is never printed."""
+        wanted = int(np.clip(pilot.steps, tuning.SHORT_RUN, 3 * tuning.SHORT_RUN))
+        steps = min(wanted, self._affordable(tuning.QUICK_BUDGET))
+        count = min(self._paths(steps), tuning.TANGENT_PATHS[1] // 2)
+        return min(self._run(pilot.states, count, steps, rng).value, FASTEST_DECAY)
 
     def decay(self, states: Floats, effort: float, rng: np.random.Generator) -> Finding:
         """From a run that is long beside 1 / decay. Too few paths or steps both overstate the
         decay, so the change from a run with fewer of each is added to the error."""
-        most = self._affordable(_MOST_WORK * effort)
-        steps = min(_SHORT_RUN, most)
+        most = self._affordable(tuning.LONG_BUDGET * effort)
+        steps = min(tuning.SHORT_RUN, most)
         while True:
             found = self._run(states, self._paths(steps), steps, rng)
-            wanted = _RELAXATIONS / max(abs(found.value), 1e-300)
+            wanted = tuning.RELAXATIONS / max(abs(found.value), tuning.TINY)
             if 2 * steps >= min(wanted, most) or runtime.current().expired:
                 break
             steps = int(min(wanted, most))
         if found.value <= 0:
-            return Doubt(
-                f"nearby copies of the chain did not approach in {steps:,} simulated steps"
-            )
+            seen = f"nearby copies of the chain did not approach in {steps:,} simulated steps"
+            return Doubt(seen)
         if found.value * steps < 1:
             return Doubt.of_length(f"nearby copies had hardly approached after {steps:,} steps")
         smaller = self._run(states, self._paths(steps) // 4, steps // 2, rng)
         error = math.hypot(found.error, found.value - smaller.value)
-        return Estimate(found.value, error + RESOLUTION * found.value)
+        return Estimate(found.value, error + tuning.RESOLUTION * found.value)

@@ -9,12 +9,9 @@ from certify.core import runtime
 from certify.core.interval import Bracket
 from certify.core.model import State
 from certify.results import Estimate, Value
+from certify.simulation.tuning import ACCURATE, AGREEMENT, RESOLUTION, USELESS
 
 MAY_BE_INFINITE = ", so it may be infinite"
-AGREEMENT = 4  # two estimates agree if they are within this many of their joint errors
-RESOLUTION = 1e-9  # no estimate claims a smaller relative error: the solves are in doubles
-_ACCURATE = 0.02  # a relative error at which a value may stand with no simulation behind it
-_USELESS = 0.25  # a relative error past which the error itself is too uncertain to print
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Doubt:
         return Doubt(seen, "If the quantity is finite, raise `--effort` for longer simulations.")
 
 
-Finding = Estimate | Doubt
+Finding = Estimate | Doubt  # an estimate, or the reason why there is none
 
 
 def refitted(first: float, second: float, residual: float, scale: float = 0.0) -> Estimate:
@@ -70,7 +67,7 @@ def refutes(simulated: Finding, value: float, scale: float) -> bool:
     """Whether simulation shows that a learned function is far off, where it has this value."""
     if isinstance(simulated, Doubt):
         return False
-    allowed = AGREEMENT * simulated.error + _USELESS * max(abs(simulated.value), scale)
+    allowed = AGREEMENT * simulated.error + USELESS * max(abs(simulated.value), scale)
     return not abs(value - simulated.value) <= allowed
 
 
@@ -84,22 +81,22 @@ def checked(
     """
     if learned is None:
         return simulated
-    accurate = learned.error <= _ACCURATE * max(abs(learned.value), scale)
+    accurate = learned.error <= ACCURATE * max(abs(learned.value), scale)
     alone = isinstance(simulated, Doubt) and can_stand and accurate
     return learned if alone or _confirms(simulated, learned) else simulated
 
 
 def supported(finding: Finding, scale: float = 0.0) -> Finding:
     """The estimate, unless its error is large beside both its value and the given scale."""
-    if isinstance(finding, Doubt) or finding.error <= _USELESS * max(abs(finding.value), scale):
+    if isinstance(finding, Doubt) or finding.error <= USELESS * max(abs(finding.value), scale):
         return finding
-    return Doubt.of_length(f"the estimate's error was still over {_USELESS:.0%} of its size")
+    return Doubt.of_length(f"the estimate's error was still over {USELESS:.0%} of its size")
 
 
 def within(finding: Finding, low: float, high: float) -> Finding:
     """The estimate, moved into a range that is known to hold the quantity.
 
-    A narrow range is an estimate itself, for when there is no other or the range refutes it.
+    If there is no estimate, or it lies far outside, the middle of a narrow range takes its place.
     """
     if isinstance(finding, Estimate):
         value = min(max(finding.value, low), high)
@@ -107,7 +104,7 @@ def within(finding: Finding, low: float, high: float) -> Finding:
             return Estimate(value, min(finding.error, max(value - low, high - value)))
         finding = Doubt("the value found lies outside the range that is known to hold it")
     middle, radius = low / 2 + high / 2, high / 2 - low / 2
-    return Estimate(middle, radius) if radius <= _ACCURATE * abs(middle) < math.inf else finding
+    return Estimate(middle, radius) if radius <= ACCURATE * abs(middle) < math.inf else finding
 
 
 def reported(finding: Finding, at: State | None = None) -> Value:

@@ -1,4 +1,7 @@
-"""The box on which a function is learned, and how its resolution is spread over that box."""
+"""A frame is the box on which a function is learned, with a map of that box to the unit cube.
+
+Knots and training states are spaced evenly in the cube, so the map sets their resolution.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +15,9 @@ from certify.core import Bools, Floats
 from certify.core.graph import Table
 from certify.core.model import Axis
 from certify.core.witnesses import Witness
+from certify.simulation import tuning
 
-_WITNESS_KNOTS = {1: 1025, 2: 129, 3: 49, 4: 21}
-LARGEST_WITNESS = max(_WITNESS_KNOTS)
-_MOST_INTEGER_KNOTS = 20_000
-_GAP = 0.1
+LARGEST_WITNESS = max(tuning.WITNESS_KNOTS)  # the highest dimension in which a table is affordable
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,10 @@ class Frame:
         """Even resolution, unless a centre and a scale are given."""
         integer = np.array([axis.integer for axis in axes])
         low, high = np.where(integer, np.floor(low), low), np.where(integer, np.ceil(high), high)
-        high = np.where(high - low > 1e-9 * np.abs(low), high, low + np.maximum(1, np.abs(low)))
+        wide = high - low > tuning.RESOLUTION * np.abs(low)
+        high = np.where(wide, high, low + np.maximum(1, np.abs(low)))
         if centre is None or scale is None:
-            centre, scale = (low + high) / 2, 100 * (high - low)
+            centre, scale = (low + high) / 2, tuning.EVEN_SCALE * (high - low)
         return Frame(axes, low, high, centre, scale)
 
     @property
@@ -56,10 +58,8 @@ class Frame:
     @property
     def open_sides(self) -> list[tuple[int, int]]:
         """(axis, direction) for each side on which the domain is unbounded."""
-        ends = [
-            (i, s, end) for i, a in enumerate(self.axes) for s, end in ((-1, a.low), (1, a.high))
-        ]
-        return [(i, s) for i, s, end in ends if np.isinf(end)]
+        ends = [(i, ((-1, axis.low), (1, axis.high))) for i, axis in enumerate(self.axes)]
+        return [(i, s) for i, sides in ends for s, end in sides if np.isinf(end)]
 
     def holds(self, x: Floats) -> Bools:
         return np.asarray(((x >= self.low[:, None]) & (x <= self.high[:, None])).all(axis=0))
@@ -79,31 +79,27 @@ class Frame:
         low, high = self._stretched(self.low[:, None]), self._stretched(self.high[:, None])
         return np.clip((self._stretched(x) - low) / (high - low), 0, 1)
 
-    def parted(self, x: Floats) -> Floats:
+    def unit_with_gaps(self, x: Floats) -> Floats:
         """Like `unit`, with a gap at each break, across which a function is free to change."""
         gaps = np.searchsorted(self.breaks, x, "right") if self.breaks else 0
-        return np.asarray((self.unit(x) + _GAP * gaps) / (1 + _GAP * len(self.breaks)))
+        return (self.unit(x) + tuning.BREAK_GAP * gaps) / (1 + tuning.BREAK_GAP * len(self.breaks))
 
     def beside_breaks(self, *offsets: float) -> Floats:
         """States at some tiny offsets from each break, one row for each offset."""
-        step = 1e-6 * float(self.high[0] - self.low[0])
+        step = tuning.BREAK_OFFSET * float(self.high[0] - self.low[0])
         return np.asarray(step * np.array(offsets)[:, None] + np.array(self.breaks))
 
     def states(self, u: Floats) -> Floats:
+        """The inverse of `unit`. The faces of the cube go exactly to those of the box."""
         low, high = self._stretched(self.low[:, None]), self._stretched(self.high[:, None])
         x = self.centre[:, None] + self.scale[:, None] * np.sinh(low + u * (high - low))
-        return self.snap(
-            np.where(u <= 0, -np.inf, np.where(u >= 1, np.inf, x)).clip(
-                self.low[:, None], self.high[:, None]
-            )
-        )
+        x = np.where(u <= 0, -np.inf, np.where(u >= 1, np.inf, x))
+        return self.snap(x.clip(self.low[:, None], self.high[:, None]))
 
     def snap(self, x: Floats) -> Floats:
         """The nearest states of the domain."""
-        ends = np.array([[a.low, a.high, a.integer] for a in self.axes], dtype=np.float64).T[
-            ..., None
-        ]
-        return np.clip(np.where(ends[2] > 0, np.round(x), x), ends[0], ends[1])
+        low, high, integer = np.array([[a.low, a.high, a.integer] for a in self.axes]).T[..., None]
+        return np.asarray(np.clip(np.where(integer, np.round(x), x), low, high), dtype=np.float64)
 
     def distances(self, x: Floats) -> Floats:
         """How far each state lies past each open side."""
@@ -133,22 +129,22 @@ class Frame:
     def near_faces(self, count: int, rng: np.random.Generator) -> Floats:
         """States near faces and corners, where clipping makes thin layers that a grid misses."""
         u = rng.random((self.d, count))
-        close = (rng.random(u.shape) < 0.25) | (
-            rng.integers(self.d, size=count) == np.arange(self.d)[:, None]
-        )
-        depth = 10 ** rng.uniform(-3, -1.3, u.shape)
+        close = rng.random(u.shape) < tuning.CORNER_CHANCE
+        close[rng.integers(self.d, size=count), np.arange(count)] = True
+        depth = 10 ** rng.uniform(*tuning.FACE_DEPTHS, u.shape)
         u = np.where(close, np.where(u < 0.5, depth, 1 - depth), u)
-        return self.states(np.where(close & (rng.random(u.shape) < 0.1), np.round(u), u))
+        on_face = close & (rng.random(u.shape) < tuning.FACE_CHANCE)
+        return self.states(np.where(on_face, np.round(u), u))
 
     def beyond(self, count: int, rng: np.random.Generator) -> Floats:
         """States past the open sides, from just outside the box to far away."""
         sides = self.open_sides
-        x = self.states(np.clip(rng.uniform(-0.05, 1.05, (self.d, count)), 0, 1))
+        x = self.states(rng.uniform(-tuning.OVERHANG, 1 + tuning.OVERHANG, (self.d, count)))
         chosen = rng.integers(len(sides), size=count)
         for k, (i, s) in enumerate(sides):
-            pushed = (chosen == k) | (rng.random(count) < 0.5 / len(sides))
-            reach = (self.high[i] - self.low[i]) * 10 ** rng.uniform(-2.5, 1, count)
-            reach *= rng.choice([1, 1e2, 1e4], count, p=[0.9, 0.05, 0.05])
+            pushed = (chosen == k) | (rng.random(count) < tuning.FURTHER_SIDES / len(sides))
+            reach = (self.high[i] - self.low[i]) * 10 ** rng.uniform(*tuning.PAST_DISTANCES, count)
+            reach *= rng.choice(tuning.FAR_FACTORS, count, p=tuning.FAR_CHANCES)
             x[i] = np.where(pushed, (self.high if s > 0 else self.low)[i] + s * reach, x[i])
         return self.snap(x)
 
@@ -159,22 +155,23 @@ class Frame:
         exponential: bool,
         sign: float = 1.0,
     ) -> Witness:
-        """The function's values on a fine grid. Large tables keep fewer digits, to stay small.
+        """A witness that tabulates the function on a fine grid. Large tables keep fewer digits.
 
         At a break the table takes the higher side's value, or with a negative `sign` the lower.
         """
-        knots = self.lines(_WITNESS_KNOTS[self.d], int(_MOST_INTEGER_KNOTS ** (1 / self.d)))
+        most_integers = int(tuning.MOST_INTEGER_KNOTS ** (1 / self.d))
+        knots = self.lines(tuning.WITNESS_KNOTS[self.d], most_integers)
         knots = [line if len(line) > 1 else np.append(line, line + 1) for line in knots]
         if self.breaks:
-            clear = np.abs(knots[0][:, None] - self.breaks).min(axis=1) > np.ptp(
-                self.beside_breaks(0, 3)[:, 0]
-            )
+            margin = np.ptp(self.beside_breaks(0, 3)[:, 0])
+            clear = np.abs(knots[0][:, None] - self.breaks).min(axis=1) > margin
             knots = [np.union1d(knots[0][clear], self.beside_breaks(-2, -1, 1, 2))]
-        values = np.nan_to_num(function(grid(knots))).clip(-1e100, 1e100)
+        values = np.nan_to_num(function(grid(knots))).clip(-tuning.HUGE, tuning.HUGE)
         beside = np.searchsorted(knots[0], self.beside_breaks(-1, 1))
         values[beside] = sign * (sign * values[beside]).max(axis=0)
         if self.d > 1 and not all(axis.integer for axis in self.axes):
-            values = np.round(values, 7 - int(np.log10(np.abs(values).max() + 1e-100)))
+            magnitude = int(np.log10(np.abs(values).max() + 1 / tuning.HUGE))
+            values = np.round(values, tuning.WITNESS_DIGITS - magnitude)
         table = Table(values.reshape([len(line) for line in knots]))
         return Witness(tuple(map(Table, knots)), table, tail, exponential)
 
@@ -182,8 +179,5 @@ class Frame:
 def grid(lines: list[Floats]) -> Floats:
     """A column for each choice of one value from every line. The last line varies fastest."""
     sizes = [len(line) for line in lines]
-    rows = [
-        np.tile(np.repeat(line, math.prod(sizes[i + 1 :])), math.prod(sizes[:i]))
-        for i, line in enumerate(lines)
-    ]
-    return np.stack(rows)
+    counts = [(math.prod(sizes[:i]), math.prod(sizes[i + 1 :])) for i in range(len(lines))]
+    return np.stack([np.tile(np.repeat(lines[i], n), m) for i, (m, n) in enumerate(counts)])

@@ -1,4 +1,4 @@
-"""Where plain simulation suggests that a chain settles."""
+"""The pilot run: a first, plain simulation that shows where a chain settles."""
 
 from __future__ import annotations
 
@@ -8,17 +8,15 @@ import numpy as np
 
 from certify.core import Floats, runtime
 from certify.core.model import Chain
+from certify.simulation import tuning
 from certify.simulation.frame import Frame
 from certify.simulation.stepper import Stepper
 
-PILOT_PATHS = 256
+PILOT_PATHS = tuning.PILOT_PATHS
 UNSETTLED = (
     "Check that the chain is stable at these parameters. If it is, start nearer to where it "
     "settles, or allow longer paths with `--effort` and `--time-limit`."
 )
-_FIRST_LENGTH = 32  # steps
-_KEPT = 128  # states from each path
-_WORK = 2e9  # operations, past which the paths are not doubled again
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ class Pilot:
 
     @property
     def spread(self) -> Floats:
+        """A standard deviation that ignores outliers: 90% of a normal law spans 3.3 of them."""
         low, high = np.quantile(self.states, [0.05, 0.95], axis=1)
         return np.asarray((high - low) / 3.3)
 
@@ -47,43 +46,39 @@ class Pilot:
         """The domain; on an unbounded side, well past the pilot and the states to `include`."""
         seen = np.hstack([self.states, include])
         least, most = seen.min(axis=1), seen.max(axis=1)
-        pad = np.where(most > least, 0.6 * (most - least), 1.0)
+        pad = np.where(most > least, tuning.FRAME_PADDING * (most - least), 1.0)
         low = np.where(np.isfinite(chain.low), chain.low, least - pad)
         high = np.where(np.isfinite(chain.high), chain.high, most + pad)
-        scale = (
-            np.max(
-                [
-                    4 * self.spread,
-                    15 * self.stride,
-                    np.minimum((high - low) / 40, 40 * self.spread + (high - low) / 4000),
-                ],
-                axis=0,
-            )
-            + 1e-12
-        )
+        parts, finest = tuning.EVEN_PARTS, (high - low) / tuning.FINEST_PARTS
+        part = np.minimum((high - low) / parts, parts * self.spread + finest)
+        visited = np.maximum(tuning.EVEN_SPREADS * self.spread, tuning.EVEN_STEPS * self.stride)
+        scale = np.maximum(visited, part) + tuning.LEAST_LENGTH
         return Frame.of(chain.axes, low, high, self.centre, scale)
 
 
 def settle(chain: Chain, start: Floats, rng: np.random.Generator, effort: float = 1.0) -> Pilot:
     """Double the paths' length until two successive halves look alike."""
-    stepper, x = Stepper(chain), start
+    stepper, x, budget = Stepper(chain), start, tuning.PILOT_BUDGET * effort
     pilot = Pilot(start, np.zeros(len(start)), 0, None)
     while True:
-        more = pilot.steps or _FIRST_LENGTH
-        kept = list(stepper.every(x, max(1, more // _KEPT), min(more, _KEPT), rng))
+        more = pilot.steps or tuning.PILOT_STEPS
+        count = min(more, tuning.PILOT_KEPT)
+        kept = list(stepper.every(x, more // count, count, rng))
         states, x = np.hstack(kept), stepper.after(kept[-1], 1, rng)
-        if not (np.abs(states) < 1e100).all():
+        if not (np.abs(states) < tuning.HUGE).all():
             return replace(pilot, trend="simulated paths overflow or become undefined")
         stride = np.abs(x - kept[-1]).mean(axis=1)
         previous, pilot = pilot, Pilot(states, stride, pilot.steps + more, None)
-        room = 0.1 * pilot.spread + 1e-9 * np.abs(pilot.centre) + 1e-12
-        moved = np.abs(pilot.centre - previous.centre) > 1.5 * room + chain.integer
+        rounding = tuning.RESOLUTION * np.abs(pilot.centre) + tuning.LEAST_LENGTH
+        room = tuning.SETTLED_CHANGE * pilot.spread + rounding
+        # On an integer axis a quantile can jump by 1 however long the paths are.
+        moved = np.abs(pilot.centre - previous.centre) > tuning.MEDIAN_ROOM * room + chain.integer
         widened = np.abs(pilot.spread - previous.spread) > room + chain.integer / 3
-        if pilot.steps > 2 * _FIRST_LENGTH:
+        if pilot.steps > 2 * tuning.PILOT_STEPS:
             if not (moved.any() or widened.any()):
                 return pilot
             expired = runtime.current().expired
-            if expired or 2 * pilot.steps * stepper.cost * x.shape[1] > _WORK * effort:
+            if expired or 2 * pilot.steps * stepper.cost * x.shape[1] > budget:
                 trend = "keep drifting" if moved.any() else "keep spreading out"
                 limit = "the time limit" if expired else "the end of their budget"
                 seen = f"simulated paths {trend} after {pilot.steps:,} steps, at {limit}"

@@ -12,27 +12,24 @@ import numpy as np
 
 from certify.core import Floats
 from certify.results import Estimate
-from certify.simulation.estimates import MAY_BE_INFINITE, RESOLUTION, Doubt, Finding
-
-_LARGEST = 128  # values that estimate a tail index, to about 9%
-_MARGIN = 0.4  # by which the estimated index must exceed the order of a moment
-_FEWEST_EVENTS = 10  # nonzero values, below which a standard error means little
+from certify.simulation import tuning
+from certify.simulation.estimates import MAY_BE_INFINITE, Doubt, Finding
 
 
 def tail_index(values: Floats) -> float:
     """Hill's estimate, from the values that lie furthest from the median."""
     sizes = np.abs(values - np.median(values)).ravel()
-    sizes = sizes[sizes > RESOLUTION * np.abs(np.median(values))]
-    count = min(_LARGEST, len(sizes) // 8)
-    if count < _FEWEST_EVENTS:
+    sizes = sizes[sizes > tuning.RESOLUTION * np.abs(np.median(values))]
+    count = min(tuning.TAIL_VALUES, len(sizes) // tuning.TAIL_ONE_IN)
+    if count < tuning.FEWEST_EVENTS:
         return math.inf
     top = np.partition(sizes, -count - 1)[-count - 1 :]
-    return 1 / max(float(np.log(top[1:] / top[0]).mean()), 1e-300)
+    return 1 / max(float(np.log(top[1:] / top[0]).mean()), tuning.TINY)
 
 
 def heavy(index: float, order: int) -> Doubt | None:
     """The doubt that a tail of this index casts on a mean (order 1) or a variance (order 2)."""
-    if index > order + _MARGIN:
+    if index > order + tuning.TAIL_MARGIN:
         return None
     return Doubt(
         f"the simulated values have a tail index of about {index:.2g}, and a finite "
@@ -47,15 +44,16 @@ def standard_mean(values: Floats, index: float = math.inf) -> Estimate:
     spread does not show. For a power law that is the largest value's share over index - 1.
     """
     mean, count = float(values.mean()), len(values)
-    beyond = float(np.abs(values - mean).max()) / count / max(index - 1, _MARGIN / 2)
+    beyond = float(np.abs(values - mean).max()) / count / max(index - 1, tuning.TAIL_MARGIN / 2)
     error = float(values.std(ddof=1)) / math.sqrt(count) + beyond
-    return Estimate(mean, error + RESOLUTION * abs(mean))
+    return Estimate(mean, error + tuning.RESOLUTION * abs(mean))
 
 
 def unusable(values: Floats) -> Doubt | None:
+    """The doubt about a sample that is not finite, or is nearly all 0."""
     if not np.isfinite(values).all():
         return Doubt(f"simulated values overflow or become undefined{MAY_BE_INFINITE}")
-    if (events := np.count_nonzero(values)) < _FEWEST_EVENTS:
+    if (events := np.count_nonzero(values)) < tuning.FEWEST_EVENTS:
         return Doubt.of_length(f"only {events} of {values.size:,} simulated values were not 0")
     return None
 

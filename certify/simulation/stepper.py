@@ -14,11 +14,8 @@ from certify.core import Escapes, Floats
 from certify.core.graph import ZERO, Node, apply, variables
 from certify.core.interval import Box
 from certify.core.model import Chain, Convergence, Question, draw
+from certify.simulation import tuning
 from certify.simulation.points import PointProgram
-
-_ROUNDING = 1e-9  # how far past a face a step may land, and be put back on it
-_NUMBERS_AT_ONCE = 1 << 18  # in a block of steps, so that it stays in the processor's cache
-_DRAW_COST, _SIMULATOR_COST = 10, 600  # in operations on the tape
 
 
 def _within(chain: Chain) -> tuple[list[Node], Node]:
@@ -27,10 +24,10 @@ def _within(chain: Chain) -> tuple[list[Node], Node]:
     for f, axis in zip(chain.f, chain.axes, strict=True):
         kept = f
         if np.isfinite(axis.low):
-            escapes.append(apply("lt", f, axis.low - _ROUNDING * (1 + abs(axis.low))))
+            escapes.append(apply("lt", f, axis.low - tuning.RESOLUTION * (1 + abs(axis.low))))
             kept = apply("max", kept, axis.low)
         if np.isfinite(axis.high):
-            escapes.append(apply("lt", axis.high + _ROUNDING * (1 + abs(axis.high)), f))
+            escapes.append(apply("lt", axis.high + tuning.RESOLUTION * (1 + abs(axis.high)), f))
             kept = apply("min", kept, axis.high)
         step.append(kept)
     return step, functools.reduce(Node.__add__, escapes)
@@ -55,10 +52,12 @@ class Stepper:
         self._inputs = [*chain.x, *carried]
         self._program = PointProgram(outputs, self._inputs, drawn(chain))
         self._height = len(outputs) + len(chain.noise)
-        draws = _SIMULATOR_COST if isinstance(chain, Opaque) else _DRAW_COST * len(chain.noise)
-        self.cost = len(self._program) + draws  # of one step of one path
+        black_box = isinstance(chain, Opaque)
+        draws = tuning.SIMULATOR_COST if black_box else tuning.DRAW_COST * len(chain.noise)
+        self.cost = len(self._program) + draws  # the operations in one step of one path
 
     def _escape(self, x: Floats, z: Floats) -> Escapes:
+        """The error for a step from x with the noise z, which leaves the domain."""
         chain = self.chain
         y = PointProgram(chain.f, self._inputs, drawn(chain)).values(x[:, None], z[:, None])[:, 0]
         axis = int(np.nanargmax(np.fmax(chain.low - y, y - chain.high)))
@@ -92,11 +91,8 @@ class Stepper:
 
         The columns of x may be several `copies` of a set of paths, which all get the same noise.
         """
-        most = (
-            1
-            if isinstance(self.chain, Opaque)
-            else _NUMBERS_AT_ONCE // (self._height * x.shape[1]) + 1
-        )
+        fitting = tuning.NUMBERS_AT_ONCE // (self._height * x.shape[1]) + 1
+        most = 1 if isinstance(self.chain, Opaque) else fitting
         for done in range(0, steps, most):
             count = min(most, steps - done)
             z = draw(self.chain.noise, rng, count * x.shape[1] // copies)

@@ -14,12 +14,9 @@ from certify.core import Floats
 from certify.core.graph import ONE, Node, apply, jumps, mask, tested, walk
 from certify.core.interval import Box
 from certify.core.model import Chain, draw
+from certify.simulation import tuning
 from certify.simulation.estimates import Doubt
 from certify.simulation.points import PointProgram
-
-_PATHS, _MOST_STEPS = 64, 256
-_WORK = 2e7  # operations
-_THIN = 1e-11  # the relative width of an enclosure that holds nothing but rounding errors
 
 
 def _distance_to_tie(node: Node) -> Node:
@@ -42,13 +39,13 @@ def rounding_decides(
         return None
     d = len(chain.axes)
     program = PointProgram([active, *chain.f, *map(_distance_to_tie, switches)], chain.x, chain.z)
-    x = x[:, np.resize(np.arange(x.shape[1]), _PATHS)]
+    x = x[:, np.resize(np.arange(x.shape[1]), tuning.TIE_PATHS)]
     box = Box.point(x)
-    for _ in range(min(_MOST_STEPS, int(_WORK / _PATHS / len(program)) + 1)):
+    for _ in range(min(tuning.TIE_STEPS, int(tuning.TIE_BUDGET / x.shape[1] / len(program)) + 1)):
         z = draw(chain.noise, rng, x.shape[1])
         values, bounds = program.values(x, z), program.bounds(box, Box.point(z))
         gaps = bounds.rows(slice(1 + d, None))
-        thin = (box.high - box.low).max(axis=0) <= _THIN * (1 + np.abs(x).max(axis=0))
+        thin = (box.high - box.low).max(axis=0) <= tuning.THIN * (1 + np.abs(x).max(axis=0))
         tied = (gaps.low <= 0) & (gaps.high >= 0) & (values[1 + d :] != 0) & thin
         if tied.any():
             place = chain.place(x[:, tied.any(axis=0).argmax()])

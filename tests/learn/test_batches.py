@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import certify
-from certify.learn.nodes import nodes
+from certify.learn.quadrature import quadrature
 
 
 def batches(n, size, seed=0, **other):
@@ -13,7 +13,7 @@ def batches(n, size, seed=0, **other):
 
     noise = {"B": f"subset({n}, {size})", **other}
     chain = certify.Chain(step, state={"x": (0, 1)}, noise=noise).case(convergence={}).chain
-    (found,) = nodes(chain, chain.f, np.zeros((1, 1)), 64, np.random.default_rng(seed))
+    (found,) = quadrature(chain, chain.f, np.zeros((1, 1)), 64, np.random.default_rng(seed))
     return found.z[:size].astype(int)
 
 

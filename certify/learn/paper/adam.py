@@ -17,13 +17,11 @@ from torch import Tensor
 
 from certify.case.case import Settings
 from certify.core import Floats, NotCertified, runtime
+from certify.learn import tuning
 from certify.learn.paper.network import Sigmoids
 from certify.simulation.frame import Frame
 
-WIDTH = 1000
-_STEPS, _RATE = 10_000, 0.02
-_STATES, _DRAWS = 32, 16  # in a batch, and from each state
-_BATCHES_AT_ONCE = 100
+_STATES, _DRAWS = tuning.BATCH_STATES, tuning.BATCH_DRAWS
 
 
 class Sample(NamedTuple):
@@ -46,16 +44,15 @@ def _batches(
     states: Callable[[int], Floats], sample: Callable[[Floats], Sample], count: int
 ) -> Iterator[tuple[Floats, Sample]]:
     """Simulation is cheaper in bulk, so many batches are drawn at once."""
-    for done in range(0, count, _BATCHES_AT_ONCE):
+    for done in range(0, count, tuning.BATCHES_AT_ONCE):
         runtime.current().progress(f"training: Adam step {done:,} of {count:,}")
-        n = min(_BATCHES_AT_ONCE, count - done)
+        n = min(tuning.BATCHES_AT_ONCE, count - done)
         x = states(n * _STATES)
         drawn = sample(x.repeat(_DRAWS, axis=1))
         if not all(np.isfinite(array).all() for array in drawn):
             raise NotCertified("the model is undefined or overflows at a sampled state")
-        for part, *rest in zip(
-            *(np.split(array, n, axis=-1) for array in (x, *drawn)), strict=True
-        ):
+        pieces = [np.split(array, n, axis=-1) for array in (x, *drawn)]
+        for part, *rest in zip(*pieces, strict=True):
             yield part, Sample(*rest)
 
 
@@ -69,16 +66,17 @@ def train(
     rng: np.random.Generator,
 ) -> tuple[Sigmoids, str]:
     """The network, and how it was trained. It starts at `level`; `size` scales its output."""
-    widths = [settings.width or WIDTH] * (settings.depth or 1)
+    widths = [settings.width or tuning.PAPER_WIDTH] * (settings.depth or 1)
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
     network = Sigmoids(frame, widths, level, size, generator)
-    optimiser = torch.optim.Adam(network.parameters, eps=1e-30, fused=True)
-    steps, done = math.ceil(_STEPS * settings.effort), 0
+    optimiser = torch.optim.Adam(network.parameters, eps=tuning.ADAM_EPSILON, fused=True)
+    steps, done = math.ceil(tuning.ADAM_STEPS * settings.effort), 0
     for x, batch in _batches(states, sample, steps):
         optimiser.zero_grad()
         (_loss(network, x, batch) / size**2).backward()
-        schedule = min(1, 50 * (done + 1) / steps) * (1 + math.cos(math.pi * done / steps)) / 2
-        optimiser.param_groups[0]["lr"] = _RATE * schedule
+        warmed = min(1, tuning.WARM_UP * (done + 1) / steps)
+        schedule = warmed * (1 + math.cos(math.pi * done / steps)) / 2
+        optimiser.param_groups[0]["lr"] = tuning.ADAM_RATE * schedule
         optimiser.step()
         done += 1
         if runtime.current().expired:

@@ -10,11 +10,8 @@ import torch
 from torch import Tensor
 
 from certify.core import Floats, TooLarge, runtime
+from certify.learn import tuning
 from certify.simulation.frame import Frame
-
-_UNITS_AT_ONCE = 1 << 18
-_MOST_WEIGHTS = 1 << 25
-_SLOPES = (1.0, 16.0)  # the range of the first layer's initial slopes, with the box as [-1, 1]^d
 
 
 class Sigmoids:
@@ -27,18 +24,20 @@ class Sigmoids:
     def __init__(
         self, frame: Frame, widths: list[int], level: float, size: float, generator: torch.Generator
     ) -> None:
-        if (count := sum(a * b for a, b in pairwise([frame.d, *widths]))) > _MOST_WEIGHTS:
+        count, most = sum(a * b for a, b in pairwise([frame.d, *widths])), tuning.PAPER_MOST_WEIGHTS
+        if count > most:
             raise TooLarge(
-                f"the network has {count:,} weights, and the tool's limit is {_MOST_WEIGHTS:,}",
+                f"the network has {count:,} weights, and the tool's limit is {most:,}",
                 "Lower `--width` or `--depth`.",
             )
         self.widths, self._level, self._size = widths, level, size
         self._middle, self._radius = (frame.high + frame.low) / 2, (frame.high - frame.low) / 2
         slopes = torch.randn(frame.d, widths[0], generator=generator)
-        steepness = torch.empty(widths[0]).uniform_(*map(math.log, _SLOPES), generator=generator)
+        logs = map(math.log, tuning.PAPER_SLOPES)
+        steepness = torch.empty(widths[0]).uniform_(*logs, generator=generator)
         slopes *= steepness.exp() / slopes.norm(dim=0)
         through = torch.empty_like(slopes).uniform_(-1, 1, generator=generator)
-        inner = [4 * torch.randn(*shape, generator=generator) for shape in pairwise(widths)]
+        inner = [tuning.INNER_GAIN * torch.randn(*s, generator=generator) for s in pairwise(widths)]
         self._weights = [slopes, *inner, torch.zeros(widths[-1], 1)]
         self._biases = [-(slopes * through).sum(dim=0), *map(torch.zeros, [*widths[1:], 1])]
         self.parameters = [p.requires_grad_() for p in (*self._weights, *self._biases)]
@@ -53,8 +52,8 @@ class Sigmoids:
         return self._level + self._size * layer[:, 0].double()
 
     def __call__(self, x: Floats) -> Floats:
-        parts = np.array_split(x, x.shape[1] * max(self.widths) // _UNITS_AT_ONCE + 1, axis=1)
         values = np.empty(x.shape[1])
+        parts = np.array_split(x, len(values) * max(self.widths) // tuning.UNITS_AT_ONCE + 1, 1)
         with torch.no_grad():
             for part, out in zip(parts, np.array_split(values, len(parts)), strict=True):
                 out[:] = self.forward(part).numpy()

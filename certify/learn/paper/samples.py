@@ -12,7 +12,7 @@ from certify.simulation.frame import Frame
 from certify.simulation.points import PointProgram
 from certify.simulation.stepper import Stepper
 
-U = 0.1
+U = 0.1  # the papers' constant in the drift equation V = U + KV
 
 
 def uniform(frame: Frame, count: int, rng: np.random.Generator) -> Floats:
@@ -24,10 +24,8 @@ def _step(stepper: Stepper, x: Floats, rng: np.random.Generator) -> tuple[Floats
     """One step from each state, with the noise drawn a piece at a time."""
     noise = stepper.chain.noise
     parts = memory.pieces(x.shape[1], len(noise))
-    y, values = zip(
-        *(stepper(x[:, p.start : p.stop], draw(noise, rng, len(p))) for p in parts), strict=True
-    )
-    return np.hstack(y), np.hstack(values)
+    steps = [stepper(x[:, p.start : p.stop], draw(noise, rng, len(p))) for p in parts]
+    return np.hstack([y for y, _ in steps]), np.hstack([values for _, values in steps])
 
 
 def contractive(stepper: Stepper, x: Floats, rng: np.random.Generator) -> Sample:
@@ -40,9 +38,8 @@ def poisson(stepper: Stepper, x: Floats, rng: np.random.Generator) -> Sample:
     """u(X_0) - 2 u(X_1) + u(X_2) - r(X_0) + r(X_1). The stepper's extra value is the reward."""
     first, (reward,) = _step(stepper, x, rng)
     second, (later,) = _step(stepper, first, rng)
-    return Sample(
-        reward - later, np.outer([2, -1], np.ones_like(reward)), np.array([first, second])
-    )
+    h = np.outer([2, -1], np.ones_like(reward))
+    return Sample(reward - later, h, np.array([first, second]))
 
 
 def balance(
