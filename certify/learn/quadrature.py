@@ -40,7 +40,7 @@ def _edges(law: Law, count: int) -> tuple[Floats, int]:
     panels = max(1, count // order)
     tail = min(panels // (1 + sum(graded)), tuning.TAIL_PANELS)
     even = np.linspace(0, 1, max(panels - tail * sum(graded), 2 if any(graded) else 1) + 1)
-    steps = even[1] * tuning.TAIL_RATIO ** -np.arange(1.0, tail + 1)
+    steps = even[1] * tuning.TAIL_RATIOS[tail > tuning.FEW_PANELS] ** -np.arange(1.0, tail + 1)
     edges = [*even, *(steps if graded[0] else ()), *(1 - steps if graded[1] else ())]
     return np.unique(edges), order
 

@@ -47,9 +47,10 @@ BREAK_SCAN, MOST_BREAKS = 4097, 16
 
 # The Gauss order, by the points from which it is used: few points are better spent on more panels.
 GAUSS_ORDERS = {0: 2, 12: 3, 96: 6}
-# Each panel in a tail has 1 / TAIL_RATIO of the last one's probability, for at most TAIL_PANELS.
-# The outermost one's points stop at 1 / TAIL_CUT of its probability, where an integrand is finite.
-TAIL_RATIO, TAIL_PANELS, TAIL_CUT = 8.0, 18, 200
+# Each panel in a tail has the last one's probability over a ratio, for at most TAIL_PANELS. Up to
+# FEW_PANELS take the larger ratio, to reach far enough. The outermost panel's points stop at
+# 1 / TAIL_CUT of its probability, where an integrand is still finite.
+TAIL_RATIOS, FEW_PANELS, TAIL_PANELS, TAIL_CUT = (8.0, 4.0), 8, 18, 200
 # Quantiles are taken no nearer to 0 or 1 than this, which doubles still resolve.
 LEAST_CHANCE = 1e-15
 # The kinks sought in one panel, and the bisections for each. A low order needs only half of them.
