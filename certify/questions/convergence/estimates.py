@@ -14,9 +14,10 @@ from certify.core.model import Chain
 from certify.questions.convergence.geometric import Search
 from certify.questions.convergence.result import ConvergenceResult
 from certify.results import Estimate
-from certify.simulation.contraction import FASTEST_DECAY, Tangents
-from certify.simulation.estimates import AGREEMENT, RESOLUTION, Doubt, Finding, supported, within
+from certify.simulation.contraction import Tangents
+from certify.simulation.estimates import Doubt, Finding, supported, within
 from certify.simulation.points import PointProgram
+from certify.simulation.tuning import AGREEMENT, FASTEST_DECAY, RESOLUTION
 
 
 def _constant_jacobian(chain: Chain) -> Finding | None:
