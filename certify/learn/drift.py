@@ -21,8 +21,9 @@ from certify.learn import tuning
 from certify.learn.family import Family, Model
 from certify.learn.trainer import Residuals, minimise
 from certify.learn.transitions import Transitions
+from certify.simulation.tuning import HUGE, TINY
 
-_LARGEST_LOG = math.log(tuning.HUGE)
+_LARGEST_LOG = math.log(HUGE)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Ratio:
     def __call__(self, theta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """log V, log(KV / V), and each transition's share of the latter's gradient."""
         psi, ahead = self.here.values(theta), self.there.values(theta)
-        peak = torch.full_like(psi, -tuning.HUGE).scatter_reduce_(0, self.row, ahead, "amax")
+        peak = torch.full_like(psi, -HUGE).scatter_reduce_(0, self.row, ahead, "amax")
         mass = self._weight * (ahead - peak[self.row]).exp()
         if self.directional:  # KV is the geometric mean of E[V] and the top eigenvalue of E[V A'A]
             d = math.isqrt(self._terms.shape[1])
@@ -74,7 +75,7 @@ class Ratio:
             factors = [mass, mass * (pairs[self.row] * self._terms).sum(dim=1).clamp(min=0)]
         else:
             factors = [mass * self._terms[:, 0]]
-        sums = [self._sum(factor) + tuning.TINY for factor in factors]
+        sums = [self._sum(factor) + TINY for factor in factors]
         shares = [factor / s[self.row] for factor, s in zip(factors, sums, strict=True)]
         log_ratio = torch.stack(sums).log().mean(dim=0) + peak - psi
         return psi, log_ratio.clamp(min=-_LARGEST_LOG), torch.stack(shares).mean(dim=0)

@@ -15,6 +15,7 @@ from certify.learn.family import Family, Model
 from certify.learn.noisy import refit
 from certify.learn.trainer import Residuals, minimise, solve
 from certify.learn.transitions import Transitions
+from certify.simulation.tuning import TINY
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Equation:
         frame, zero = family.frame, Model.zero(family)
         past = frame.distances(self.data.x).sum(axis=0) / zero.reach
         outside = past > 0
-        scale = np.maximum(1, np.abs(g) / (np.abs(g[~outside]).max() + tuning.TINY))
+        scale = np.maximum(1, np.abs(g) / (np.abs(g[~outside]).max() + TINY))
         aim = g + tuning.TAIL_MARGIN * np.abs(g) * np.minimum(past / tuning.MARGIN_FROM, 1)
         first = self._fit(zero, 0.0, g, 1.0 * ~outside, 1.0 * ~outside)
         best, least, excess = first, np.inf, 1 / scale**2

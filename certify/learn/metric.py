@@ -11,6 +11,7 @@ from torch import Tensor
 from certify.core import Floats
 from certify.core.theorems.norms import Norm
 from certify.learn import tuning
+from certify.simulation.tuning import HUGE
 
 
 class Metric:
@@ -41,7 +42,7 @@ class Metric:
             else:
                 T = torch.linalg.qr(torch.cat([T, T @ A]), mode="r").R
             A = A @ A
-            if not tuning.NEGLIGIBLE < A.abs().max() < tuning.HUGE:
+            if not tuning.NEGLIGIBLE < A.abs().max() < HUGE:
                 break
         return torch.linalg.cholesky_ex(Q.view(T.shape), upper=True).L if self._lifted else T
 
@@ -53,7 +54,7 @@ class Metric:
 def _norm(T: Tensor) -> Norm | None:
     T = T / T.abs().max()
     S = torch.linalg.solve_triangular(T, torch.eye(len(T), dtype=T.dtype), upper=True)
-    if not np.abs(S.numpy()).max() < tuning.HUGE:
+    if not np.abs(S.numpy()).max() < HUGE:
         return None
     return Norm(kind="directional", basis=T.tolist(), inverse=S.tolist())
 

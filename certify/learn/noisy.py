@@ -16,6 +16,7 @@ from certify.learn import tuning
 from certify.learn.family import Model
 from certify.learn.trainer import solve
 from certify.learn.transitions import Transitions
+from certify.simulation.tuning import TINY
 
 
 def refit(
@@ -36,6 +37,6 @@ def refit(
     residual = (b + A @ found).numpy()
     ahead = h * there.values(theta).numpy()
     noise = float(data.mean(data.weight * (ahead - data.mean(ahead)[data.row]) ** 2).mean())
-    square = float(np.mean(residual**2)) + tuning.TINY
+    square = float(np.mean(residual**2)) + TINY
     residual *= np.sqrt(np.clip(1 - noise / square, 1 / n, 1))
     return replace(model, theta=theta), float(found[-1]) * centred, residual

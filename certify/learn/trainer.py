@@ -17,6 +17,7 @@ from certify.learn.family import Family
 from certify.learn.network import Network
 from certify.learn.spline import Spline
 from certify.simulation.frame import LARGEST_WITNESS, Frame
+from certify.simulation.tuning import TINY
 
 
 class Residuals(NamedTuple):
@@ -91,7 +92,7 @@ def minimise(
         root = torch.where(current.values > 0, current.excess, current.slack).sqrt()
         A = current.jacobian() * root[:, None]
         normal, gradient = _gram(A) + penalty, A.T @ (root * current.values) + penalty @ theta
-        scale = normal.diagonal().median() + normal.diagonal() * linear + tuning.TINY
+        scale = normal.diagonal().median() + normal.diagonal() * linear + TINY
         for attempt in range(tuning.ATTEMPTS):
             runtime.checkpoint()
             if not (linear and attempt % tuning.SOLVE_EVERY):

@@ -1,7 +1,6 @@
 """The tuning constants of the learner, by topic. A poor value loosens a bound, but cannot make it
 false. The weight of a penalty is relative to residuals of size 1."""
 
-
 # --- Splines (spline.py) ---
 
 # Coefficients by dimension: as many as a dense solve handles in about a second. An axis has at

@@ -19,8 +19,6 @@ from certify.simulation import samples, tuning
 from certify.simulation.estimates import MAY_BE_INFINITE, Doubt, Finding
 from certify.simulation.stepper import Stepper
 
-PATHS = tuning.BATCH_PATHS
-
 
 @dataclass(frozen=True)
 class LongRun:

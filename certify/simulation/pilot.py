@@ -12,7 +12,6 @@ from certify.simulation import tuning
 from certify.simulation.frame import Frame
 from certify.simulation.stepper import Stepper
 
-PILOT_PATHS = tuning.PILOT_PATHS
 UNSETTLED = (
     "Check that the chain is stable at these parameters. If it is, start nearer to where it "
     "settles, or allow longer paths with `--effort` and `--time-limit`."

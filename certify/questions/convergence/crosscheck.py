@@ -12,8 +12,9 @@ from certify.core import Floats, NotCertified, runtime
 from certify.core.model import Chain
 from certify.core.theorems.convergence import GeometricBound, PolynomialBound
 from certify.results import Curve, Estimate, Plot
-from certify.simulation.pilot import PILOT_PATHS, Pilot
+from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import Stepper
+from certify.simulation.tuning import PILOT_PATHS
 
 MOST_PAIRS = 4096
 _FEWEST_PAIRS = 64

@@ -29,7 +29,8 @@ from certify.results import Plot, Skipped
 from certify.search.domains import closed_domain
 from certify.simulation.estimates import Doubt
 from certify.simulation.frame import LARGEST_WITNESS
-from certify.simulation.pilot import PILOT_PATHS, settle
+from certify.simulation.pilot import settle
+from certify.simulation.tuning import PILOT_PATHS
 
 
 def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:

@@ -16,8 +16,9 @@ from certify.questions.density.derived import transition_density
 from certify.questions.density.kernel import wrong_mass
 from certify.questions.task import Task
 from certify.simulation.frame import LARGEST_WITNESS, Frame
-from certify.simulation.pilot import PILOT_PATHS, UNSETTLED, settle
+from certify.simulation.pilot import UNSETTLED, settle
 from certify.simulation.stepper import Stepper
+from certify.simulation.tuning import PILOT_PATHS
 
 _SLOWEST_MIXING = 1e7  # steps
 _NEGLIGIBLE = 1e-6  # stationary probability near an open side of a frame

@@ -32,6 +32,7 @@ from certify.simulation.estimates import (
 from certify.simulation.rare import RareDraws
 from certify.simulation.stepper import Stepper, first_states
 from certify.simulation.ties import rounding_decides
+from certify.simulation.tuning import BATCH_PATHS
 
 _WORK = 4e9  # operations for the long runs, at effort 1; differences in reward get a quarter
 _AIMS = (0.002, 0.01)  # relative errors of the mean and the variance at which simulation may stop
@@ -88,12 +89,12 @@ class _Simulation:
         return RareDraws.force(problem.chain, problem.pilot.states, self._effect, problem.task.rng)
 
     def widened(self, finding: Finding, order: int, run: LongRun) -> Finding:
-        return self.rare.widen(finding, order, run.steps * averages.PATHS)
+        return self.rare.widen(finding, order, run.steps * BATCH_PATHS)
 
     def long_run(self, learned: list[Estimate | None], scales: list[float]) -> LongRun:
         """The first run that leaves the mean and the variance accurate enough."""
         rng, bounded = self.problem.task.rng, bool(np.isfinite(self.reward_range).all())
-        x = self.problem.pilot.pick(averages.PATHS, rng)
+        x = self.problem.pilot.pick(BATCH_PATHS, rng)
         for run in averages.long_runs(self.stepper, x, self.budget, bounded, rng):
             if all(map(settled, (run.mean, run.variance), learned, _AIMS, scales)):
                 break

@@ -18,9 +18,10 @@ from certify.questions.pictures import Function
 from certify.questions.sides import node_count
 from certify.questions.task import Task
 from certify.simulation.frame import LARGEST_WITNESS, Frame
-from certify.simulation.pilot import PILOT_PATHS, UNSETTLED, Pilot, settle
+from certify.simulation.pilot import UNSETTLED, Pilot, settle
 from certify.simulation.points import PointProgram
 from certify.simulation.stepper import Stepper, first_states
+from certify.simulation.tuning import PILOT_PATHS
 
 
 @dataclass(frozen=True)
