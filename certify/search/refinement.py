@@ -51,9 +51,8 @@ def _choose(
                 a, b = low[row + 2 + v, i], high[row + 2 + v, i]
                 speed = smaller((b - a) / 2 if narrower else larger(-a, b), HUGE)
                 size = radius[v] * (flat_spread if narrower and v >= d else 1.0)
-                error[v] += scale * (
-                    speed * size + jump_weight * jump * (moves_jumps[v] / all_moves)
-                )
+                from_jump = jump_weight * jump * (moves_jumps[v] / all_moves) if jump else 0.0
+                error[v] += scale * (speed * size + from_jump)
         state_error, noise_error, worst = 0.0, 0.0, d
         for v in range(d):
             state_error += error[v]

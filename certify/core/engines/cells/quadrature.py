@@ -88,15 +88,16 @@ def _sum_over_boxes(
             centred = np.empty((integrand.outputs, z.size), dtype=np.bool_)
             split[part], centred[:] = guide(boxes)  # copied, which also checks their shapes
             accumulate(tuple(boxes), split[part], centred, sums)
-        again, depth = split >= 0, depth + 1
-        if not again.any():
+        again, depth = np.flatnonzero(split >= 0), depth + 1
+        if not len(again):
             return sums
-        memory.require(2 * m * int(again.sum()), "the partition of the noise")
-        cells, nodes = np.repeat(cells[again], 2), np.repeat(nodes[:, again], 2, axis=1)
-        for j, tree in enumerate(trees):
-            chosen = 2 * np.flatnonzero(split[again] == j)
-            nodes[j, chosen] = tree.children(nodes[j, chosen])
-            nodes[j, chosen + 1] = nodes[j, chosen] + 1
+        memory.require(2 * m * len(again), "the partition of the noise")
+        twice, split = again.repeat(2), split[again]
+        cells, nodes = cells[twice], nodes.take(twice, axis=1)
+        for j, (tree, row) in enumerate(zip(trees, nodes, strict=True)):
+            chosen = 2 * np.flatnonzero(split == j)
+            first = tree.children(row[chosen])
+            row[chosen], row[chosen + 1] = first, first + 1
 
 
 def integrate(integrand: Integrand, cells: Box, levels: Ints, guide: Guide) -> Integral:
