@@ -48,6 +48,7 @@ def _expressions(names: dict[str, list[str]], roots: list[tuple[str, Node]]) -> 
 def describe(certificate: Certificate, model: Reader) -> str:
     chain, noise = model.chain, model.chain.noise
     roots = [(f"{a.name}'", f) for a, f in zip(chain.axes, chain.step or (), strict=False)]
+    roots += [("in continuous time, steps come at the rate", chain.speed)] if chain.speed else []
     notes = []
     for name, section in certificate.sections().items():
         if section.domain != stored_domain(chain):

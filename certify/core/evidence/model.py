@@ -52,11 +52,13 @@ class StoredModel(Record):
     tables: list[Annotated[list[float], Field(min_length=1)]]
     nodes: list[Annotated[list[str | Index | float], Field(min_length=2)]]
     step: list[Index] | None
+    speed: Index | None = None
 
     @staticmethod
     def of(chain: Chain, write: Writer) -> StoredModel:
         """The chain, with every other node that was given to `write`."""
         step = None if chain.step is None else list(map(write, chain.step))
+        speed = None if chain.speed is None else write(chain.speed)
         return StoredModel(
             axes=[
                 StoredAxis(name=a.name, range=stored_ends(a), integer=a.integer) for a in chain.axes
@@ -65,6 +67,7 @@ class StoredModel(Record):
             tables=[table.values.tolist() for table in write.tables],
             nodes=write.rows,
             step=step,
+            speed=speed,
         )
 
 
@@ -124,7 +127,8 @@ class Reader:
         step = stored.step and tuple(self._written(k, blank.x + blank.z) for k in stored.step)
         if step is not None and len(step) != len(axes):
             raise InputError("the step needs one node for each coordinate")
-        self.chain = Chain(axes, blank.noise, step or None)
+        speed = None if stored.speed is None else self(stored.speed, blank.x)
+        self.chain = Chain(axes, blank.noise, step or None, speed=speed)
 
     def __call__(self, place: int, inputs: Sequence[Node]) -> Node:
         """A node that may depend on these inputs only, with its matrix products unrolled."""

@@ -45,8 +45,9 @@ def _node(row: Row, nodes: list[Node], tables: list[Table], inputs: Sequence[str
     if op == "lookup" and places[-1] >= len(tables):
         return None
     rule, table = OPERATORS.get(op), tables[places.pop()] if op == "lookup" else None
-    counted = len(places) % 2 == 0 if op == "dot" else rule and rule.arity == len(places)
-    if not (rule and rule.public and counted and max(places) < len(nodes)):
+    arity = rule.arity if rule and rule.public else None
+    counted = len(places) in arity if isinstance(arity, range) else len(places) == arity
+    if not (counted and max(places) < len(nodes)):
         return None
     args = [nodes[k] for k in places]
     if op == "pow" and not (args[1].op == "const" and args[1].data):

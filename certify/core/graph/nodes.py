@@ -297,13 +297,12 @@ def substitute(
 
 
 def unrolled(roots: Sequence[Node]) -> list[Node]:
-    """The same functions, with each `dot` written as a sum of products, from left to right."""
+    """The same functions, with each operator that has an `expansion` replaced by it."""
     new: dict[Node, Node] = {}
     for node in walk(roots):
         args = tuple(new.get(arg, arg) for arg in node.args)
-        if node.op == "dot":
-            half = len(args) // 2
-            new[node] = total(a * b for a, b in zip(args[:half], args[half:], strict=True))
+        if args and (expansion := OPERATORS[node.op].expansion):
+            new[node] = expansion(*args)
         elif args != node.args:
             new[node] = apply(node.op, *args, data=node.data)
     return [new.get(root, root) for root in roots]

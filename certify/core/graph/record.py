@@ -27,8 +27,8 @@ class Operator:
     """
 
     name: str
-    # None if it varies: `dot` takes any even, positive number, and a table one for each axis.
-    arity: int | None
+    # The number of arguments, or the range of it; None for a table, which has one for each axis.
+    arity: int | range | None
     # The value in floating point. Written with NumPy's ufuncs, it serves the compiled interpreter,
     # arrays, and the tests in Arb. If it is itself a ufunc, the tracer knows it by that name.
     value: Callable[..., Any] | None = None
@@ -37,6 +37,8 @@ class Operator:
     _: KW_ONLY
     # kink(*args) is (a, b, p, q), where y is p if a < b and q if not, and p = q at a = b.
     kink: Callable[..., tuple[Node, Node, Node, Node]] | None = None
+    # expansion(*args) is y in other operators. Then y has no enclosure: see `unrolled`.
+    expansion: Callable[..., Node] | None = None
     # From the two ends of each argument, an interval that holds every value of y that is defined.
     enclosure: Callable[..., Pair] | None = None
     # A faster enclosure, a few units in the last place wider.

@@ -32,11 +32,16 @@ class Axis:
 @dataclass(frozen=True)
 class Chain:
     """`step` is the step as it was written, and `f` is the same with its matrix products unrolled.
-    `step` is None only where a case gives nothing but a transition density."""
+    `step` is None only where a case gives nothing but a transition density.
+
+    With a `speed`, a positive function of the state, time is continuous: the chain waits at x for
+    an exponential time of rate speed(x), and then takes a step.
+    """
 
     axes: tuple[Axis, ...]
     noise: tuple[Noise, ...]
     step: tuple[Node, ...] | None
+    speed: Node | None = field(default=None, kw_only=True)
     _f: tuple[Node, ...] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:

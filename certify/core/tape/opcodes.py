@@ -17,7 +17,7 @@ _ENCLOSED = sorted(name for name, rule in OPERATORS.items() if rule.enclosure)
 CODES = {name: code for code, name in enumerate(_BUILT_IN + _ENCLOSED)}
 ROUGH = len(CODES)  # added to a code, it asks for the operator's rough enclosure
 
-Cases = dict[int, tuple[int | None, Callable[..., Any]]]  # by code, an arity and a function
+Cases = dict[int, tuple[Any, Callable[..., Any]]]  # by code, an arity and a function
 SWITCHES: list[tuple[Callable[..., bool], Cases]] = []
 
 

@@ -95,8 +95,8 @@ class _Assembler:
         match node.op:
             case "input":
                 raise ValueError(f"the input {node.data} was not given")
-            case "dot":
-                raise ValueError("a matrix product must be unrolled before it goes on a tape")
+            case op if node.args and OPERATORS[op].expansion:
+                raise ValueError(f"`{op}` must be unrolled before it goes on a tape")
             case "const":
                 return [self._store(node.data, np.array([node.data]))]
             case "locate":

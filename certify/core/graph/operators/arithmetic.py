@@ -1,11 +1,13 @@
 """Sums, products and quotients, and the operators that speak of enclosures themselves."""
 
+import sys
 from functools import partial
 from math import inf
+from operator import mul
 
 import numpy as np
 
-from certify.core.graph.nodes import ONE
+from certify.core.graph.nodes import ONE, total
 from certify.core.graph.record import Operator
 from certify.core.interval import Pair, add_up, div_up, larger, scalar, smaller
 from certify.core.interval import arithmetic as iv
@@ -17,8 +19,13 @@ _ring("add", 2, np.add, lambda y, a, b: [ONE, ONE], rough=iv.rough_add, infix="+
 _product("mul", 2, np.multiply, lambda y, a, b: [b, a], rough=iv.rough_mul, infix="*")(iv.mul)
 _product("square", 1, np.square, lambda y, a: [2 * a])(iv.square)
 
-# dot(a_1, ..., a_n, b_1, ..., b_n) is the sum of a_i b_i. It has no enclosure: see `unrolled`.
-Operator("dot", None, slopes=lambda y, *ab: ab[len(ab) // 2 :] + ab[: len(ab) // 2])
+# dot(a_1, ..., a_n, b_1, ..., b_n) is the sum of a_i b_i, from left to right.
+Operator(
+    "dot",
+    range(2, sys.maxsize, 2),
+    slopes=lambda y, *ab: ab[len(ab) // 2 :] + ab[: len(ab) // 2],
+    expansion=lambda *ab: total(map(mul, ab[: len(ab) // 2], ab[len(ab) // 2 :])),
+)
 
 
 @scalar

@@ -1,10 +1,12 @@
 """Kinks, comparisons and the other operators that choose between cases."""
 
+import itertools
+import sys
 from functools import partial
 
 import numpy as np
 
-from certify.core.graph.nodes import ZERO
+from certify.core.graph.nodes import ZERO, Node, apply, total
 from certify.core.graph.record import Operator
 from certify.core.interval import Pair, larger, magnitude, smaller
 
@@ -60,3 +62,13 @@ def _eq(al: float, ah: float, bl: float, bh: float) -> Pair:
 @_step("floor", 1, np.floor, growth=lambda y, size: size + 1, case_files=True)
 def _floor(low: float, high: float) -> Pair:
     return np.floor(low), np.floor(high)
+
+
+def _picked(u: Node, *weights: Node) -> Node:
+    *before, whole = itertools.accumulate(weights)
+    return total(apply("le", part / whole, u) for part in before)
+
+
+# pick(u, w_0, ..., w_n). If u is uniform on [0, 1] and no weight is negative, it is k with
+# probability w_k / (w_0 + ... + w_n).
+Operator("pick", range(3, sys.maxsize), expansion=_picked, integer="always")
