@@ -1,0 +1,1 @@
+"""The engine for chains whose states can be listed. docs/finite-chains.md has the proofs."""
