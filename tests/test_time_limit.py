@@ -14,6 +14,7 @@ from certify.core.model.laws.catalogue import make_law
 from certify.core.model.laws.noise import Noise, draw
 from certify.core.tape import program
 from certify.questions import run
+from certify.questions.passage.problem import Problem
 from certify.search import cover as search
 from certify.simulation import points
 
@@ -118,3 +119,21 @@ def test_a_late_premise_does_not_become_a_weaker_claim(clock):
     found = averaging().poisson("x ** 2", time_limit=10)
     assert found.grade == "estimate"
     assert "time limit" in found.reason
+
+
+def walk_to_zero():
+    """From 1, the mean number of steps is 5. Paths leave any box, so training follows them."""
+    step, noise = {"x": "max(x + 2 * B - 1, 0)"}, {"B": "bernoulli(0.4)"}
+    chain = certify.Chain(step, {"x": {"range": [0, math.inf], "integer": True}}, noise)
+    return chain.passage("x <= 0", at={"x": 1}, time_limit=100, estimate=True)
+
+
+def test_training_paths_may_outlast_the_share_of_time_for_training(clock):
+    clock.jump(Problem, "transitions", 50)
+    assert walk_to_zero().values[0].estimate == pytest.approx(5, rel=0.05)
+
+
+def test_training_paths_cut_short_by_the_time_limit_do_not_suggest_an_infinite_answer(clock):
+    clock.jump(Problem, "transitions", 101)
+    reason = walk_to_zero().reason
+    assert "time limit" in reason and "infinite" not in reason

@@ -7,7 +7,6 @@ from certify.questions.pictures import Function
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 
 ADVICE = "Raise `--effort`, or leave out `--method paper`."
-POOR = 0.2  # a relative error that discredits a network
 
 
 def witness(frame: Frame, v: Function) -> TableWitness:

@@ -18,6 +18,7 @@ from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
+from certify.questions import tuning
 from certify.questions.task import Task
 from certify.search.attempt import Attempt
 from certify.search.cover import Goal
@@ -40,7 +41,7 @@ class Proven(NamedTuple):
         )
 
 
-def helper_family(v: Model | TableWitness, frame: Frame, task: Task) -> Family:
+def spline_family(v: Model | TableWitness, frame: Frame, task: Task) -> Family:
     """Lyapunov functions and one-sided witnesses are splines, whatever learned the solution."""
     if isinstance(v, Model) and not v.family.hidden:
         return v.family  # as fine as the solution needed
@@ -55,11 +56,11 @@ def two_sided(v: Model | TableWitness) -> list[Plan]:
 
 
 def one_sided(equation: Equation, family: Family, g: Floats, tolerance: float) -> list[Plan]:
-    """On an unbounded domain each side needs a witness whose tail points its own way."""
+    """On an unbounded domain the upper witness must grow far out, and the lower one must fall."""
     plans: list[Plan] = []
     for side, sign in _SIGNS.items():
         runtime.current().progress(f"training the {side} witness")
-        found = equation.dominate(family, sign * g, 0.1, tolerance)
+        found = equation.dominate(family, sign * g, tuning.ONE_SIDED_WEIGHT, tolerance)
         plans.append((found.model.freeze(sign), (side,)))
     return plans
 
@@ -92,14 +93,13 @@ def prove(
 
 
 def second_fit(d: int) -> float:
-    """How many times the knots and nodes of the first fit a second has. The difference between the
-    two measures the error of the finer, which is affordable as an extra in one dimension only."""
-    return 1.7 if d == 1 else 0.6
+    """The size of a second fit, relative to the first."""
+    return tuning.FINER_FIT if d == 1 else tuning.COARSER_FIT
 
 
 def node_count(d: int) -> int:
     """How many next states to take from each training state."""
-    return {1: 1024, 2: 192}.get(d, 64)
+    return tuning.NEXT_STATES.get(d, tuning.FEWEST_NEXT_STATES)
 
 
 def typical_size(values: Floats) -> float:

@@ -8,10 +8,12 @@ from certify.case.opaque import Opaque
 from certify.core import Floats, memory, runtime
 from certify.core.model import enclosure, support_of
 from certify.core.theorems.passage import plain_range, transition
+from certify.questions.passage import tuning
 from certify.questions.passage.excursions import Excursions
 from certify.questions.passage.problem import Problem
 from certify.questions.passage.result import PassageResult
 from certify.questions.pictures import Function
+from certify.questions.tuning import LONGEST_EFFECT
 from certify.results import Estimate
 from certify.simulation.estimates import (
     MAY_BE_INFINITE,
@@ -31,22 +33,20 @@ from certify.simulation.samples import sample_mean
 from certify.simulation.stepper import Stepper
 from certify.simulation.ties import rounding_decides
 
-_WORK = 2e9  # operations for the paths from one state, at effort 1
-_STATES_AT_FULL_WORK = 4
-_AIM = 5e-4  # a relative error at which simulation may stop
-_TRIAL, _CHECK, _MOST_PATHS = 64, 4096, 1 << 20  # paths
-_TRAPPED = 20  # paths are set apart if they run this many times longer than any that stopped
-_LONGEST_EFFECT = 256  # steps for which a rare draw is followed
-
 
 def _trapped(paths: Excursions) -> bool:
     stopped = paths.steps[~paths.unfinished]
-    return bool(len(stopped) >= _TRIAL / 2 and paths.steps.max() > _TRAPPED * stopped.max())
+    return bool(
+        len(stopped) >= tuning.TRIAL_PATHS / 2
+        and paths.steps.max() > tuning.TRAPPED * stopped.max()
+    )
 
 
 def _finding(problem: Problem, state: Floats, paths: Excursions) -> Finding:
     if not paths.unfinished.any():
         return sample_mean(paths.reward)
+    if not paths.steps.any():
+        return Doubt.of_length(f"no path from {problem.chain.place(state[:, 0])} had taken a step")
     return Doubt.of_length(
         f"{paths.unfinished.sum():,} of {len(paths.steps):,} simulated paths from "
         f"{problem.chain.place(state[:, 0])} had not stopped after {paths.steps.max():,.0f} steps"
@@ -55,22 +55,22 @@ def _finding(problem: Problem, state: Floats, paths: Excursions) -> Finding:
 
 
 def _simulate(
-    problem: Problem, state: Floats, learned: Estimate | None, work: float
+    problem: Problem, state: Floats, learned: Estimate | None, budget: float
 ) -> tuple[Finding, Excursions]:
-    """From few paths if those confirm the learned value, and otherwise from as many as `work`
-    allows. It counts steps."""
+    """From few paths if those confirm the learned value, and otherwise from as many as a
+    `budget` of steps allows."""
     runtime.current().progress(f"simulating from {problem.chain.place(state[:, 0])}")
-    paths = problem.follow(state.repeat(_TRIAL, axis=1), work)
+    paths = problem.follow(state.repeat(tuning.TRIAL_PATHS, axis=1), budget)
     found = _finding(problem, state, paths)
-    for most in (_CHECK, _MOST_PATHS):
-        count = int(min(work / paths.steps.mean(), most, memory.columns_at_once(len(state))))
+    for most in (tuning.CHECK_PATHS, tuning.MOST_PATHS):
+        count = int(min(budget / paths.steps.mean(), most, memory.columns_at_once(len(state))))
         if paths.unfinished.any() or count < 2 * len(paths.steps):
             break
-        more = problem.follow(state.repeat(count, axis=1), 4 * work)
+        more = problem.follow(state.repeat(count, axis=1), tuning.OVERRUN * budget)
         if more.unfinished.any() and runtime.current().expired:
             break
         paths, found = more, _finding(problem, state, more)
-        if settled(found, learned, _AIM):
+        if settled(found, learned, tuning.ESTIMATE_AIM):
             break
     return found, paths
 
@@ -81,7 +81,7 @@ def _rare_draws(problem: Problem, states: Floats) -> RareDraws:
     def effect(x: Floats, forced: Floats, usual: Floats) -> Floats:
         y, (g, h) = stepper(x, forced)
         live = np.flatnonzero(h > 0)
-        g[live] += h[live] * problem.follow(y[:, live], _LONGEST_EFFECT * len(live)).reward
+        g[live] += h[live] * problem.follow(y[:, live], LONGEST_EFFECT * len(live)).reward
         return np.asarray(g)
 
     return RareDraws.force(problem.chain, states, effect, problem.task.rng)
@@ -117,8 +117,8 @@ def estimates(
         terms = [question.reward, question.final, question.discount]
         tie = rounding_decides(chain, terms, at[:, live], task.rng, 1 - question.until)
         rare, (least, most, shrinks) = _rare_draws(problem, at[:, live]), _plain_ranges(problem)
-        steps = _WORK * task.settings.effort / problem.step_cost
-        steps *= min(1, _STATES_AT_FULL_WORK / len(live))
+        steps = tuning.ESTIMATE_BUDGET * task.settings.effort / problem.step_cost
+        steps *= min(1, tuning.FULL_STATES / len(live))
     for k in live:
         if tie:
             found[k], wrong = tie, True
@@ -130,7 +130,7 @@ def estimates(
         size = float(np.abs(paths.reward).mean())
         own = checked(learned, simulated, shrinks and not _trapped(paths))
         own = measured(values[k], simulated) if as_learned else own
-        if own is not learned:  # training saw every draw
+        if own is not learned:  # unlike training, simulation can miss rare draws
             own = rare.widen(own, 1, paths.steps.sum(), paths.steps.mean())
         found[k] = within(supported(own, size), least, most)
         wrong |= isinstance(found[k], Doubt) or refutes(simulated, values[k], size)

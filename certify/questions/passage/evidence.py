@@ -16,15 +16,10 @@ from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.learn.transitions import Transitions
 from certify.questions import sides
+from certify.questions.passage import tuning
 from certify.questions.passage.problem import Problem
 from certify.search.attempt import Attempt
 from certify.search.cover import Goal
-
-WIDTH = 0.009  # the relative width aimed at
-_DENSE = 8192
-_TRAP_WORK = (
-    5e6  # steps of the paths that look for a trap; from `at`, paths must be 20 times shorter
-)
 
 
 @dataclass(frozen=True)
@@ -42,22 +37,31 @@ class Trapped(NotCertified):
 def _lyapunov(
     problem: Problem, family: Family, data: Transitions, demand: Node
 ) -> tuple[TableWitness, Attempt]:
-    """The least w solves an equation. Where that is too rough to fit, a larger w will do."""
-    slack = 0.1 if problem.frame.d == 1 else 0.3
-    for tight in (1.0, 1e-4) if problem.enclosed else (1e-2, 1e-4):
+    """The least Lyapunov function w solves a linear equation. If that solution is too rough to
+    fit and verify, a second try fits a larger and smoother w."""
+    slack = tuning.DRIFT_SLACK_ON_A_LINE if problem.frame.d == 1 else tuning.DRIFT_SLACK
+    for weight in (
+        (1.0, tuning.RETRY_WEIGHT)
+        if problem.enclosed
+        else (tuning.UNBOUNDED_WEIGHT, tuning.RETRY_WEIGHT)
+    ):
         runtime.current().progress("training a Lyapunov function")
-        if tight < 1e-3 and problem.frame.d == 1:  # closer states, to find where the equation jumps
-            x = np.hstack([data.x, problem.frame.points(_DENSE, problem.task.rng)])
-            data = problem.transitions(x[:, problem.running(x)], (demand,), 96)
+        if weight == tuning.RETRY_WEIGHT and problem.frame.d == 1:
+            x = np.hstack([data.x, problem.frame.points(tuning.RETRY_STATES, problem.task.rng)])
+            data = problem.transitions(
+                x[:, problem.running(x)], (demand,), tuning.RETRY_NEXT_STATES
+            )
         equation, need = Equation(data, data.terms[1]), 1 + data.mean(data.terms[2])
         found = (
             equation.solve(family, need)
-            if tight == 1
-            else equation.dominate(family, need, tight, 0.2)
+            if weight == 1
+            else equation.dominate(family, need, weight, tuning.DRIFT_TOLERANCE)
         )
         w = found.model.freeze(least=0.0)
         inequality = theorems.lyapunov_inequality(problem.chain, problem.question, w)
-        attempt = problem.task.attempt(inequality, [Goal(slack - 1, slack, hopeless=0.0)], 0.7)
+        attempt = problem.task.attempt(
+            inequality, [Goal(slack - 1, slack, hopeless=0.0)], tuning.DRIFT_EFFORT
+        )
         if attempt.bounds[0] < 0:
             return w, attempt
     state = problem.frame.snap(attempt.found.worst.anchor)
@@ -67,9 +71,12 @@ def _lyapunov(
         None if problem.enclosed else "Give a `region` that holds the states that matter.",
     )
     at = problem.chain.columns(problem.question.at)
-    usual = problem.follow(at[:, problem.running(at)][:, :1].repeat(32, axis=1), _TRAP_WORK / 20)
+    usual = problem.follow(
+        at[:, problem.running(at)][:, :1].repeat(tuning.TRAP_PATHS, axis=1),
+        tuning.TRAP_BUDGET / tuning.TRAPPED,
+    )
     if problem.running(state).all() and not usual.unfinished.any():
-        paths = problem.follow(state.repeat(32, axis=1), _TRAP_WORK)
+        paths = problem.follow(state.repeat(tuning.TRAP_PATHS, axis=1), tuning.TRAP_BUDGET)
         if paths.unfinished.any() and not runtime.current().expired:
             raise Trapped(
                 f"{failure}, and simulated paths from there had not stopped after "
@@ -83,10 +90,10 @@ def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidenc
     chain, question, task = problem.chain, problem.question, problem.task
     g, h = theorems.transition(chain, question)
     demand = theorems.demand(chain, question)
-    family = sides.helper_family(v, problem.frame, task)
+    family = sides.spline_family(v, problem.frame, task)
     data = problem.transitions(problem.states(family, beyond=True), (demand,))
     equation, reward = Equation(data, data.terms[1]), data.mean(data.terms[0])
-    with runtime.share_of_time(0.5):
+    with runtime.share_of_time(tuning.LYAPUNOV_SHARE):
         w, drift = _lyapunov(problem, family, data, demand)
     e = -drift.bounds[0]
 
@@ -95,13 +102,18 @@ def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidenc
     times = theorems.brackets(chain, question, w.at(chain.axes, chain.x), at).high[live]
     ratios = np.abs(values[live]) / np.maximum(times, 1)
     scale = float(ratios[ratios > 0].min()) if (ratios > 0).any() else sides.typical_size(reward)
-    simple = problem.frame.d == 1 or chain.integer.all()
-    slack = max(scale, 1e-9 * np.abs(reward).max(), 1e-100) * e * WIDTH / (2.1 if simple else 0.5)
+    cheap_cells = problem.frame.d == 1 or chain.integer.all()
+    slack = (
+        max(scale, 1e-9 * np.abs(reward).max(), 1e-100)
+        * e
+        * tuning.WIDTH
+        / (tuning.TIGHT_DIVISOR if cheap_cells else tuning.LOOSE_DIVISOR)
+    )
     plans = sides.two_sided(v)
     if not problem.enclosed:
-        plans = sides.one_sided(equation, family, reward, slack) if simple else []
+        plans = sides.one_sided(equation, family, reward, slack) if cheap_cells else []
 
-    with runtime.share_of_time(0.7):
+    with runtime.share_of_time(tuning.RESIDUAL_SHARE):
         active = ONE - question.until
         proven, _ = sides.prove(
             chain,
@@ -111,7 +123,7 @@ def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidenc
             0.0,
             slack,
             task,
-            (1.0 if simple else 0.1) / max(len(plans), 1),
+            (1.0 if cheap_cells else tuning.LOOSE_EFFORT) / max(len(plans), 1),
         )
     known = {
         side: Side(item.witness, bound)

@@ -14,12 +14,12 @@ from certify.learn.paper import samples
 from certify.learn.paper.adam import Sample, train
 from certify.questions import paper as shared
 from certify.questions.interface import Proposal
+from certify.questions.passage import tuning
 from certify.questions.passage.estimates import estimates
 from certify.questions.passage.problem import Problem, prepare
 from certify.questions.passage.solve import conclude
 from certify.questions.task import Task
-
-_WORK = 3e7  # simulated steps for one set of paths
+from certify.questions.tuning import PAPER_SHARE, POOR_FIT
 
 
 def _running(problem: Problem, count: int) -> Floats:
@@ -33,11 +33,10 @@ def _running(problem: Problem, count: int) -> Floats:
 
 def _returned(problem: Problem, x: Floats) -> Sample:
     """Paths to their next visit to the box. In a bounded problem that takes one step."""
-    paths = problem.follow(x, _WORK, problem.frame, 1)
-    if paths.unfinished.any() and not runtime.current().expired:
-        raise NotCertified(
-            f"{paths.unfinished.sum():,} of {x.shape[1]:,} paths had neither returned to the box "
-            f"nor stopped after {paths.steps.max():,.0f} steps, so u may be infinite",
+    paths = problem.follow(x, tuning.RETURN_BUDGET, problem.frame, 1)
+    if not runtime.current().expired:
+        paths.require_finished(
+            "paths had neither returned to the box nor stopped",
             "Check that the chain is stable at these parameters, or widen `region`.",
         )
     return Sample(paths.reward, paths.discount[None], paths.end[None])
@@ -47,21 +46,20 @@ def solve(chain: Chain, question: Passage, task: Task) -> Proposal:
     problem = prepare(chain, question, task)
     frame = problem.frame
     states, sample = partial(_running, problem), partial(_returned, problem)
-    with runtime.share_of_time(0.6):
-        starts = states(128)
-        trial = problem.follow(starts, _WORK)
-        if trial.unfinished.any():
-            raise NotCertified(
-                f"{trial.unfinished.sum()} of 128 simulated paths had not stopped after "
-                f"{trial.steps.max():,.0f} steps, so u may be infinite",
-                "Check that `until` can be reached from every state.",
-            )
+    with runtime.share_of_time(PAPER_SHARE):
+        starts = states(tuning.PAPER_PATHS)
+        trial = problem.follow(starts, tuning.RETURN_BUDGET)
+        trial.require_finished(
+            "simulated paths had not stopped", "Check that `until` can be reached from every state."
+        )
         size = float(np.abs(trial.reward).mean()) or 1.0
         v, how = train(
             states, sample, frame, float(trial.reward.mean()), size, task.settings, task.rng
         )
     misses = v(starts) - trial.reward
-    if not abs(misses.mean()) <= shared.POOR * size + 4 * misses.std() / np.sqrt(len(misses)):
+    if not abs(misses.mean()) <= POOR_FIT * size + tuning.PAPER_ERRORS * misses.std() / np.sqrt(
+        len(misses)
+    ):
         raise NotCertified(
             f"training did not converge: the network averages {v(starts).mean():.4g} at sampled "
             f"states, where simulation gives {trial.reward.mean():.4g}",

@@ -9,6 +9,7 @@ import numpy as np
 
 from certify.core import Floats
 from certify.core.interval import Box
+from certify.questions.passage import tuning
 from certify.questions.passage.problem import Problem
 from certify.questions.pictures import Function, guarded, picture, slice_states
 from certify.results import Curve, Plot
@@ -30,10 +31,10 @@ def plots(problem: Problem, u: Function | None) -> Callable[[Enclosure | None], 
 def _simulated(problem: Problem, u: Function) -> tuple[Floats, int, int]:
     """The mean reward from the states of a coarse grid, the grid's size, and the paths a state."""
     frame = problem.frame
-    count, paths = (11, 400) if frame.d == 1 else (15, 100)
+    count, paths = tuning.PLOT_ON_A_LINE if frame.d == 1 else tuning.PLOT_ON_A_GRID
     x = slice_states(frame, count)[1]
     live, simulated = problem.running(x), u(x)
-    found = problem.follow(x[:, live].repeat(paths, axis=1), 2e6)
+    found = problem.follow(x[:, live].repeat(paths, axis=1), tuning.PLOT_BUDGET)
     rewards = np.where(found.unfinished, np.nan, found.reward)
     simulated[live] = rewards.reshape(-1, paths).mean(axis=1)
     return simulated, count, paths

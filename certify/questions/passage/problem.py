@@ -18,25 +18,23 @@ from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
+from certify.questions.passage import tuning
 from certify.questions.passage.excursions import Excursions, Follower
 from certify.questions.pictures import Function
 from certify.questions.sides import node_count, second_fit, typical_size
 from certify.questions.task import Task
-from certify.simulation.estimates import Doubt
+from certify.questions.tuning import TRAINING_SHARE
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.points import PointProgram
 from certify.simulation.stepper import first_states
 
-_RETURN_WORK = 3e7
-_STEPS_IN_HIGH_DIMENSION = 16
-_EXACT = 1e-7  # a relative residual that needs no finer spline
-
 
 def _running_box(chain: Chain, until: Node) -> Box:
-    """A box around the states that have not stopped, left by cutting stopped slabs off."""
+    """A box around the states that have not stopped: the domain, less the slab along each face
+    on which `until` is shown to hold."""
     box, program = Support(chain.axes).domain, PointProgram([until], chain.x)
     for i, side in np.ndindex(len(chain.axes), 2):
-        for depth in range(4):
+        for depth in range(tuning.EDGE_ROUNDS):
             if depth == 0:
                 ladder = 2.0 ** np.arange(-20, 60)
                 cuts = np.concatenate([-ladder[::-1], [0], ladder]).clip(box.low[i], box.high[i])
@@ -46,9 +44,9 @@ def _running_box(chain: Chain, until: Node) -> Box:
             if not len(stopped):
                 break
             k = stopped[0] if side else stopped[-1]
-            edge, cuts = (
-                cuts[k],
-                np.linspace(cuts[max(k - 1, 0)], cuts[min(k + 1, len(cuts) - 1)], 129),
+            edge = cuts[k]
+            cuts = np.linspace(
+                cuts[max(k - 1, 0)], cuts[min(k + 1, len(cuts) - 1)], tuning.EDGE_CUTS
             )
             found = box.rows(slice(None)).columns([0])
             if chain.axes[i].integer:  # the first value that has not stopped
@@ -85,10 +83,10 @@ class Problem:
         return self._follower.cost
 
     def follow(
-        self, x: Floats, work: float, frame: Frame | None = None, least: int = 0
+        self, x: Floats, budget: float, frame: Frame | None = None, least: int = 0
     ) -> Excursions:
         follower = Follower(self.chain, self.question, frame, least) if frame else self._follower
-        return follower(x, self.task.rng, work)
+        return follower(x, self.task.rng, budget)
 
     @cached_property
     def running_box(self) -> Box:
@@ -117,15 +115,20 @@ class Problem:
             [first_states(chain, self.question, 1, self.task.rng), chain.columns(self.question.at)]
         )
         if self.question.region is None:
-            x = np.repeat(seen[:, self.running(seen)], 64, axis=1)
-            ends = [self.follow(x, x.shape[1] * 2**k).end for k in range(9)]
+            x = np.repeat(seen[:, self.running(seen)], tuning.FRAME_PATHS, axis=1)
+            ends = [self.follow(x, x.shape[1] * 2**k).end for k in range(tuning.FRAME_DOUBLINGS)]
             seen = np.hstack(
-                [seen, *np.quantile(np.hstack([seen, *ends]), [0.002, 0.998], axis=1)[..., None]]
+                [
+                    seen,
+                    *np.quantile(np.hstack([seen, *ends]), tuning.FRAME_QUANTILES, axis=1)[
+                        ..., None
+                    ],
+                ]
             )
         else:
             seen = np.hstack([seen, np.array(self.question.region)])
         seen = seen.clip(-1e50, 1e50)
-        pad = 0.3 * np.ptp(seen, axis=1) + (np.ptp(seen, axis=1) == 0)
+        pad = tuning.FRAME_PADDING * np.ptp(seen, axis=1) + (np.ptp(seen, axis=1) == 0)
         low = np.where(np.isfinite(box.low), box.low, seen.min(axis=1) - pad)
         return Frame.of(
             axes, low, np.where(np.isfinite(box.high), box.high, seen.max(axis=1) + pad)
@@ -152,28 +155,28 @@ class Problem:
         x = training_states(family, self.task.rng, beyond)
         if self.frame.d > LARGEST_WITNESS:
             start = first_states(self.chain, self.question, x.shape[1], self.task.rng)
-            parts = np.array_split(start[:, self.running(start)], 6, axis=1)
-            visited = [self.follow(p, 1e7, self.frame, 3**k).end for k, p in enumerate(parts)]
+            parts = np.array_split(start[:, self.running(start)], tuning.VISIT_GROUPS, axis=1)
+            visited = [
+                self.follow(p, tuning.VISIT_BUDGET, self.frame, 3**k).end
+                for k, p in enumerate(parts)
+            ]
             x = np.hstack([x, *visited])
-        return x[
-            :,
-            self.running(x)
-            | ((self.frame.d < 3) & self.frame.holds(x) & ~self.chain.integer.all()),
-        ]
+        # In one or two continuous dimensions, the stopped states of the frame are fitted too.
+        continued = self.frame.d < 3 and not self.chain.integer.all()
+        return x[:, self.running(x) | (continued & self.frame.holds(x))]
 
     def _returned(self, data: Transitions) -> tuple[Transitions, Floats, Floats]:
         """Continue each transition until it is in the box: the paper's (2.7) and Algorithm 4."""
         least = self._least_steps
         g, h, y = data.terms[0].copy(), data.terms[1].copy(), data.y.copy()
         away = np.flatnonzero((h > 0) & ((least > 0) | ~self.frame.holds(y)))
-        rest = self.follow(y[:, away], _RETURN_WORK * self.task.settings.effort, self.frame, least)
-        if rest.unfinished.any():
-            doubt = Doubt.of_length(
-                f"{rest.unfinished.sum():,} of {len(away):,} paths that left the region had "
-                f"neither returned nor stopped after {rest.steps.max():,.0f} steps, so u may be "
-                "infinite"
-            )
-            raise NotCertified(doubt.reason, doubt.advice)
+        rest = self.follow(
+            y[:, away], tuning.RETURN_BUDGET * self.task.settings.effort, self.frame, least
+        )
+        rest.require_finished(
+            "paths that left the region had neither returned nor stopped",
+            "If the quantity is finite, raise `--effort` for longer simulations.",
+        )
         g[away] += h[away] * rest.reward
         h[away] *= rest.discount
         y[:, away] = rest.end
@@ -181,7 +184,7 @@ class Problem:
 
     @property
     def _least_steps(self) -> int:
-        return _STEPS_IN_HIGH_DIMENSION - 1 if self.frame.d > LARGEST_WITNESS else 0
+        return tuning.STEPS_IN_HIGH_DIMENSION - 1 if self.frame.d > LARGEST_WITNESS else 0
 
     @property
     def training(self) -> str:
@@ -191,23 +194,28 @@ class Problem:
         return f"{steps} at a time" + ("" if self.enclosed else returns)
 
     def _fit(self, finer: float, share: float = 1.0) -> tuple[Model, float]:
+        """Only the stages that can be cut short are held to a share of the time. Nothing can be
+        fitted until the transitions have returned, so those may use all that is left."""
         runtime.current().progress("training")
         family = family_for(self.frame, self.task.settings, self.task.rng, finer)
         count = round(share * node_count(self.frame.d))
-        data, g, h = self._returned(self.transitions(self.states(family), (), count))
+        with runtime.share_of_time(TRAINING_SHARE):
+            x = self.states(family)
+        data, g, h = self._returned(self.transitions(x, (), count))
         live = self.running(data.x)
-        found = Equation(data, h).solve(family, data.mean(g))
+        with runtime.share_of_time(TRAINING_SHARE):
+            found = Equation(data, h).solve(family, data.mean(g))
         size = typical_size(data.mean(g)[live]) + 1e-300 if live.any() else 1.0
         return found.model, typical_size(found.residual * live) / size
 
     def learn(self) -> tuple[Model, list[tuple[Model, float]]]:
         """The fit to verify; and every fit with its residual relative to g, the best first. Where a
         spline covers every state that has not stopped, a second fit measures the error."""
-        for finer in (1, 6):
+        for finer in (1, tuning.FINER):
             v, residual = first = self._fit(finer)
             if v.family.hidden or not self.enclosed:
                 return v, [first]
-            if residual < _EXACT or isinstance(self.chain, Opaque) or self.frame.d > 1:
+            if residual < tuning.EXACT or isinstance(self.chain, Opaque) or self.frame.d > 1:
                 break
         share = second_fit(self.frame.d)
         second = self._fit(finer * share, share)

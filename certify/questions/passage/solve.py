@@ -17,6 +17,7 @@ from certify.core.theorems.passage import Passage
 from certify.core.witnesses import TableWitness
 from certify.learn.family import Model
 from certify.questions.interface import Proposal
+from certify.questions.outlook import too_many_dimensions
 from certify.questions.passage import evidence
 from certify.questions.passage.estimates import estimates
 from certify.questions.passage.plots import plots
@@ -24,6 +25,7 @@ from certify.questions.passage.problem import Problem, prepare
 from certify.questions.passage.result import PassageResult
 from certify.questions.passage.simulations import simulations
 from certify.questions.task import Task
+from certify.questions.tuning import ESTIMATE_SHARE
 from certify.results import Value
 
 
@@ -68,9 +70,9 @@ def conclude(
 
 
 def _learned(problem: Problem) -> Proposal:
-    with runtime.share_of_time(0.3):
-        v, ((best, residual), *others) = problem.learn()
-    with runtime.share_of_time(1.0 if problem.task.obstacle else 0.3):
+    v, ((best, residual), *others) = problem.learn()
+    estimate_only = problem.task.obstacle or too_many_dimensions(problem.chain)
+    with runtime.share_of_time(1.0 if estimate_only else ESTIMATE_SHARE):
         second = problem.solution(others[0][0]) if others else None
         answer = estimates(problem, problem.solution(best), second, residual)
     label = "Root-mean-square residual in training, relative to the reward"

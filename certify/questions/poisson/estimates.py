@@ -12,8 +12,10 @@ from certify.core import Floats, runtime
 from certify.core.graph import mask
 from certify.core.model import enclosure, support_of
 from certify.questions.pictures import Function
+from certify.questions.poisson import tuning
 from certify.questions.poisson.problem import Problem
 from certify.questions.poisson.result import PoissonResult
+from certify.questions.tuning import LONGEST_EFFECT
 from certify.results import Estimate
 from certify.simulation import averages
 from certify.simulation.averages import LongRun
@@ -33,13 +35,6 @@ from certify.simulation.rare import RareDraws
 from certify.simulation.stepper import Stepper, first_states
 from certify.simulation.ties import rounding_decides
 from certify.simulation.tuning import BATCH_PATHS
-
-_WORK = 4e9  # operations for the long runs, at effort 1; differences in reward get a quarter
-_AIMS = (0.002, 0.01)  # relative errors of the mean and the variance at which simulation may stop
-_FEW_PATHS, _MANY_PATHS = 64, 1 << 16  # from each state, for differences in reward
-_STARTS = 8  # across the frame, from which the average should be the same
-_LONGEST_EFFECT = 256  # steps for which a rare draw is followed
-_NO_VARIANCE = 1e-3  # a CLT variance below this share of the reward's own is as good as 0
 
 
 @dataclass(frozen=True)
@@ -63,7 +58,7 @@ class _Simulation:
 
     @property
     def budget(self) -> float:
-        return _WORK * self.problem.task.settings.effort
+        return tuning.BUDGET * self.problem.task.settings.effort
 
     @cached_property
     def origin(self) -> Floats:
@@ -79,7 +74,7 @@ class _Simulation:
 
     def _effect(self, x: Floats, forced: Floats, usual: Floats) -> Floats:
         y, (first,) = self.stepper(np.hstack([x, x]), np.hstack([forced, usual]))
-        steps = min(self.problem.pilot.steps, _LONGEST_EFFECT)
+        steps = min(self.problem.pilot.steps, LONGEST_EFFECT)
         total = first + self.problem.total_rewards(self.stepper, y, steps, copies=2)
         return np.asarray(np.subtract(*np.split(total, 2)))
 
@@ -96,21 +91,23 @@ class _Simulation:
         rng, bounded = self.problem.task.rng, bool(np.isfinite(self.reward_range).all())
         x = self.problem.pilot.pick(BATCH_PATHS, rng)
         for run in averages.long_runs(self.stepper, x, self.budget, bounded, rng):
-            if all(map(settled, (run.mean, run.variance), learned, _AIMS, scales)):
+            if all(map(settled, (run.mean, run.variance), learned, tuning.AIMS, scales)):
                 break
         return run
 
     def differences(self, x: Floats, paths: int, run: LongRun) -> tuple[list[Finding], int]:
         states, rng = np.hstack([self.origin, x]), self.problem.task.rng
         found, steps = averages.differences(
-            self.stepper, states, paths, run.memory, self.budget / 4, rng
+            self.stepper, states, paths, run.memory, self.budget * tuning.DIFFERENCE_SHARE, rng
         )
         return found[1:], steps
 
     def depends_on_start(self, run: LongRun) -> Doubt | None:
-        x = self.problem.frame.states(self.problem.task.rng.random((len(self.origin), _STARTS)))
+        x = self.problem.frame.states(
+            self.problem.task.rng.random((len(self.origin), tuning.STARTS))
+        )
         x = np.hstack([x, self.problem.frame.states(np.tile([0.0, 1.0], (len(x), 1)))])
-        found, steps = self.differences(x, _FEW_PATHS, run)
+        found, steps = self.differences(x, tuning.FEW_PATHS, run)
         for state, own in zip(x.T, found, strict=True):
             if isinstance(own, Doubt):
                 return Doubt(
@@ -124,11 +121,16 @@ class _Simulation:
         """u at some states: from few paths if those confirm the learned values, else from many."""
         if isinstance(run.mean, Doubt):
             return [run.mean] * len(learned)
-        found, steps = self.differences(at, _FEW_PATHS, run)
-        paths = self.budget / 16 / (self.stepper.cost * steps * (1 + len(learned)))
-        if all(map(settled, found, learned, repeat(_AIMS[0]))) or paths < 2 * _FEW_PATHS:
+        found, steps = self.differences(at, tuning.FEW_PATHS, run)
+        paths = (
+            self.budget * tuning.PLANNED_SHARE / (self.stepper.cost * steps * (1 + len(learned)))
+        )
+        if (
+            all(map(settled, found, learned, repeat(tuning.AIMS[0])))
+            or paths < 2 * tuning.FEW_PATHS
+        ):
             return found
-        return self.differences(at, int(min(paths, _MANY_PATHS)), run)[0]
+        return self.differences(at, int(min(paths, tuning.MANY_PATHS)), run)[0]
 
 
 def estimates(
@@ -141,7 +143,7 @@ def estimates(
     at = chain.columns(question.at[1:])
     values = [first.mean, first.variance, *first.u(at).tolist()]
     size = float(np.abs(values[2:]).max(initial=0))
-    scales = [first.spread, _NO_VARIANCE * first.spread**2, *[size] * at.shape[1]]
+    scales = [first.spread, tuning.NO_VARIANCE * first.spread**2, *[size] * at.shape[1]]
     learned: list[Estimate | None] = [None] * len(values)
     if second is not None:
         others = [second.mean, second.variance, *second.u(at).tolist()]
@@ -155,7 +157,8 @@ def estimates(
     for k, scale in enumerate(scales):
         own = checked(learned[k], simulated[k], chain.bounded and not tie, scale)
         own = measured(values[k], simulated[k]) if as_learned else own
-        if k < 2 and not (chain.bounded and own is learned[k]):  # training saw every draw
+        # Simulation can miss rare draws. Training on a bounded domain does not.
+        if k < 2 and not (chain.bounded and own is learned[k]):
             own = simulation.widened(own, k + 1, run)
         found.append(supported(own, scale))
     mean = within(found[0], *simulation.reward_range)

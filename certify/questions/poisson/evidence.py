@@ -12,23 +12,22 @@ from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
 from certify.questions import sides
+from certify.questions.poisson import tuning
 from certify.questions.poisson.problem import Problem
 from certify.search.cover import Goal
 
-WIDTH = 0.03  # the relative width aimed at; less where state and noise have few dimensions
 
-
-def _foster(problem: Problem, equation: Equation, family: Family, level: float) -> Drift | None:
-    """A drift towards the middle of the frame that outweighs a reward of about `level`."""
+def _foster(problem: Problem, equation: Equation, family: Family, size: float) -> Drift | None:
+    """A drift towards the middle of the frame that outweighs a reward of about `size`."""
     runtime.current().progress("training Foster's function")
     frame, data = problem.frame, equation.data
     offset = np.abs(frame.unit(data.x) - frame.unit(frame.centre[:, None])).max(axis=0)
-    pull = 4 * level * np.clip((offset - 0.15) / 0.2, 0, 1)
+    pull = tuning.PULL * size * np.clip((offset - tuning.PULL_FROM) / tuning.PULL_RAMP, 0, 1)
     demand = data.mean(np.abs(data.terms[0])) + pull
-    z = equation.dominate(family, demand, 0.01, level / 2).model.freeze()
+    z = equation.dominate(family, demand, tuning.FOSTER_WEIGHT, size / 2).model.freeze()
     inequality = theorems.foster_inequality(problem.chain, problem.reward, z)
-    goals = [Goal(-level / 10, level / 2, hopeless=0.0), Goal(1e100, 1e100)]
-    attempt = problem.task.attempt(inequality, goals, 0.3)
+    goals = [Goal(-size / 10, size / 2, hopeless=0.0), Goal(1e100, 1e100)]
+    attempt = problem.task.attempt(inequality, goals, tuning.FOSTER_EFFORT)
     usable = attempt.bounds[0] < 0 and np.isfinite(attempt.bounds).all()
     return Drift(witness=StoredWitness.of(z), proof=attempt.proof()) if usable else None
 
@@ -40,23 +39,28 @@ def gather(
     `mean` its estimate."""
     chain, task = problem.chain, problem.task
     task.require_cells(chain)
-    typical = problem.transitions(problem.pilot.pick(64, task.rng))
-    level = float(typical.mean(np.abs(typical.terms[0])).mean()) + 1e-9
+    typical = problem.transitions(problem.pilot.pick(tuning.SIZE_STATES, task.rng))
+    size = float(typical.mean(np.abs(typical.terms[0])).mean()) + 1e-9
     dimensions = problem.frame.d + sum(not noise.law.discrete for noise in chain.noise)
-    slack = max(abs(mean), level / 4) * WIDTH / 2 * {1: 0.01, 2: 0.15}.get(dimensions, 1)
+    slack = (
+        max(abs(mean), size * tuning.LEAST_MEAN)
+        * tuning.WIDTH
+        / 2
+        * tuning.WIDTH_SHARES.get(dimensions, 1)
+    )
     plans, foster = sides.two_sided(v), None
     if not chain.bounded:
-        family = sides.helper_family(v, problem.frame, task)
+        family = sides.spline_family(v, problem.frame, task)
         equation = problem.equation(family, beyond=True)
         plans = sides.one_sided(equation, family, equation.data.mean(equation.data.terms[0]), slack)
-    with runtime.share_of_time(1.0 if chain.bounded else 0.7):
+    with runtime.share_of_time(1.0 if chain.bounded else tuning.RESIDUAL_SHARE):
         proven, failed = sides.prove(
             chain, plans, (problem.reward, ONE), ONE, mean, slack, task, 1 / len(plans)
         )
     if failed:
         raise failed[0].failure("no finite bound was found on reward + Pv - v", chain)
     if not chain.bounded:
-        foster = _foster(problem, equation, family, level)
+        foster = _foster(problem, equation, family, size)
     section = theorems.PoissonSection(
         grade="statistical",
         domain=stored_domain(chain),
@@ -65,4 +69,4 @@ def gather(
         residuals=[item.record for item in proven],
         foster=foster,
     )
-    return section, [item.fact() for item in proven], level
+    return section, [item.fact() for item in proven], size

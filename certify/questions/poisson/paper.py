@@ -16,23 +16,27 @@ from certify.learn.transitions import Transitions
 from certify.questions import paper as shared
 from certify.questions.interface import Proposal
 from certify.questions.pictures import Function
+from certify.questions.poisson import tuning
 from certify.questions.poisson.estimates import Solved, estimates
 from certify.questions.poisson.problem import Problem, prepare
 from certify.questions.poisson.solve import conclude
 from certify.questions.task import Task
+from certify.questions.tuning import PAPER_SHARE, POOR_FIT
 from certify.simulation.stepper import Stepper
 
 
 def _moments(problem: Problem, v: Function) -> Solved:
     """The mean and CLT variance, as averages over simulated states, if v solves its equation."""
     rng = problem.task.rng
-    x = problem.pilot.pick(2048, rng)
-    data = Transitions.sample(problem.chain, [problem.question.reward], x, 128, rng)
+    x = problem.pilot.pick(tuning.MOMENT_STATES, rng)
+    data = Transitions.sample(
+        problem.chain, [problem.question.reward], x, tuning.MOMENT_NEXT_STATES, rng
+    )
     outcome = data.terms[0] + v(data.y)
     gain, squares = data.mean(outcome) - v(x), (outcome - data.mean(outcome)[data.row]) ** 2
     noise = data.noisy * data.mean(data.weight * squares).mean()
     spread = data.mean((data.terms[0] - gain.mean()) ** 2).mean()
-    if not gain.var() - noise <= shared.POOR**2 * spread + 1e-4 * gain.mean() ** 2:
+    if not gain.var() - noise <= POOR_FIT**2 * spread + tuning.CONSTANT_ENOUGH * gain.mean() ** 2:
         raise NotCertified(
             f"training did not converge: reward + Pu - u should be constant, but its standard "
             f"deviation is {gain.std():.2g}, and that of the reward {np.sqrt(spread):.2g}",
@@ -47,8 +51,10 @@ def solve(chain: Chain, question: Poisson, task: Task) -> Proposal:
     frame, rng, stepper = problem.frame, task.rng, Stepper(problem.chain, [question.reward])
     states = partial(samples.uniform, frame, rng=rng)
     sample = partial(samples.poisson, stepper, rng=rng)
-    size = 2 * float(problem.mean_totals(states(32), 64).std()) or 1.0
-    with runtime.share_of_time(0.6):
+    size = (
+        2 * float(problem.mean_totals(states(tuning.SCALE_STATES), tuning.SCALE_PATHS).std()) or 1.0
+    )
+    with runtime.share_of_time(PAPER_SHARE):
         v, how = train(states, sample, frame, 0.0, size, task.settings, rng)
     solved = _moments(problem, v)
     answer = estimates(problem, solved, None, as_learned=True)

@@ -15,8 +15,10 @@ from certify.learn.family import Family
 from certify.learn.linear import Equation
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.pictures import Function
+from certify.questions.poisson import tuning
 from certify.questions.sides import node_count
 from certify.questions.task import Task
+from certify.questions.tuning import PILOT_SHARE
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.pilot import UNSETTLED, Pilot, settle
 from certify.simulation.points import PointProgram
@@ -27,7 +29,7 @@ from certify.simulation.tuning import PILOT_PATHS
 @dataclass(frozen=True)
 class Problem:
     """With `ahead`, the reward is counted on arrival at a state, which smooths a reward that jumps.
-    The mean and the variance are the same, and the solution is less by the reward."""
+    The mean and the variance are the same, and the solution is u minus the reward."""
 
     chain: Chain
     question: Poisson
@@ -68,8 +70,12 @@ class Problem:
         return sum((rewards.sum(axis=0) for _, (rewards,) in blocks), np.zeros(x.shape[1]))
 
     def mean_totals(self, x: Floats, paths: int) -> Floats:
-        """The mean reward from each state while the chain settles. Differences are those in u."""
-        stepper, steps = Stepper(self.chain, [self.question.reward]), min(self.pilot.steps, 1024)
+        """The mean total reward from each state until the chain has settled. The difference
+        between two states estimates the difference in u."""
+        stepper, steps = (
+            Stepper(self.chain, [self.question.reward]),
+            min(self.pilot.steps, tuning.LONGEST_TOTAL),
+        )
         totals = self.total_rewards(stepper, x.repeat(paths, axis=1), steps, x.shape[1])
         return np.asarray(totals.reshape(-1, paths).mean(axis=1))
 
@@ -78,7 +84,7 @@ def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False
     chain = task.on_closed_domain(chain, lambda candidate: prove_premises(candidate, question))
     runtime.current().progress("simulating")
     starts = first_states(chain, question, PILOT_PATHS, task.rng)
-    with runtime.share_of_time(0.2):
+    with runtime.share_of_time(PILOT_SHARE):
         pilot = settle(chain, starts, task.rng, task.settings.effort)
     if pilot.trend and not chain.bounded:
         raise NotCertified(

@@ -15,17 +15,16 @@ from certify.learn.family import Family, Model
 from certify.learn.trainer import family_for
 from certify.questions.interface import Proposal
 from certify.questions.pictures import Function, guarded, picture, slice_states
-from certify.questions.poisson import evidence
+from certify.questions.poisson import evidence, tuning
 from certify.questions.poisson.estimates import Solved, estimates
 from certify.questions.poisson.problem import Problem, prepare
 from certify.questions.poisson.result import PoissonResult
 from certify.questions.sides import second_fit, typical_size
 from certify.questions.task import Task
+from certify.questions.tuning import ESTIMATE_SHARE, TRAINING_SHARE
 from certify.results import Curve, Plot
 from certify.simulation.frame import Frame
 from certify.simulation.stepper import first_states
-
-_ACCURATE = 1e-3  # a residual, as a share of the reward's spread, that needs no finer spline
 
 
 def _fit(problem: Problem, family: Family, share: float = 1.0) -> tuple[Model, Solved]:
@@ -44,15 +43,15 @@ def _fit(problem: Problem, family: Family, share: float = 1.0) -> tuple[Model, S
 
 
 def _learn(problem: Problem) -> tuple[Model, Solved, Solved | None]:
-    """The fit to verify, and the fit to report. A spline gets a second fit, on a wider box, so that
-    there is also a worse one to measure the error with."""
+    """The fit to verify, and the fit to report. A spline is fitted twice, with different boxes
+    and knots. The finer fit is reported, and the coarser is returned to measure its error."""
     settings, rng, d = problem.task.settings, problem.task.rng, problem.frame.d
-    for finer in (1, 4):
+    for finer in (1, tuning.FINER):
         family = family_for(problem.frame, settings, rng, finer)
         v, first = _fit(problem, family)
         if family.hidden:
             return v, first, None
-        if first.residual < _ACCURATE or d > 1 or isinstance(problem.chain, Opaque):
+        if first.residual < tuning.ACCURATE or d > 1 or isinstance(problem.chain, Opaque):
             break
     wider, share = replace(problem, frame=problem.frame.widened()), second_fit(d)
     second = _fit(wider, family_for(wider.frame, settings, rng, finer * share), share)[1]
@@ -63,13 +62,13 @@ def _plot(problem: Problem, u: Function) -> Plot:
     chain, frame = problem.chain, problem.frame
     caption, extra = "The learned solution of Poisson's equation, an estimate.", []
     if not chain.bounded:
-        usual = np.quantile(problem.pilot.states, [0.001, 0.999], axis=1).T
+        usual = np.quantile(problem.pilot.states, tuning.PLOT_QUANTILES, axis=1).T
         seen = np.hstack([usual, chain.columns(problem.question.at)])
         frame = Frame.of(frame.axes, seen.min(axis=1), seen.max(axis=1))
     if frame.d == 1:
-        (line,), x = slice_states(frame, 9)
+        (line,), x = slice_states(frame, tuning.PLOT_STATES)
         x = np.hstack([first_states(chain, problem.question, 1, problem.task.rng), x])
-        sums = problem.mean_totals(x, 256)
+        sums = problem.mean_totals(x, tuning.PLOT_PATHS)
         caption += " The points are differences in total reward, simulated with common noise."
         extra.append(Curve("simulation", line, sums[1:] - sums[0], "points"))
     return picture("solution", caption, "u", frame, {"learned u (estimate)": u}, tuple(extra))
@@ -82,17 +81,17 @@ def conclude(
     if (u := answer.function) is not None:
         answer = replace(answer, plots=guarded("solution", lambda: _plot(problem, u)))
     try:
-        section, facts, level = evidence.gather(problem, v, mean)
+        section, facts, size = evidence.gather(problem, v, mean)
     except NotCertified as failure:
         return Proposal(answer.failing(failure))
-    return Proposal(replace(answer, scale=level), section, facts)
+    return Proposal(replace(answer, scale=size), section, facts)
 
 
 def solve(chain: Chain, question: Poisson, task: Task) -> Proposal:
     problem = prepare(chain, question, task, smoothing=True)
-    with runtime.share_of_time(0.3):
+    with runtime.share_of_time(TRAINING_SHARE):
         v, first, second = _learn(problem)
-    with runtime.share_of_time(1.0 if task.obstacle else 0.3):
+    with runtime.share_of_time(1.0 if task.obstacle else ESTIMATE_SHARE):
         answer = estimates(problem, first, second)
     label = "Root-mean-square residual in training, relative to the reward's spread"
     answer = replace(answer, facts=((label, f"{first.residual:.2g}"),))
