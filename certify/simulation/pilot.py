@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from certify.core import Floats, runtime
+from certify.core import Floats, NotCertified, runtime
 from certify.core.model import Chain
 from certify.simulation import tuning
 from certify.simulation.frame import Frame
@@ -53,6 +53,10 @@ class Pilot:
         visited = np.maximum(tuning.EVEN_SPREADS * self.spread, tuning.EVEN_STEPS * self.stride)
         scale = np.maximum(visited, part) + tuning.LEAST_LENGTH
         return Frame.of(chain.axes, low, high, self.centre, scale)
+
+
+def unsettled(trend: str) -> NotCertified:
+    return NotCertified(f"{trend}: the chain is unstable, or too slow to simulate", UNSETTLED)
 
 
 def settle(chain: Chain, start: Floats, rng: np.random.Generator, effort: float = 1.0) -> Pilot:

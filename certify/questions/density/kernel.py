@@ -10,12 +10,10 @@ from certify.core import Floats, InputError, NotCertified
 from certify.core.interval import Box
 from certify.core.model import Chain, Maximiser, premises
 from certify.core.theorems.density import Density, Grid, Kernel, enclose
+from certify.questions.density import tuning
 from certify.questions.density.derived import transition_density
 from certify.questions.outlook import too_many_dimensions
 from certify.search.refinement import GUIDE
-
-_ROUNDING = 1e-9
-_SIGN_BOXES = 20_000  # in the search for a negative value
 
 
 def wrong_mass(chain: Chain, state: Floats, amount: str) -> InputError:
@@ -25,22 +23,24 @@ def wrong_mass(chain: Chain, state: Floats, amount: str) -> InputError:
     )
 
 
-def vet_mass(chain: Chain, cells: Box, mass: Box) -> None:
+def require_unit_mass(chain: Chain, cells: Box, mass: Box) -> None:
     """Refuse a kernel whose enclosed mass differs from 1 by more than rounding on some cell."""
     gap = np.maximum(mass.low - 1, 1 - mass.high)
-    if gap[k := int(gap.argmax())] > _ROUNDING:
+    if gap[k := int(gap.argmax())] > tuning.ROUNDING:
         amount = f"between {mass.low[k]:.10g} and {mass.high[k]:.10g}"
         raise wrong_mass(chain, cells.anchor[:, k], amount)
 
 
 def _probe_mass(kernel: Kernel) -> None:
-    """Roughly at 16 states, and then closely at the one that looks worst."""
+    """Enclose the mass roughly at a few states, and then closely at the one that looks worst."""
     chain, scores = kernel.chain, kernel.mass()
-    cells = Grid(splits=[k % len(chain.axes) for k in range(4)], level=0).cells(chain)
+    cells = Grid(splits=[k % len(chain.axes) for k in range(tuning.PROBE_SPLITS)], level=0).cells(
+        chain
+    )
     states = Box.point(cells.anchor)
-    for level in (16, 28):
+    for level in tuning.PROBE_LEVELS:
         mass = enclose(scores, states, level, GUIDE)
-        vet_mass(chain, states, mass)
+        require_unit_mass(chain, states, mass)
         states = states.columns([np.abs(mass.anchor - 1).argmax()])
 
 
@@ -50,8 +50,8 @@ def checked_kernel(chain: Chain, question: Density) -> Kernel:
         with contextlib.suppress(NotCertified):  # only a step proved to leave the domain is refused
             premises.invariant(chain)
         return kernel
-    lowest = Maximiser(-kernel.joint, kernel.support)(kernel.support.whole, 0.0, _SIGN_BOXES)
-    if (value := -float(lowest.attained[0])) < -_ROUNDING:
+    lowest = Maximiser(-kernel.joint, kernel.support)(kernel.support.whole, 0.0, tuning.SIGN_BOXES)
+    if (value := -float(lowest.attained[0])) < -tuning.ROUNDING:
         place = kernel.pairs.place(lowest.point[:, 0])
         raise InputError(f"[density] kernel: it is negative, about {value:.6g}, at {place}")
     if chain.bounded:

@@ -19,6 +19,7 @@ from certify.questions.density.solve import conclude
 from certify.questions.density.survey import frame_for
 from certify.questions.interface import Proposal
 from certify.questions.task import Task
+from certify.questions.tuning import PAPER_SHARE
 
 
 def solve(chain: Chain, question: Density, task: Task) -> Proposal:
@@ -26,7 +27,7 @@ def solve(chain: Chain, question: Density, task: Task) -> Proposal:
     pin = frame.centre[:, None]
     states = partial(samples.uniform, frame, rng=task.rng)
     sample = partial(samples.balance, chain, kernel.p, frame, pin, rng=task.rng)
-    with runtime.share_of_time(0.6):
+    with runtime.share_of_time(PAPER_SHARE):
         network, how = train(states, sample, frame, 0.0, 1.0, task.settings, task.rng)
     shift = 1 - network(pin)
 

@@ -14,11 +14,12 @@ from certify.core.theorems import density as theorem
 from certify.core.theorems.density import Density
 from certify.learn.density import fine_rule, fit, rule, tabulate
 from certify.learn.trainer import family_for
+from certify.questions.density import tuning
 from certify.questions.density.evidence import gather
 from certify.questions.density.kernel import checked_kernel
 from certify.questions.density.plots import plots
 from certify.questions.density.result import DensityResult
-from certify.questions.density.survey import PATHS, GridChain, frame_for, shown
+from certify.questions.density.survey import GridChain, frame_for, shown
 from certify.questions.interface import Proposal
 from certify.questions.pictures import Function, guarded
 from certify.questions.task import Task
@@ -28,7 +29,6 @@ from certify.simulation.frame import Frame
 from certify.simulation.points import PointProgram
 from certify.simulation.samples import standard_mean
 
-_WORST_RESIDUAL, _WORST_DISAGREEMENT = 0.1, 0.05
 _UNVISITED = Doubt("no simulated state can reach it in one step, so the fit was not checked there")
 
 
@@ -36,7 +36,10 @@ def _spot_check(
     chain: Chain, p: Node, frame: Frame, function: Function, sample: Floats
 ) -> tuple[tuple[str, str], ...]:
     """The fit's residual. A function that misses its equation or the simulation is refused."""
-    x, y = fine_rule(frame), rule(frame, 300 if frame.d == 1 else 900, order=3)
+    x, y = (
+        fine_rule(frame),
+        rule(frame, tuning.CHECK_ON_A_LINE if frame.d == 1 else tuning.CHECK_POINTS, order=3),
+    )
     masses = function(x.x) * x.weight
     residual = np.abs(masses @ tabulate(chain, p, x.x, y.x) - function(y.x)) @ y.weight
     gap = 0.0
@@ -45,7 +48,7 @@ def _spot_check(
         marginal = np.bincount(place, masses)
         share, upper = np.searchsorted(seen, values) / len(seen), marginal.cumsum()
         gap = max(gap, float(np.maximum(share - upper, upper - marginal - share).max()))
-    if not (residual < _WORST_RESIDUAL and gap < _WORST_DISAGREEMENT):
+    if not (residual < tuning.WORST_RESIDUAL and gap < tuning.WORST_DISAGREEMENT):
         raise NotCertified(
             f"no usable density was learned: the residual is about {residual:.2g} in L1, and a "
             f"marginal distribution differs from simulation by {gap:.2g}",
@@ -61,7 +64,7 @@ def _values(
     for state in question.at:
         y = chain.columns([state])
         heights = PointProgram([p], chain.x, chain.next).values(sample, y)
-        simulated = standard_mean(heights.reshape(-1, PATHS).mean(axis=0))
+        simulated = standard_mean(heights.reshape(-1, tuning.PATHS).mean(axis=0))
         found = measured(float(function(y)[0]), simulated)
         yield reported(found if heights.any() else _UNVISITED, state)
 
@@ -94,7 +97,7 @@ def conclude(
     answer = DensityResult(
         grade="estimate",
         values=tuple(_values(chain, kernel.p, question, function, sample)),
-        scale=float(np.median(function(sample[:, :PATHS]))),
+        scale=float(np.median(function(sample[:, : tuning.PATHS]))),
         function=function,
         estimates=_spot_check(chain, kernel.p, frame, function, sample),
         plots=guarded("density", lambda: plots(view, function, sample, source)),
@@ -117,6 +120,6 @@ def solve(chain: Chain, question: Density, task: Task) -> Proposal:
     frame = frame_for(chain, question, task)
     runtime.current().progress("learning the density")
     family = family_for(frame, task.settings, task.rng, finer=2 if frame.d == 1 else 1)
-    with runtime.share_of_time(0.4):
+    with runtime.share_of_time(tuning.TRAINING_SHARE):
         function = fit(chain, kernel.p, family, task.rng)
     return conclude(chain, question, task, frame, function)

@@ -12,19 +12,15 @@ from certify.core.interval import Box
 from certify.core.model import Chain
 from certify.core.theorems.density import Density
 from certify.learn.density import rule, tabulate
+from certify.questions.density import tuning
 from certify.questions.density.derived import transition_density
 from certify.questions.density.kernel import wrong_mass
 from certify.questions.task import Task
 from certify.simulation.frame import LARGEST_WITNESS, Frame
-from certify.simulation.pilot import UNSETTLED, settle
+from certify.simulation.pilot import settle, unsettled
 from certify.simulation.stepper import Stepper
 from certify.simulation.tuning import PILOT_PATHS
 
-_SLOWEST_MIXING = 1e7  # steps
-_NEGLIGIBLE = 1e-6  # stationary probability near an open side of a frame
-_FARTHEST = 200  # spreads from the centre
-_WIDENINGS = 12
-PATHS, _STEPS = 4096, 64
 _REGION = "If a stationary density exists, set `region` to a box that holds nearly all its mass."
 
 
@@ -41,13 +37,15 @@ class GridChain:
     def of(chain: Chain, p: Node, frame: Frame) -> GridChain:
         """The fundamental matrix has entries of the order of the mixing time, and two closed
         classes make it singular."""
-        x, weight = rule(frame, 512 if frame.d == 1 else 1296, order=1)
+        x, weight = rule(
+            frame, tuning.GRID_ON_A_LINE if frame.d == 1 else tuning.GRID_STATES, order=1
+        )
         moves, n = tabulate(chain, p, x, x).clip(0) * weight, len(weight)
         moves[moves.sum(axis=1) < 1e-200] = 1
         moves /= moves.sum(axis=1, keepdims=True)
         moves[moves < 1e-100] = 0
         fundamental = np.linalg.inv(np.eye(n) * (1 + 1e-12) - moves + 1 / n)
-        if not np.abs(fundamental).sum(axis=1).max() < _SLOWEST_MIXING:
+        if not np.abs(fundamental).sum(axis=1).max() < tuning.SLOWEST_MIXING:
             raise NotCertified(
                 f"on a grid of {n:,} states the chain does not mix: it has two or more closed "
                 "classes, and so no single stationary density, or its steps are too small or its "
@@ -72,32 +70,34 @@ class GridChain:
     def simulate(self, chain: Chain, by_step: bool, rng: np.random.Generator) -> Floats:
         """States on paths of the chain's own step, or else of the grid's chain, step by step."""
         n = len(self.law)
-        path = [rng.choice(n, PATHS, p=self.law)]
+        path = [rng.choice(n, tuning.PATHS, p=self.law)]
         if by_step:
-            run = Stepper(chain).every(self._spread_out(path[0], rng), 1, 2 * _STEPS, rng)
-            return np.hstack(list(run)[_STEPS:])
+            run = Stepper(chain).every(self._spread_out(path[0], rng), 1, 2 * tuning.STEPS, rng)
+            return np.hstack(list(run)[tuning.STEPS :])
         cumulative = self.moves.cumsum()  # row i covers (i, i + 1]
-        for _ in range(_STEPS):
-            places = np.searchsorted(cumulative[:-1], path[-1] + rng.random(PATHS))
+        for _ in range(tuning.STEPS):
+            places = np.searchsorted(cumulative[:-1], path[-1] + rng.random(tuning.PATHS))
             path.append(places % n)
         return self._spread_out(np.concatenate(path[1:]), rng)
 
 
-def _vet_mass(chain: Chain, p: Node, states: Floats, scale: Floats) -> None:
+def _require_unit_mass(chain: Chain, p: Node, states: Floats, scale: Floats) -> None:
     """Refuse a kernel whose mass is far from 1 by three rules that agree with each other."""
     for state in states.T:
-        low, high = state - 1e6 * scale, state + 1e6 * scale
+        low, high = state - tuning.MASS_REACH * scale, state + tuning.MASS_REACH * scale
         wide = Frame(chain.axes, low.clip(chain.low), high.clip(None, chain.high), state, scale)
-        rules = (rule(wide, count) for count in (30_000, 45_000, 70_000))
+        rules = (rule(wide, count) for count in tuning.MASS_RULES)
         masses = [float(tabulate(chain, p, state[:, None], y)[0] @ weight) for y, weight in rules]
-        if min(masses) > 1e-6 and abs(masses[-1] - 1) > 1e-4 + 30 * np.ptp(masses):
+        if min(masses) > tuning.LEAST_MASS and abs(
+            masses[-1] - 1
+        ) > tuning.MASS_ERROR + tuning.MASS_DISAGREEMENT * np.ptp(masses):
             raise wrong_mass(chain, state, f"about {masses[-1]:.6g}")
 
 
 def _framed(chain: Chain, include: Floats, ends: Floats, centre: Floats, spread: Floats) -> Frame:
     """The domain; on an open side, out to the `ends` and the states to `include`. A heavy tail is
     cut where quadrature could no longer resolve the kernel."""
-    near = ends.clip(centre - _FARTHEST * spread, centre + _FARTHEST * spread)
+    near = ends.clip(centre - tuning.FARTHEST * spread, centre + tuning.FARTHEST * spread)
     seen = np.hstack([near.T, include])
     low = np.where(np.isfinite(chain.low), chain.low, seen.min(axis=1))
     high = np.where(np.isfinite(chain.high), chain.high, seen.max(axis=1))
@@ -112,34 +112,41 @@ def _from_step(chain: Chain, include: Floats, task: Task) -> Frame:
     starts = np.hstack([starts.clip(chain.low[:, None], chain.high[:, None]), include])
     pilot = settle(chain, starts, task.rng, task.settings.effort)
     if pilot.trend:
-        raise NotCertified(
-            f"{pilot.trend}: the chain is unstable, or too slow to simulate", UNSETTLED
-        )
-    seen = np.hstack([np.quantile(pilot.states, [1e-3, 1 - 1e-3], axis=1).T, include])
+        raise unsettled(pilot.trend)
+    seen = np.hstack([np.quantile(pilot.states, tuning.KEPT_QUANTILES, axis=1).T, include])
     box = pilot.frame(chain, include)
     return _framed(chain, seen, np.array([box.low, box.high]), pilot.centre, pilot.spread)
 
 
 def _from_kernel(chain: Chain, p: Node, question: Density, include: Floats) -> Frame:
-    """Widen a box until the grid's chain keeps away from its open sides, then fit it to that."""
-
+    """Widen a box until the grid's chain keeps away from its open sides, then shrink it to fit."""
     centre = include.mean(axis=1) if include.size else Box(chain.low, chain.high).anchor
     spread = np.ptp(include, axis=1) / 4 if question.region else np.full(len(centre), 2.0)
-    frame = _framed(chain, include, centre + np.outer([-16, 16], spread), centre, spread)
-    _vet_mass(chain, p, frame.snap(centre[:, None]), spread)
-    for _ in range(_WIDENINGS):
-        levels = [_NEGLIGIBLE, 0.05, 0.5, 0.95, 1 - _NEGLIGIBLE]
+    frame = _framed(
+        chain,
+        include,
+        centre + np.outer([-tuning.FIRST_REACH, tuning.FIRST_REACH], spread),
+        centre,
+        spread,
+    )
+    _require_unit_mass(chain, p, frame.snap(centre[:, None]), spread)
+    for _ in range(tuning.WIDENINGS):
+        # The middle 90% of a normal law is 3.3 standard deviations wide.
+        levels = [tuning.NEGLIGIBLE, 0.05, 0.5, 0.95, 1 - tuning.NEGLIGIBLE]
         marks, before = GridChain.of(chain, p, frame).quantiles(levels), spread
-        centre, spread = marks[2], np.maximum((marks[3] - marks[1]) / 3.3, before / 8)
+        centre, spread = (
+            marks[2],
+            np.maximum((marks[3] - marks[1]) / 3.3, before / tuning.SHRINKAGE),
+        )
         pad = np.outer([-1, 1], np.maximum(marks[4] - marks[0], spread))
         needed, snug, wider = (
             _framed(chain, include, marks[[0, 4]] + share * pad, centre, spread)
-            for share in (0.1, 0.25, 1.5)
+            for share in tuning.MARGINS
         )
         room = (needed.high - needed.low) / 50
         held = (frame.low - room <= needed.low) & (needed.high <= frame.high + room)
-        if held.all() and (before < 3 * spread).all():
-            _vet_mass(chain, p, marks.T, spread)
+        if held.all() and (before < tuning.STEADY * spread).all():
+            _require_unit_mass(chain, p, marks.T, spread)
             return snug
         frame = wider
         if runtime.current().expired:
@@ -163,6 +170,6 @@ def shown(frame: Frame, question: Density, sample: Floats) -> Frame:
     if question.region:
         return Frame.of(frame.axes, *np.array(question.region, dtype=np.float64).T)
     ends = np.stack([frame.low, frame.high])
-    visited = np.quantile(sample, [2e-4, 1 - 2e-4], axis=1).clip(*ends)
+    visited = np.quantile(sample, tuning.PLOT_QUANTILES, axis=1).clip(*ends)
     low, high = np.where(np.isinf([[a.low, a.high] for a in frame.axes]).T, visited, ends)
     return replace(frame, low=low, high=high)
