@@ -1,4 +1,4 @@
-"""Chooses the norm, from what simulation promises for each."""
+"""Chooses the norm, by the decay that simulation suggests for each."""
 
 from __future__ import annotations
 
@@ -8,20 +8,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from certify.core import TooLarge
-from certify.core.graph import jacobian, mask
+from certify.core.graph import Node, jacobian, mask
 from certify.core.model import Chain, draw
 from certify.core.theorems.norms import Norm
 from certify.learn.drift import contraction_terms
 from certify.learn.metric import Metric, statewise
 from certify.learn.transitions import Transitions
+from certify.questions.convergence import tuning
 from certify.questions.task import Task
 from certify.simulation.contraction import Tangents
 from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import Stepper
-
-_LARGEST_MATRIX = 40  # dimension up to which the directional drift is tried
-_LARGEST_FITTED = 8  # past it, a varying Jacobian gets a fitted norm only in real need
-_SHARES = (0.985, 0.93, 0.7, 0.3)
 
 
 class Candidate(NamedTuple):
@@ -31,15 +28,23 @@ class Candidate(NamedTuple):
     expected_decay: float
 
 
+def jacobian_entries(chain: Chain) -> list[Node]:
+    return [entry for row in jacobian(chain.f, chain.x) for entry in row]
+
+
 def uniform_jacobian(chain: Chain) -> bool:
     """Whether the Jacobian is the same at every state, so that a constant V is the best."""
-    return not mask(entry for row in jacobian(chain.f, chain.x) for entry in row) & mask(chain.x)
+    return not mask(jacobian_entries(chain)) & mask(chain.x)
 
 
 def _directional_decay(chain: Chain, norm: Norm, pilot: Pilot, task: Task) -> float:
     d = len(chain.axes)
     data = Transitions.sample(
-        chain, contraction_terms(chain, norm), pilot.pick(24, task.rng), 64, task.rng
+        chain,
+        contraction_terms(chain, norm),
+        pilot.pick(tuning.RANKING_STATES, task.rng),
+        tuning.RANKING_DRAWS,
+        task.rng,
     )
     matrices = np.array([data.mean(term) for term in data.terms]).T.reshape(-1, d, d)
     return -float(np.log(np.linalg.eigvalsh(matrices)[:, -1].mean() + 1e-5)) / 2
@@ -47,23 +52,25 @@ def _directional_decay(chain: Chain, norm: Norm, pilot: Pilot, task: Task) -> fl
 
 def _fitted(chain: Chain, pilot: Pilot, task: Task) -> list[Norm]:
     d, uniform = len(chain.axes), uniform_jacobian(chain)
-    entries = [entry for row in jacobian(chain.f, chain.x) for entry in row]
     states, draws = (1, 2048 if d < 8 else 256) if uniform else (32, 16 if d < 8 else 4)
-    x, z = (
-        pilot.pick(states, task.rng).repeat(draws, axis=1),
-        draw(chain.noise, task.rng, states * draws),
-    )
-    J = np.nan_to_num(Stepper(chain, entries)(x, z)[1]).clip(-1e20, 1e20).T.reshape(-1, d, d)
+    x = pilot.pick(states, task.rng).repeat(draws, axis=1)
+    z = draw(chain.noise, task.rng, states * draws)
+    entries = Stepper(chain, jacobian_entries(chain))(x, z)[1]
+    J = np.nan_to_num(entries).clip(-1e20, 1e20).T.reshape(-1, d, d)
     metric = Metric(J)
-    norms = [metric.norm(share) for share in (_SHARES if uniform else (0.9,)) if metric.decay > 0]
+    norms = [
+        metric.norm(share)
+        for share in (tuning.DECAY_SHARES if uniform else tuning.VARYING_SHARES)
+        if metric.decay > 0
+    ]
     norms += [] if uniform else [statewise(J.reshape(states, draws, d, d))]
     return [norm for norm in norms if norm]
 
 
 def candidates(chain: Chain, pilot: Pilot, task: Task) -> list[Candidate]:
-    """The most promising first. A fitted norm must beat the plain ones by a little."""
+    """The largest expected decay first. A fitted norm must beat the plain ones by a little."""
     d, asked = len(chain.axes), task.settings.norm
-    matrices = d > 1 and (d <= _LARGEST_MATRIX or asked == "quadratic")
+    matrices = d > 1 and (d <= tuning.LARGEST_MATRIX or asked == "quadratic")
     kinds: list[Literal["l1", "linf", "l2"]] = ["l1", "linf", "l2"]
     if d == 1 or asked != "auto":
         kinds = [kind for kind in kinds if kind == (asked if d > 1 else "l2")]
@@ -72,14 +79,8 @@ def candidates(chain: Chain, pilot: Pilot, task: Task) -> list[Candidate]:
     found: list[Candidate] = []
     for norm in (Norm(kind=kind) for kind in kinds):
         try:
-            found.append(
-                Candidate(
-                    norm,
-                    Tangents.bounded_by(chain, *contraction_terms(chain, norm)).guess(
-                        pilot, task.rng
-                    ),
-                )
-            )
+            tangents = Tangents.bounded_by(chain, *contraction_terms(chain, norm))
+            found.append(Candidate(norm, tangents.guess(pilot, task.rng)))
         except TooLarge:  # the Euclidean norm of a dense Jacobian takes d^3 operations
             if not found:
                 raise
@@ -92,7 +93,12 @@ def candidates(chain: Chain, pilot: Pilot, task: Task) -> list[Candidate]:
             return Candidate(norm, min(limit, _directional_decay(chain, norm, pilot, task)))
 
         found.append(directional(Norm(kind="directional")))
-        needed = found[-1].expected_decay < (0.9 if d <= _LARGEST_FITTED else 0.1) * limit
+        needed = (
+            found[-1].expected_decay
+            < (tuning.FIT_BELOW if d <= tuning.LARGEST_FITTED else tuning.COSTLY_FIT_BELOW) * limit
+        )
         if asked == "quadratic" or (asked == "auto" and needed):
             found += map(directional, _fitted(chain, pilot, task))
-    return sorted(found, key=lambda c: -c.expected_decay * (0.95 if c.norm.basis else 1))
+    return sorted(
+        found, key=lambda c: -c.expected_decay * (tuning.FITTED_DISCOUNT if c.norm.basis else 1)
+    )

@@ -15,7 +15,8 @@ from certify.core.model import Chain
 from certify.core.theorems import convergence as theorems
 from certify.core.theorems.convergence import Convergence
 from certify.core.theorems.norms import Norm
-from certify.questions.convergence.crosscheck import MOST_PAIRS, Bound, Coupling, distance_plot
+from certify.questions.convergence import tuning
+from certify.questions.convergence.crosscheck import Bound, Coupling, distance_plot
 from certify.questions.convergence.geometric import Search
 from certify.questions.convergence.result import ConvergenceResult
 from certify.questions.interface import Proposal
@@ -37,16 +38,17 @@ def starting_states(chain: Chain, question: Convergence, count: int, task: Task)
 def conclude(
     search: Search,
     answer: ConvergenceResult,
-    link_norm: Norm | None,
-    sequence: list[theorems.Link],
-    facts: list[tuple[str, str]],
+    link_norm: Norm | None = None,
+    sequence: Sequence[theorems.Link] = (),
+    facts: Sequence[tuple[str, str]] = (),
 ) -> Proposal:
     """Add the cross-check, and offer what was verified for audit."""
     chain, question, task = search.chain, search.question, search.task
     coupling = None
-    if answer.grade != "none" or search.verified or sequence:  # or there may be no stationary law
+    # With neither an estimate nor a bound, there may be no stationary law to compare with.
+    if answer.grade != "none" or search.verified or sequence:
         with suppress(LimitReached):  # the bounds do not rest on the cross-check
-            starts = starting_states(chain, question, MOST_PAIRS, task)
+            starts = starting_states(chain, question, tuning.MOST_PAIRS, task)
             decay = max(-math.log(answer.estimated_rate or 1), search.decay)
             coupling = Coupling.simulate(
                 chain, starts, search.pilot, decay, question.tolerance, task.rng
@@ -64,7 +66,7 @@ def conclude(
         assert isinstance(claims, theorems.ConvergenceSection)
         bounds: list[Bound] = [*claims.bounds, *claims.polynomial]
         if coupling:
-            coupling.vet(bounds)
+            coupling.require_agreement(bounds)
         return figures(bounds, claims.steps)
 
     estimate = replace(answer, plots=figures())
@@ -80,10 +82,10 @@ def conclude(
         orders=list(question.orders),
         geometric=[item.record for item in kept],
         link_norm=link_norm if sequence else None,
-        links=sequence,
+        links=list(sequence),
     )
     for k, item in enumerate(kept, 1):
         V, norm = item.option.witness.describe(), item.option.norm.describe()
         facts = [*facts, (f"Witness {k}", f"{V}; norm: {norm}; {item.attempt.describe()}")]
 
-    return Proposal(estimate, section, facts, compared)
+    return Proposal(estimate, section, list(facts), compared)

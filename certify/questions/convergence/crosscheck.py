@@ -11,18 +11,11 @@ import numpy as np
 from certify.core import Floats, NotCertified, runtime
 from certify.core.model import Chain
 from certify.core.theorems.convergence import GeometricBound, PolynomialBound
+from certify.questions.convergence import tuning
 from certify.results import Curve, Estimate, Plot
 from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import Stepper
 from certify.simulation.tuning import PILOT_PATHS
-
-MOST_PAIRS = 4096
-_FEWEST_PAIRS = 64
-_QUICK_WORK, _MOST_WORK = 6e8, 6e9  # operations: what a run should take, and what a slow chain may
-_BURN_IN = 5  # times 1 / decay steps, after which a copy is within 1% of stationary
-_MARKS = 200  # values of n at which the distance is recorded
-_OVERRUN = 4  # times the horizon, for which copies that are still apart are followed
-_SURE = 6  # standard errors by which simulation must exceed a bound to contradict it
 
 Bound = GeometricBound | PolynomialBound
 
@@ -74,20 +67,20 @@ class Coupling:
         slow direction, so it is run on first. If that cannot be afforded, there is no result."""
         stepper, groups = Stepper(chain), len(starts)
         reach = np.abs(np.hstack(starts) - pilot.centre[:, None]).max() + pilot.spread.max()
-        horizon, burn_in = _MARKS, 0
+        horizon, burn_in = tuning.MARKS, 0
         if decay > 0:
-            horizon = max(10, int((2 + math.log(max(reach / tolerance, 2))) / decay))
-            burn_in = max(0, int(_BURN_IN / decay) - pilot.steps // 2)
-        affordable = _MOST_WORK / (stepper.cost * groups * _FEWEST_PAIRS)
+            horizon = max(tuning.SHORTEST, int((2 + math.log(max(reach / tolerance, 2))) / decay))
+            burn_in = max(0, int(tuning.BURN_IN / decay) - pilot.steps // 2)
+        affordable = tuning.MOST_BUDGET / (stepper.cost * groups * tuning.FEWEST_PAIRS)
         if 2 * burn_in > affordable or (pilot.trend and not decay > 0):
             return None
-        horizon = min(horizon, max(10, int(affordable - burn_in) // 2))
-        count = _QUICK_WORK / (stepper.cost * groups * (2 * horizon + burn_in))
-        count = int(np.clip(count, _FEWEST_PAIRS, MOST_PAIRS))
+        horizon = min(horizon, max(tuning.SHORTEST, int(affordable - burn_in) // 2))
+        count = tuning.USUAL_BUDGET / (stepper.cost * groups * (2 * horizon + burn_in))
+        count = int(np.clip(count, tuning.FEWEST_PAIRS, tuning.MOST_PAIRS))
         settled = stepper.after(pilot.pick(groups * count, rng), burn_in, rng)
         x = np.hstack([*(start[:, :count] for start in starts), settled])
-        stride, rows = horizon // _MARKS + 1, [_distances(x, groups)]
-        marks = int(min(_OVERRUN * horizon, max(horizon, affordable / 2))) // stride
+        stride, rows = horizon // tuning.MARKS + 1, [_distances(x, groups)]
+        marks = int(min(tuning.OVERRUN * horizon, max(horizon, affordable / 2))) // stride
         for later in stepper.every(x, stride, marks, rng, copies=2):
             rows.append(_distances(later, groups))
             close = len(rows) * stride > horizon and rows[-1][0] < tolerance / 2
@@ -116,8 +109,8 @@ class Coupling:
         error = max(usual - soonest, latest - usual, blind)
         return Estimate(usual, float(error)) if math.isfinite(latest) else None
 
-    def vet(self, bounds: Sequence[Bound]) -> None:
-        least = self.between_means - _SURE * self.between_means_error
+    def require_agreement(self, bounds: Sequence[Bound]) -> None:
+        least = self.between_means - tuning.SURE * self.between_means_error
         for bound in bounds:
             if (above := least > _curve(bound, self.n)).any():
                 raise NotCertified(
@@ -131,7 +124,7 @@ def distance_plot(
     coupling: Coupling | None, bounds: Sequence[Bound], steps: int | None
 ) -> tuple[Plot, ...]:
     """The certified bounds and the simulated distances, if there are any."""
-    n = coupling.n if coupling else np.linspace(0, steps or _MARKS, _MARKS)
+    n = coupling.n if coupling else np.linspace(0, steps or tuning.MARKS, tuning.MARKS)
     curves, caption = [], "The distance to stationarity against n."
     if geometric := [bound for bound in bounds if isinstance(bound, GeometricBound)]:
         envelope = np.min([_curve(bound, n) for bound in geometric], axis=0)

@@ -9,8 +9,9 @@ import numpy as np
 
 from certify.case.opaque import Opaque
 from certify.core import runtime
-from certify.core.graph import jacobian, mask
+from certify.core.graph import mask
 from certify.core.model import Chain
+from certify.questions.convergence.choice import jacobian_entries
 from certify.questions.convergence.geometric import Search
 from certify.questions.convergence.result import ConvergenceResult
 from certify.results import Estimate
@@ -24,7 +25,7 @@ def _constant_jacobian(chain: Chain) -> Finding | None:
     """A linear step's decay comes from its eigenvalues, however slow it is."""
     if mask(Tangents.slopes(chain)) & mask(chain.x + chain.z):
         return None
-    entries = PointProgram([entry for row in jacobian(chain.f, chain.x) for entry in row]).values()
+    entries = PointProgram(jacobian_entries(chain)).values()
     J = entries.reshape(len(chain.axes), -1)
     # Eigenvalues of a far from normal matrix are sensitive, so a rounding error is put in.
     nudge = np.finfo(np.float64).eps * np.abs(J).max() * (J != 0)
@@ -39,7 +40,7 @@ def estimated_decay(search: Search, learned: float | None = None) -> Finding:
     """-log of the rate. `learned` is the decay that a learned V shows at its worst state.
 
     A learned V understates the decay if its norm or its fit is poor. Simulation overstates it if
-    the slowest states are too rare to visit. In one dimension no norm is lost, so V is believed.
+    the slowest states are too rare to visit. In one dimension all norms agree, so V is preferred.
     """
     runtime.current().progress("simulating nearby copies")
     chain, task = search.chain, search.task

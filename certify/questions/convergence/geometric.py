@@ -12,7 +12,7 @@ import numpy as np
 
 from certify.core import Floats, LimitReached, NotCertified, runtime
 from certify.core.evidence import Drift, StoredWitness
-from certify.core.graph import Table
+from certify.core.graph import Node, Table
 from certify.core.interval import Box
 from certify.core.model import Chain, draw
 from certify.core.tape import Program
@@ -27,6 +27,7 @@ from certify.core.witnesses import TableWitness
 from certify.learn.drift import Fit, contraction_terms, frontier
 from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
+from certify.questions.convergence import tuning
 from certify.questions.convergence.choice import Candidate
 from certify.questions.task import Task
 from certify.search.attempt import Attempt
@@ -34,15 +35,6 @@ from certify.search.cover import Goal
 from certify.simulation.frame import Frame
 from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import first_states
-
-# By the dimension of the state and of the noise.
-_SLACK = {(1, 1): 0.004, (1, 2): 0.05, (2, 1): 0.03, (2, 2): 0.08, (3, 1): 0.12}
-_NODES = {1: 384, 2: 48}
-_ROUNDS = {1: 6, 2: 3, 3: 2, 4: 2}
-_EFFORT = {3: 1.5, 4: 4.0}
-_MOST_TERMS = 10**7  # entries of Jacobians held for training
-_SHORT_STEP = 0.004
-_SEARCH_SHARE = 0.8  # of the time until the stop; the rest is for the estimates
 
 
 @dataclass(frozen=True)
@@ -90,14 +82,14 @@ class Search:
     def within_limits(self) -> Iterator[None]:
         """A limit of the tool ends the block, and what was found before it is kept."""
         try:
-            with runtime.share_of_stop(_SEARCH_SHARE):
+            with runtime.share_of_stop(tuning.SEARCH_SHARE):
                 yield
         except LimitReached as limit:
             self.limit = limit.with_traceback(None)  # the traceback would keep large arrays alive
 
     @cached_property
     def starts(self) -> Floats:
-        return first_states(self.chain, self.question, 64, self.task.rng)
+        return first_states(self.chain, self.question, tuning.STARTS, self.task.rng)
 
     @cached_property
     def frame(self) -> Frame:
@@ -105,12 +97,13 @@ class Search:
 
     @cached_property
     def short(self) -> bool:
-        """Whether steps are so small that an affordable cell is larger."""
+        """Whether a step is shorter than the smallest affordable cell."""
         moves = self.pilot.stride / (self.frame.high - self.frame.low)
-        return self.frame.d > 1 and bool(moves.max() < _SHORT_STEP)
+        return self.frame.d > 1 and bool(moves.max() < tuning.SHORT_STEP)
 
     def _margin(self, x: Floats) -> Floats:
-        """Short steps need a margin far out, where cells are many. Past the start it is free."""
+        """The extra decay to train for at each state. Short steps need it far out, where cells are
+        many. It makes V larger, which beyond the start does not raise the pre-multiplier."""
         frame = self.frame
 
         def remoteness(states: Floats) -> Floats:
@@ -118,31 +111,42 @@ class Search:
             return np.asarray(np.linalg.norm(stretched, axis=0))
 
         t, free = remoteness(x), remoteness(self.starts).max() if self.question.start else np.inf
-        margin = 0.15 * np.minimum(t, 1) ** 2 + np.minimum(0.4 * np.maximum(t - free, 0) ** 2, 3)
+        margin = tuning.NEAR_MARGIN * np.minimum(t, 1) ** 2 + np.minimum(
+            tuning.FAR_MARGIN * np.maximum(t - free, 0) ** 2, tuning.MOST_MARGIN
+        )
         return np.asarray(self.short * margin)
+
+    @property
+    def _next_states(self) -> int:
+        return tuning.NEXT_ON_A_LINE if self.frame.d == 1 else tuning.NEXT_STATES
+
+    def transitions(self, terms: list[Node], x: Floats) -> Transitions:
+        return Transitions.sample(self.chain, terms, x, self._next_states, self.task.rng)
 
     def train(self, candidate: Candidate, finer: int = 1, extra: Floats | None = None) -> list[Fit]:
         rng, d = self.task.rng, self.frame.d
         family = family_for(self.frame, self.task.settings, rng, finer)
         x = training_states(family, rng, beyond=True)
         x = x if extra is None else np.hstack([x, extra])
-        spots = self.frame.states(np.clip(rng.uniform(-0.02, 1.02, (d, x.shape[1] // 2)), 0, 1))
-        spots = np.hstack(
-            [
-                spots,
-                x[:, ::3],
-                self.frame.near_faces(x.shape[1] // 8, rng),
-                self.pilot.pick(64, rng),
-            ]
+        unit = rng.uniform(
+            -tuning.CHECK_OVERHANG, 1 + tuning.CHECK_OVERHANG, (d, x.shape[1] // 2)
+        ).clip(0, 1)
+        faces, usual = (
+            self.frame.near_faces(x.shape[1] // 8, rng),
+            self.pilot.pick(tuning.CHECK_PILOT, rng),
         )
-        terms, count = contraction_terms(self.chain, candidate.norm), _NODES.get(d, 16)
-        most = _MOST_TERMS // (len(terms) * count)
+        spots = np.hstack([self.frame.states(unit), x[:, ::3], faces, usual])
+        terms, count = (
+            contraction_terms(self.chain, candidate.norm),
+            self._next_states if d <= 2 else tuning.FEWEST_NEXT_STATES,
+        )
+        most = tuning.MOST_TERMS // (len(terms) * count)
         x, spots = (s[:, :: s.shape[1] // most + 1] for s in (x, spots))
         data, check = (Transitions.sample(self.chain, terms, s, count, rng) for s in (x, spots))
         if self.short:
             data, check = data.thinned(count), check.thinned(count)
         fits = frontier(
-            family, data, check, candidate.expected_decay, self._margin(x), _ROUNDS.get(d, 0)
+            family, data, check, candidate.expected_decay, self._margin(x), tuning.ROUNDS.get(d, 0)
         )
         for fit in fits:
             if self.best is None or fit.decay > self.best[1].decay:
@@ -152,17 +156,22 @@ class Search:
     def estimated_length(self, norm: Norm, V: TableWitness) -> float:
         inequality = length_inequality(self.chain, self.question, norm, V)
         support, rng = inequality.support, self.task.rng
-        x = self.frame.states(rng.integers(3, size=(self.frame.d, 32)) / 2)
-        z, pairs = draw(support.noise, rng, 128), np.indices((32, 128)).reshape(2, -1)
+        x = self.frame.states(rng.integers(3, size=(self.frame.d, tuning.LENGTH_STATES)) / 2)
+        z, pairs = (
+            draw(support.noise, rng, tuning.LENGTH_DRAWS),
+            np.indices((tuning.LENGTH_STATES, tuning.LENGTH_DRAWS)).reshape(2, -1),
+        )
         values = Program(inequality.integrands, support.x, support.z).bounds(
             Box.point(x), Box.point(z), select=list(pairs)
         )
-        return float(values.anchor.reshape(32, -1).mean(axis=1).max())
+        return float(values.anchor.reshape(tuning.LENGTH_STATES, -1).mean(axis=1).max())
 
     def length(self, norm: Norm, V: TableWitness, sampled: bool) -> Attempt:
-        slack = 0.01 * self.estimated_length(norm, V) + 1e-12
+        slack = tuning.LENGTH_SLACK * self.estimated_length(norm, V) + 1e-12
         inequality = length_inequality(self.chain, self.question, norm, V)
-        return self.task.attempt(inequality, [Goal(-math.inf, slack)], 0.05, sampled)
+        return self.task.attempt(
+            inequality, [Goal(-math.inf, slack)], tuning.LENGTH_EFFORT, sampled
+        )
 
     def _premultiplier(self, option: Option) -> float:
         """An estimate, to choose among options."""
@@ -171,22 +180,25 @@ class Search:
     def _drift(self, option: Option, effort: float, sampled: bool | None) -> Attempt:
         share, gap = self.slack, -math.expm1(-option.decay)
         if not option.witness.knots:
-            share = min(share, 0.01)
+            share = min(share, tuning.FLAT_SLACK)
         rate = Goal(1 - gap * (1 - share / 2), share * min(gap, 1.01 - gap), hopeless=1.0)
         floor = Goal(-option.floor * (1 - 2 * share), 2 * share * option.floor)
         inequality = drift_inequality(self.chain, option.norm, option.witness, self.short)
         return self.task.attempt(
-            inequality, [rate, floor], effort * _EFFORT.get(self.frame.d, 1), sampled
+            inequality, [rate, floor], effort * tuning.EFFORT.get(self.frame.d, 1), sampled
         )
 
     def verify(self, option: Option, effort: float = 1.0) -> Verified | None:
         """The best rate that can be verified for a witness, whatever it was trained for."""
-        with runtime.share_of_time(0.7):
+        with runtime.share_of_time(tuning.DRIFT_SHARE):
             attempt = self._drift(option, effort, None)
         if option.witness.tail and math.isinf(attempt.bounds[0]) and attempt.found.at_worst < 1:
             return self.verify(replace(option, witness=replace(option.witness, tail=())), effort)
         gap = -math.expm1(-option.decay)
-        coarse = 1 - attempt.bounds[0] < 0.5 * gap < 1 - attempt.found.at_worst and not self.short
+        coarse = (
+            1 - attempt.bounds[0] < tuning.COARSE * gap < 1 - attempt.found.at_worst
+            and not self.short
+        )
         if coarse and not attempt.sampled and len(self.chain.noise) > 2 and self.frame.d < 3:
             attempt = min(attempt, self._drift(option, effort, True), key=lambda a: a.bounds[0])
         if not (attempt.bounds[0] < 1 and attempt.bounds[1] < 0):
@@ -199,11 +211,8 @@ class Search:
             witness=StoredWitness.of(option.witness), proof=attempt.proof(), short=self.short
         )
         record = Geometric(norm=option.norm, drift=drift, length=length.proof())
-        self.verified.append(
-            Verified(
-                option, record, attempt, option.stretch * length.bounds[0] / -attempt.bounds[1]
-            )
-        )
+        premultiplier = option.stretch * length.bounds[0] / -attempt.bounds[1]
+        self.verified.append(Verified(option, record, attempt, premultiplier))
         return self.verified[-1]
 
     @property
@@ -215,27 +224,22 @@ class Search:
     def slack(self) -> float:
         """The share of the gap that a cover may cost."""
         smooth = sum(not noise.law.discrete for noise in self.chain.noise)
-        return _SLACK.get((self.frame.d, min(max(smooth, 1), 2)), 0.25)
+        return tuning.SLACK.get((self.frame.d, min(max(smooth, 1), 2)), tuning.MOST_SLACK)
 
     @property
     def decay(self) -> float:
         return max((item.decay for item in self.verified), default=0.0)
 
     def verify_frontier(self, options: list[Option]) -> None:
-        """The fastest rate, the soonest to the tolerance, and the least pre-multiplier."""
+        """Verify the options with the fastest rate, with the fewest steps to the tolerance, and
+        with the least pre-multiplier."""
         ranked = sorted((o for o in options if o.decay > 0), key=lambda option: -option.decay)
         tried: list[Option] = []
         for option in ranked:
-            gain = option.decay > 1.25 * self.decay or (
-                not tried and option.decay > 1.01 * self.decay
-            )
-            distinct = not tried or option.decay < 0.9 * tried[-1].decay
-            if (
-                gain
-                and distinct
-                and len(tried) < (3 if self.frame.d == 1 else 2)
-                and not self.too_heavy
-            ):
+            gain = option.decay > (tuning.LATER_GAIN if tried else tuning.FIRST_GAIN) * self.decay
+            distinct = not tried or option.decay < tuning.DISTINCT * tried[-1].decay
+            affordable = len(tried) < (3 if self.frame.d == 1 else 2)
+            if gain and distinct and affordable and not self.too_heavy:
                 tried.append(option)
                 self.verify(option)
         if not (ranked and self.verified):
@@ -249,14 +253,14 @@ class Search:
 
         soonest = min(ranked, key=lambda option: steps(option, option.decay))
         known = min(steps(item.option, item.decay) for item in self.verified)
-        if soonest not in tried and steps(soonest, soonest.decay) < 0.95 * known:
+        if soonest not in tried and steps(soonest, soonest.decay) < tuning.SOONER * known:
             tried.append(soonest)
-            self.verify(soonest, 0.5)
+            self.verify(soonest, tuning.SOONER_EFFORT)
         lowest = min(ranked, key=lambda option: sizes[id(option)])
         if lowest not in tried and all(
-            sizes[id(lowest)] < 0.9 * sizes[id(v.option)] for v in self.verified
+            sizes[id(lowest)] < tuning.LOWER * sizes[id(v.option)] for v in self.verified
         ):
-            self.verify(lowest, 0.15)
+            self.verify(lowest, tuning.LOWER_EFFORT)
 
 
 def flat_option(chain: Chain, norm: Norm, states: Floats, task: Task) -> Option:
@@ -267,7 +271,7 @@ def flat_option(chain: Chain, norm: Norm, states: Floats, task: Task) -> Option:
     means = np.array([data.mean(term) for term in data.terms])
     if len(means) > 1:
         means = np.sqrt(np.linalg.eigvalsh(means.T.reshape(-1, len(states), len(states))).clip(0))
-    rate = max(float(means.max()), 1e-3)
+    rate = max(float(means.max()), tuning.LEAST_RATE)
     return Option(norm, TableWitness.flat(), -math.log(rate), 1 - rate)
 
 

@@ -14,28 +14,28 @@ from certify.core.theorems.convergence import Convergence, drift_inequality, len
 from certify.core.theorems.norms import Norm
 from certify.core.witnesses import TableWitness
 from certify.learn.drift import contraction_terms
+from certify.questions.convergence import tuning
 from certify.questions.task import Task
 from certify.results import numbers
 from certify.search.cover import Goal, affordable
 from certify.search.refinement import GUIDE
 from certify.simulation.estimates import Doubt, Finding
 from certify.simulation.frame import Frame
-from certify.simulation.pilot import UNSETTLED
 from certify.simulation.stepper import Stepper
 
 UNBOUNDED_USE = (
     "That mean may be infinite, or the verifier may lack a rule for the way in which the step uses "
     "an unbounded draw, such as dividing by it"
 )
-_DEEP_LEVEL = 14
-_FAR_STEPS, _FAR_FACTOR = 24, 1e40  # paths that grow by this factor in so many steps are lost
 
 
-def infinite_distance(chain: Chain, question: Convergence, task: Task) -> None:
+def require_finite_distance(chain: Chain, question: Convergence, task: Task) -> None:
     if chain.bounded:
         return
     inequality = length_inequality(chain, question, Norm(kind="l1"), TableWitness.flat())
-    if math.isinf(task.attempt(inequality, [Goal(1e300, 1.0)], 0.002, sampled=False).bounds[0]):
+    if math.isinf(
+        task.attempt(inequality, [Goal(1e300, 1.0)], tuning.FINITE_EFFORT, sampled=False).bounds[0]
+    ):
         reason = "no finite bound was found on the mean length of the first step"
         if heavy := lacking_moment(chain, degree=1):
             raise NotCertified(
@@ -55,30 +55,26 @@ def lacking_moment(chain: Chain, degree: int = 0, rate: float = 0.0) -> str | No
     return next(infinite, None)
 
 
-def thrown_outward(chain: Chain, frame: Frame, task: Task) -> None:
-    """Simulation never goes far out, so look there on purpose."""
+def require_no_explosion(chain: Chain, frame: Frame, task: Task) -> None:
+    """Refuse a chain whose paths explode from far states, which the pilot does not visit."""
     if chain.bounded:
         return
-    x = frame.beyond(256, task.rng)
+    x = frame.beyond(tuning.FAR_PATHS, task.rng)
     x = x[:, np.argsort(frame.distances(x).sum(axis=0))]
-    y = Stepper(chain).after(x, _FAR_STEPS, task.rng)
+    y = Stepper(chain).after(x, tuning.FAR_STEPS, task.rng)
     distance = np.abs(x - frame.centre[:, None]).max(axis=0)
-    lost = ~(np.abs(y).max(axis=0) < _FAR_FACTOR * (1 + distance))
-    if lost.mean() > 0.05:
+    lost = ~(np.abs(y).max(axis=0) < tuning.FAR_FACTOR * (1 + distance))
+    if lost.mean() > tuning.FAR_SHARE:
         raise NotCertified(
             f"a rate needs contraction far out too, but {lost.sum()} of {len(lost)} simulated "
             f"paths from far states, the nearest at {chain.place(x[:, lost.argmax()])}, grew over "
-            f"{_FAR_FACTOR:g} times within {_FAR_STEPS} steps",
+            f"{tuning.FAR_FACTOR:g} times within {tuning.FAR_STEPS} steps",
             "Bound the step far out (clip the gradient or the state), or shrink it there.",
         )
 
 
-def unsettled(trend: str) -> NotCertified:
-    return NotCertified(f"{trend}: the chain is unstable, or too slow to simulate", UNSETTLED)
-
-
 def no_contraction(decay: Finding) -> NotCertified:
-    """No norm promised a rate. `decay` is what simulation shows between nearby copies."""
+    """No norm is expected to give a rate. `decay` is simulated between nearby copies."""
     if isinstance(decay, Doubt):
         return NotCertified(
             decay.reason,
@@ -99,7 +95,7 @@ def _mean_contraction(chain: Chain, norm: Norm, state: Floats) -> float:
     if not affordable(scores):
         return math.nan
     return float(
-        scores.enclose(Box.point(state[:, None]), np.array([_DEEP_LEVEL]), GUIDE).low[0, 0]
+        scores.enclose(Box.point(state[:, None]), np.array([tuning.DEEP_LEVEL]), GUIDE).low[0, 0]
     )
 
 
@@ -108,7 +104,7 @@ def drift_fails(chain: Chain, norm: Norm, cell: Box, task: Task) -> NotCertified
     state = Support(chain.axes).points(cell)
     expected = _mean_contraction(chain, norm, state[:, 0])
     scalar = Norm(**{**vars(norm), "kind": "l2"}) if norm.kind == "directional" else norm
-    z = draw(chain.noise, task.rng, 1000)
+    z = draw(chain.noise, task.rng, tuning.TYPICAL_DRAWS)
     typical = float(np.median(Stepper(chain, contraction_terms(chain, scalar))(state, z)[1]))
     where = f"no V that was tried satisfies KV < V near {chain.place(state[:, 0])}"
     if typical < 1 < expected:

@@ -18,8 +18,7 @@ from certify.learn.drift import contraction_terms
 from certify.learn.paper import samples
 from certify.learn.paper.adam import train
 from certify.learn.paper.samples import U, uniform
-from certify.learn.transitions import Transitions
-from certify.questions.convergence import section4
+from certify.questions.convergence import section4, tuning
 from certify.questions.convergence.conclusion import conclude
 from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Option, Search
@@ -28,6 +27,7 @@ from certify.questions.convergence.solve import prepare
 from certify.questions.interface import Proposal
 from certify.questions.pictures import Function, guarded, picture
 from certify.questions.task import Task
+from certify.questions.tuning import PAPER_SHARE
 from certify.simulation.contraction import Tangents
 from certify.simulation.estimates import measured
 from certify.simulation.stepper import Stepper
@@ -39,7 +39,7 @@ def _learn(search: Search, Df: Node) -> tuple[Function, str]:
     """If every state contracted at the simulated rate, V would be U / gap."""
     task, stepper = search.task, Stepper(search.chain, [Df])
     decay = Tangents.bounded_by(search.chain, Df).guess(search.pilot, task.rng)
-    if decay < 1e-12:
+    if decay < tuning.LEAST_DECAY:
         raise NotCertified(
             "in this norm, the mean product of Df did not decay in simulation",
             "Try another `--norm`, or leave out `--method paper`.",
@@ -47,13 +47,13 @@ def _learn(search: Search, Df: Node) -> tuple[Function, str]:
     size = U / -math.expm1(-decay)
     states = partial(uniform, search.frame, rng=task.rng)
     sample = partial(samples.contractive, stepper, rng=task.rng)
-    with runtime.share_of_time(0.6):
+    with runtime.share_of_time(PAPER_SHARE):
         return train(states, sample, search.frame, size, size, task.settings, task.rng)
 
 
 def _difference(search: Search, Df: Node, V: Function, x: Floats) -> Floats:
     """KV - V by quadrature, which is far less noisy than the paper's check."""
-    data = Transitions.sample(search.chain, [Df], x, 384 if len(x) == 1 else 48, search.task.rng)
+    data = search.transitions([Df], x)
     return data.mean(data.terms[0] * V(data.y)) - V(x)
 
 
@@ -64,7 +64,9 @@ def _verify(search: Search, norm: Norm, Df: Node, V: Function, least: float) -> 
     search.task.require_cells(chain)
     if least <= 0:
         raise NotCertified(f"the learned V is not positive: it reaches {least:.3g}", _ADVICE)
-    x = np.hstack([frame.points(1024, rng), frame.near_faces(256, rng)])
+    x = np.hstack(
+        [frame.points(tuning.DRIFT_INSIDE, rng), frame.near_faces(tuning.DRIFT_NEAR_FACES, rng)]
+    )
     drift = -_difference(search, Df, V, x)
     gaps = drift / V(x)
     worst = x[:, gaps.argmin()]
@@ -89,12 +91,12 @@ def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     search = prepare(chain, question, task)
     (Df,) = contraction_terms(search.chain, norm)
     V, how = _learn(search, Df)
-    with runtime.share_of_time(0.3):
+    with runtime.share_of_time(tuning.CHECK_SHARE):
         found = section4.check(search, Df, V)
     rate, theorem = None, "none, since the check did not find V > 0 and KV < V at every point"
     if min(found.drift, found.least) > 0:
         rate, C = section4.theorem3(search, norm.kind, V, found)
-        rate = max(rate, 1e-3)
+        rate = max(rate, tuning.LEAST_RATE)
         theorem = f"r = {rate:.6g} (gap {1 - rate:.3g}) and C = {C:.3g}"
     learned = {"V (estimate)": V}
     difference = {"KV - V (estimate)": lambda x: _difference(search, Df, V, x)}
@@ -135,4 +137,4 @@ def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
         _verify(search, norm, Df, V, found.least)
     except NotCertified as failure:
         answer = answer.failing(failure)
-    return conclude(search, answer, None, [], [])
+    return conclude(search, answer)

@@ -14,7 +14,8 @@ from certify.core.theorems.norms import Norm
 from certify.core.witnesses import TableWitness
 from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
-from certify.learn.transitions import Transitions, training_states
+from certify.learn.transitions import training_states
+from certify.questions.convergence import tuning
 from certify.questions.convergence.geometric import Search
 from certify.search.cover import Goal
 
@@ -25,14 +26,21 @@ def _sequence(search: Search, norm: Norm) -> Iterator[tuple[Link, tuple[str, str
     family = family_for(frame, task.settings, task.rng)
     x = training_states(family, task.rng, beyond=True)
     Df = norm.lipschitz(jacobian(chain.f, chain.x))
-    data = Transitions.sample(chain, [Df], x, 384 if frame.d == 1 else 48, task.rng)
+    data = search.transitions([Df], x)
     equation, slack = Equation(data, data.terms[0]), search.slack
     previous, demand = TableWitness.flat(), np.ones(x.shape[1])
     for order in range(1, max(search.question.orders) + 1):
-        model = equation.dominate(family, demand, 0.1 if frame.d == 1 else 0.001, 0.02).model
+        model = equation.dominate(
+            family,
+            demand,
+            tuning.LINK_WEIGHT_ON_A_LINE if frame.d == 1 else tuning.LINK_WEIGHT,
+            tuning.LINK_TOLERANCE,
+        ).model
         V = model.freeze(least=demand.min() / 2)
         inequality = link_inequality(chain, norm, V, previous, order)
-        attempt = task.attempt(inequality, [Goal(slack - 1, slack, hopeless=0.0)], 0.15)
+        attempt = task.attempt(
+            inequality, [Goal(slack - 1, slack, hopeless=0.0)], tuning.LINK_EFFORT
+        )
         if not (attempt.bounds[0] < 0 and V.least > 0):
             break
         try:

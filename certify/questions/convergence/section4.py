@@ -12,13 +12,13 @@ from certify.core import Floats, memory, runtime
 from certify.core.graph import Node, jacobian, jumps, mask, walk
 from certify.core.model import draw
 from certify.learn.paper.samples import U, uniform
+from certify.questions.convergence import tuning
 from certify.questions.convergence.geometric import Search
 from certify.questions.pictures import Function
 from certify.simulation.stepper import Stepper, first_states
 
 _ORDERS = {"l1": 1, "l2": 2, "linf": np.inf}
 _EPSILON = U / 100
-_MAPS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -52,23 +52,23 @@ def _images(
 
 def check(search: Search, Df: Node, V: Function) -> Check:
     rng, stepper = search.task.rng, Stepper(search.chain, [Df])
-    points = 128 if search.frame.d == 1 else 512
-    wanted = 2**21 * search.task.settings.effort / points
+    points = tuning.CHECK_ON_A_LINE if search.frame.d == 1 else tuning.CHECK_STATES
+    wanted = tuning.CHECK_PAIRS * search.task.settings.effort / points
     x, total, maps = uniform(search.frame, points, rng), np.zeros(points), 0
     runtime.current().progress("checking KV - V at sampled states")
     while maps < wanted and not (maps and runtime.current().expired):
-        y, (slopes,) = _images(stepper, x, _MAPS_AT_ONCE, rng)
+        y, (slopes,) = _images(stepper, x, tuning.MAPS_AT_ONCE, rng)
         total += (slopes * V(y).reshape(slopes.shape)).sum(axis=1)
-        maps += _MAPS_AT_ONCE
-    values = V(np.hstack([x, search.frame.points(4096, rng)]))
+        maps += tuning.MAPS_AT_ONCE
+    values = V(np.hstack([x, search.frame.points(tuning.RANGE_STATES, rng)]))
     return Check(x, total / maps - V(x), maps, float(values.min()), float(values.max()))
 
 
 def theorem3(search: Search, kind: str, V: Function, found: Check) -> tuple[float, float]:
     """r and C, for the Euclidean distance. With no start, C is the largest from some states."""
-    chain, rng, count = search.chain, search.task.rng, 4096
+    chain, rng, count = search.chain, search.task.rng, tuning.C_DRAWS
     if search.question.start is None:
-        x = search.frame.points(27, rng).repeat(count, axis=1)
+        x = search.frame.points(tuning.C_STARTS, rng).repeat(count, axis=1)
     else:
         x = first_states(chain, search.question, count, rng)
     move = Stepper(chain)(x, draw(chain.noise, rng, x.shape[1]))[0] - x
@@ -85,7 +85,7 @@ def theorem5(search: Search, Df: Node, V: Function, found: Check) -> str:
     if any(jumps(node) and node.uses & mask(chain.x) for node in walk([Df])):
         return "it does not apply: it needs a Lipschitz Df, and Df switches between branches"
     terms = [Df, *jacobian([Df], chain.x)[0]]
-    values = _images(Stepper(chain, terms), x, 256, search.task.rng)[1]
+    values = _images(Stepper(chain, terms), x, tuning.LIPSCHITZ_MAPS, search.task.rng)[1]
     square = float((values[0].max(axis=0) ** 2).mean())
     curvature = float(np.nanmax(np.linalg.norm(values[1:], axis=0), axis=0).mean())
     sides = frame.high - frame.low

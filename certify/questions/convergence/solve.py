@@ -13,8 +13,7 @@ from certify.core.model import Chain
 from certify.core.theorems.convergence import Convergence, prove_premises
 from certify.core.theorems.norms import Norm
 from certify.learn.drift import Fit, Ratio, contraction_terms
-from certify.learn.transitions import Transitions
-from certify.questions.convergence import obstacles
+from certify.questions.convergence import obstacles, tuning
 from certify.questions.convergence.choice import Candidate, candidates, uniform_jacobian
 from certify.questions.convergence.conclusion import conclude, starting_states
 from certify.questions.convergence.estimates import estimated_decay, with_rate
@@ -25,20 +24,18 @@ from certify.questions.convergence.witnesses import seek, why_not
 from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded, picture
 from certify.questions.task import Task
+from certify.questions.tuning import PILOT_SHARE
 from certify.results import Plot, Skipped
 from certify.search.domains import closed_domain
 from certify.simulation.estimates import Doubt
 from certify.simulation.frame import LARGEST_WITNESS
-from certify.simulation.pilot import settle
+from certify.simulation.pilot import settle, unsettled
 from certify.simulation.tuning import PILOT_PATHS
 
 
 def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
     def margin(x: Floats) -> Floats:
-        terms = contraction_terms(search.chain, norm)
-        data = Transitions.sample(
-            search.chain, terms, x, 384 if len(x) == 1 else 48, search.task.rng
-        )
+        data = search.transitions(contraction_terms(search.chain, norm), x)
         return np.asarray(-np.expm1(Ratio(data, fit.model)(fit.model.theta)[1].numpy()))
 
     caption = "The drift margin 1 - KV/V, estimated at each state. The gap is at most its minimum."
@@ -55,23 +52,24 @@ def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
     if not isinstance(chain, Opaque):
         chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
-        obstacles.infinite_distance(chain, question, task)
+        obstacles.require_finite_distance(chain, question, task)
     runtime.current().progress("simulating")
-    with runtime.share_of_time(0.2):
+    with runtime.share_of_time(PILOT_SHARE):
         starts = starting_states(chain, question, PILOT_PATHS, task)[0]
         pilot = settle(chain, starts, task.rng, task.settings.effort)
     search = Search(chain, question, pilot, task)
-    obstacles.thrown_outward(chain, search.frame, task)
+    obstacles.require_no_explosion(chain, search.frame, task)
     return search
 
 
 def _from_simulator(search: Search) -> Proposal:
-    """The rate comes from products of Df: the worst state of a spot check is mostly its noise."""
+    """The rate is estimated from products of Df along paths. That of the learned V is a maximum
+    over states, which a simulator's sampling noise would inflate."""
     chain, norm, decay = search.chain, Norm(kind="l2"), estimated_decay(search)
     if isinstance(decay, Doubt):
         raise NotCertified(decay.reason, decay.advice)
     if search.pilot.trend and not chain.bounded:
-        raise obstacles.unsettled(search.pilot.trend)
+        raise unsettled(search.pilot.trend)
     fit = max(search.train(Candidate(norm, decay.value)), key=lambda fit: fit.decay)
     answer = ConvergenceResult(
         grade="estimate",
@@ -81,7 +79,7 @@ def _from_simulator(search: Search) -> Proposal:
         facts=(("Df", "as the simulator returns it; it is not checked against the step"),),
         plots=guarded("V", lambda: _pictures(search, norm, fit)),
     )
-    return conclude(search, with_rate(answer, decay), None, [], [])
+    return conclude(search, with_rate(answer, decay))
 
 
 def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceResult:
@@ -112,13 +110,13 @@ def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     chain, pilot, estimating = search.chain, search.pilot, task.settings.estimate
     ranked = candidates(chain, pilot, task)
     trend = None if chain.bounded else pilot.trend
-    if ranked[0].expected_decay < (1e-3 if trend and not uniform_jacobian(chain) else 1e-12):
-        raise (
-            obstacles.unsettled(trend)
-            if trend
-            else obstacles.no_contraction(estimated_decay(search))
-        )
-    with runtime.share_of_time(0.6 if question.orders else 1.0):
+    if ranked[0].expected_decay < (
+        tuning.LEAST_UNSETTLED_DECAY
+        if trend and not uniform_jacobian(chain)
+        else tuning.LEAST_DECAY
+    ):
+        raise unsettled(trend) if trend else obstacles.no_contraction(estimated_decay(search))
+    with runtime.share_of_time(tuning.GEOMETRIC_SHARE if question.orders else 1.0):
         norm, fit = seek(search, ranked)
     try:
         answer = _estimate(search, norm, fit)
@@ -130,4 +128,4 @@ def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     wanted = question.orders and not estimating and search.frame.d <= LARGEST_WITNESS
     if wanted and scalar and (fit or not search.verified):  # a constant V gives its own sequence
         return conclude(search, answer, scalar, *links(search, scalar))
-    return conclude(search, answer, None, [], [])
+    return conclude(search, answer)

@@ -9,37 +9,40 @@ from certify.core.graph import walk
 from certify.core.interval import Box
 from certify.core.theorems.norms import Norm
 from certify.learn.drift import Fit, contraction_terms
-from certify.questions.convergence import obstacles
+from certify.questions.convergence import obstacles, tuning
 from certify.questions.convergence.choice import Candidate, uniform_jacobian
 from certify.questions.convergence.geometric import Search, flat_option, frozen
 from certify.questions.outlook import too_many_dimensions
 from certify.simulation.frame import LARGEST_WITNESS
-
-_ANY_RATE = 1e-6  # a law with an exponential moment has one of this order, in its own units
-_LARGEST_GRAPH = 30_000  # operations in a varying Jacobian that is worth trying to enclose
 
 
 def _constant_witness(search: Search, ranked: list[Candidate]) -> None:
     chain, frame, task = search.chain, search.frame, search.task
     states = search.pilot.pick(1, task.rng)
     if not (uniform := uniform_jacobian(chain)):
-        if len(walk(contraction_terms(chain, ranked[0].norm))) > _LARGEST_GRAPH:
+        if len(walk(contraction_terms(chain, ranked[0].norm))) > tuning.LARGEST_GRAPH:
             return
-        far = [frame.beyond(64, task.rng)] if frame.open_sides else []
-        states = np.hstack([search.pilot.pick(32, task.rng), frame.points(128, task.rng), *far])
+        far = [frame.beyond(tuning.FLAT_BEYOND, task.rng)] if frame.open_sides else []
+        states = np.hstack(
+            [
+                search.pilot.pick(tuning.FLAT_PILOT, task.rng),
+                frame.points(tuning.FLAT_INSIDE, task.rng),
+                *far,
+            ]
+        )
     options = [flat_option(chain, candidate.norm, states, task) for candidate in ranked]
     best = max(options, key=lambda option: option.decay)
     if uniform:
         search.verify_frontier(options)
-    elif best.decay > 0.02 * ranked[0].expected_decay:
-        search.verify(best, 0.05 if frame.d < 3 else 0.02)
+    elif best.decay > tuning.FLAT_WORTH * ranked[0].expected_decay:
+        search.verify(best, tuning.FLAT_EFFORT if frame.d < 3 else tuning.FLAT_EFFORT_HIGH)
 
 
 def _learned_witness(search: Search, candidate: Candidate) -> None:
     """Train and verify. If the cover finds states that training missed, train again with them."""
     extra = None
-    for finer in (1, 4 if search.frame.d == 1 else 2):
-        with runtime.share_of_time(0.4):
+    for finer in (1, tuning.FINER_ON_A_LINE if search.frame.d == 1 else tuning.FINER):
+        with runtime.share_of_time(tuning.TRAINING_SHARE):
             fits = search.train(candidate, finer, extra)
         best = max(fits, key=lambda fit: fit.decay)
         if search.task.settings.estimate or search.frame.d > LARGEST_WITNESS:
@@ -48,20 +51,22 @@ def _learned_witness(search: Search, candidate: Candidate) -> None:
         search.verify_frontier([frozen(candidate.norm, fit) for fit in fits if fit.decay > 0])
         attempts = [item.attempt for item in search.verified[before:]]
         attempts += [search.failed[1]] if search.failed else []
-        enough = search.decay > max(0.7 * best.decay, 0.3 * candidate.expected_decay)
+        enough = search.decay > max(
+            tuning.ENOUGH_OF_FIT * best.decay, tuning.ENOUGH_OF_EXPECTED * candidate.expected_decay
+        )
         if enough or search.too_heavy or search.frame.d > 2 or runtime.current().expired:
             break
-        spent = search.failed is not None and search.failed[1].found.at_worst < 1
-        if search.frame.d > 1 and (spent or best.decay < -candidate.expected_decay / 4):
+        out_of_budget = search.failed is not None and search.failed[1].found.at_worst < 1
+        if search.frame.d > 1 and (out_of_budget or best.decay < -candidate.expected_decay / 4):
             break
         if attempts:
             found = attempts[0].found
-            worst = found.cells.columns(np.argsort(-found.scores[0])[:128])
+            worst = found.cells.columns(np.argsort(-found.scores[0])[: tuning.WORST_CELLS])
             extra = worst.anchor[:, np.isfinite(worst.high - worst.low).all(axis=0)]
 
 
 def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
-    """A constant V first, then a learned one where that promises more. Returns the best fit."""
+    """A constant V first, then a learned one if a faster rate is expected. Returns the best fit."""
     settings, d = search.task.settings, search.frame.d
     uniform = uniform_jacobian(search.chain)
     if not settings.estimate:
@@ -71,7 +76,11 @@ def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
     if not settled and (limit := too_many_dimensions(search.chain)):
         runtime.current().progress(f"{limit}; going on for an estimate")
     for k, candidate in enumerate(ranked[: 1 if d > 2 or settings.estimate else 2]):
-        gain = not settled and candidate.expected_decay > (1.5 if k else 1.03) * search.decay
+        gain = (
+            not settled
+            and candidate.expected_decay
+            > (tuning.SECOND_NORM_GAIN if k else tuning.FIRST_NORM_GAIN) * search.decay
+        )
         if gain or (settings.learner == "network" and not k):
             with search.within_limits():
                 _learned_witness(search, candidate)
@@ -91,7 +100,7 @@ def why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified, 
     option, attempt = search.failed
     if search.too_heavy and not chain.bounded:
         reason = "no finite bound was found on E[Df V(f(x))]"
-        if heavy := obstacles.lacking_moment(chain, rate=_ANY_RATE):
+        if heavy := obstacles.lacking_moment(chain, rate=tuning.ANY_RATE):
             advice = "Ask for polynomial bounds, with `orders = [2]`."
             return NotCertified(f"{reason}: {heavy} has no exponential moment", advice), True
         return NotCertified(f"{reason}. {obstacles.UNBOUNDED_USE}"), False
