@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from certify.api import Chain, Results, Simulator, check, load_case, run
+    from certify.api import Chain, Events, Results, Simulator, check, load_case, run
     from certify.case.tracing.traced import take
     from certify.core import InputError
     from certify.questions.convergence.result import ConvergenceResult
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Chain",
     "ConvergenceResult",
+    "Events",
     "FunctionResult",
     "InputError",
     "PoissonResult",

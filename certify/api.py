@@ -17,6 +17,7 @@ import numpy as np
 from certify import questions
 from certify.case.build import build
 from certify.case.case import Case
+from certify.case.events import WithEvents
 from certify.case.keys import Keys
 from certify.case.load import read_case
 from certify.case.schema import Tables, validate, with_questions
@@ -158,6 +159,15 @@ class Chain(_Askable):
     `step` takes its arguments by name from `state`, `noise`, `params` and `data`. It returns the
     next state: the one variable, a tuple in the order of `state`, or a dict. The other keywords of
     each question are settings, such as `seed`, `confidence` and `estimate`.
+    """
+
+
+class Events(_Askable, WithEvents):
+    """A Markov chain in continuous time, on a box.
+
+    `events` maps each event's name to a dict. Its "rate" is the event's rate, and any other key
+    gives a state variable's value after the event. Each is a number, an expression, or a function
+    that takes its arguments by name from `state`, `params` and `data`. Answers count time.
     """
 
 

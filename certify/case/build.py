@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from certify.case import formulas
 from certify.case.case import Case
+from certify.case.events import WithEvents, event_chain
 from certify.case.expressions import evaluate
 from certify.case.keys import Keys
 from certify.case.messages import located
@@ -30,6 +31,8 @@ def build(definition: Definition, asked: Tables, names: Collection[str]) -> Case
         scope = Scope(definition)
         if isinstance(definition, Simulated):
             chain = opaque_chain(definition, scope)
+        elif isinstance(definition, WithEvents):
+            chain = event_chain(definition, scope)
         else:
             chain = _traced_chain(definition, scope)
         if not tables:

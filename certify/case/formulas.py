@@ -73,6 +73,13 @@ def scalar(entry: Any, names: Names, scope: Scope) -> Node:
     return unrolled(_flat(evaluate(entry, names), ()))[0]
 
 
+def array(entry: Any, shape: Shape, scope: Scope) -> list[Node]:
+    """The coordinates of an expression or a function, which must have this shape."""
+    if callable(entry):
+        return _traced(entry, scope.names, scope, lambda result: [("", result, shape)])
+    return _flat(evaluate(entry, scope.names), shape)
+
+
 def _by_name(result: Any, scope: Scope) -> Names:
     """A step function returns a dict, the one state variable, or all of them in order."""
     if isinstance(result, Mapping):

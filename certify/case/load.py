@@ -15,6 +15,7 @@ import numpy as np
 from certify.case.build import build
 from certify.case.case import Case
 from certify.case.dependencies import recording
+from certify.case.events import WithEvents
 from certify.case.files import Files
 from certify.case.keys import Keys
 from certify.case.limits import ARRAY_SIZE, CASE_BYTES, DATA_BYTES
@@ -79,10 +80,20 @@ def _overridden(
 def _definition(document: Document, files: Files) -> tuple[Definition, str]:
     """The chain, and what the case's own text leaves out of its source."""
     data = _data(document.data, files)
+    if document.python is None and document.events is not None:
+        for table in sorted({"noise", "step", "sampler"} & document.model_fields_set):
+            raise InputError(f"[{table}] cannot be used with [events], which gives the dynamics")
+        return WithEvents(
+            document.events,
+            state=document.state,
+            params=document.params,
+            data=data,
+            let=document.let,
+        ), ""
     if document.python is None:
         tables = (document.state, document.noise, document.params, data, document.let)
         return Definition(document.step, *tables), ""
-    for table in ("state", "noise", "let", "step"):
+    for table in ("state", "noise", "let", "step", "events"):
         if table in document.model_fields_set:
             raise InputError(f"[{table}] cannot be used with `python`, which gives the whole chain")
     with located("python"):

@@ -79,6 +79,7 @@ class Document(Tables):
     noise: dict[str, Any] = {}
     let: dict[str, Any] = {}
     step: dict[str, Any] | None = None
+    events: dict[str, Any] | None = None
     tuning: Tuning | None = None
 
 

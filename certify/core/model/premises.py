@@ -148,6 +148,12 @@ def sizes(chain: Chain) -> Floats:
     return np.where(size > 0, size, 1.0)
 
 
+def in_steps(chain: Chain, claim: str) -> None:
+    """For a theorem that holds in discrete time only."""
+    if chain.speed is not None:
+        raise NotCertified(f"{claim} is not certified in continuous time")
+
+
 def closed(chain: Chain, terms: Sequence[Node] = (), active: Node = ONE) -> list[Premise]:
     """What every theorem needs: from an active state, the step and the question's terms are
     defined, and the step stays in the domain."""

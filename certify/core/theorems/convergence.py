@@ -185,6 +185,7 @@ def undominated(items: Iterable[T], key: Callable[[T], tuple[float, float]]) -> 
 
 def prove_premises(chain: Chain, question: Convergence) -> list[Premise]:
     """The domain is convex and holds the start, and the step is continuous and keeps to it."""
+    premises.in_steps(chain, "a rate")
     if chain.integer.any():
         raise NotCertified(
             "integer states do not form a convex domain, which the rate theorems need"

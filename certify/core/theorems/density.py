@@ -210,6 +210,7 @@ class DensitySection(Section):
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         chain, question, guide = model.chain, self.question(model), audit.guide
         assert question.kernel is not None
+        premises.in_steps(chain, "a density")
         if self.domain != stored_domain(chain):
             raise NotCertified("a density's domain must be the model's")
         kernel, w = Kernel(chain, question.kernel), self.witness.load(len(chain.axes))

@@ -133,6 +133,7 @@ def paths_from(
 
 def prove_premises(chain: Chain, question: Passage) -> list[Premise]:
     """`until` is defined everywhere and `final` where it holds. The rest is needed elsewhere."""
+    premises.in_steps(chain, "a passage")
     support, active = premises.support_of(chain), 1 - question.until
     premises.defined(chain, support, [question.until, choose(question.until, question.final, ZERO)])
     sign = premises.nonnegative(question.discount, support, "the discount", active)

@@ -79,6 +79,7 @@ def _continuity(chain: Chain) -> str | None:
 
 
 def prove_premises(chain: Chain, question: Poisson) -> list[Premise]:
+    premises.in_steps(chain, "a long-run average")
     return premises.closed(chain, [question.reward])
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -71,4 +71,10 @@ def _picked(u: Node, *weights: Node) -> Node:
 
 # pick(u, w_0, ..., w_n). If u is uniform on [0, 1] and no weight is negative, it is k with
 # probability w_k / (w_0 + ... + w_n).
-Operator("pick", range(3, sys.maxsize), expansion=_picked, integer="always")
+Operator(
+    "pick",
+    range(3, sys.maxsize),
+    expansion=_picked,
+    domain=lambda y, u, *weights: (reduce(partial(apply, "min"), weights), "nonnegative"),
+    integer="always",
+)
