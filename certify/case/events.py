@@ -1,7 +1,8 @@
 """Events that happen at rates, to a chain with a speed.
 
 One uniform draw picks an event, in proportion to the rates. The last weight is `idle`, a constant
-rate of staying put, which keeps the speed positive where no event can happen.
+rate of staying put, which keeps the speed positive where no event can happen, and leaves the chain
+of jumps without a period.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ from certify.core.graph import ZERO, Node, apply, choose, constant, total, varia
 from certify.core.model import Chain, Noise, make_law
 
 _TRIAL_STATES = 256  # at which the total rate is read, to learn the unit of time
-_IDLE_SHARE = 1 / 16  # of the least total rate seen, so that few steps are wasted on staying put
+_IDLE_SHARE = 1 / 4  # of the least total rate: few steps are wasted, yet coupled paths soon meet
 _EXAMPLE = '{ rate = 2, q = "q + 1" }'
 
 
@@ -64,10 +65,10 @@ def _event(entries: Any, scope: Scope) -> tuple[Node, list[Node]]:
 
 
 def _idle(rates: Sequence[Node], scope: Scope) -> Node:
-    """0 if some event has a constant positive rate, and else a power of 2 well below the rates."""
-    if any(rate.op == "const" and rate.data > 0 for rate in rates):
-        return ZERO
+    """0 if the rates are constant, and else a power of 2 below the least total rate seen."""
     whole = total(rates)
+    if not whole.uses:
+        return ZERO
     with np.errstate(all="ignore"):
         seen = Evaluator([whole]).values(points(walk([whole]), scope, _TRIAL_STATES), _TRIAL_STATES)
     positive = seen[np.isfinite(seen) & (seen > 0)]
@@ -93,4 +94,6 @@ def event_chain(definition: WithEvents, scope: Scope) -> Chain:
     for k, (_, after) in reversed(list(enumerate(events))):
         pairs = zip(after, step, strict=True)
         step = [choose(apply("le", picked, k), new, later) for new, later in pairs]
+    if not any(node.uses & picked.args[0].uses for node in step):
+        raise InputError("[events]: no event ever changes the state")
     return Chain(tuple(scope.axes), tuple(scope.noise), tuple(step), speed=total(weights))

@@ -11,6 +11,10 @@ class Escapes(InputError):
     """The chain was seen to leave its declared domain."""
 
 
+class NegativeRate(Escapes):
+    """The domain was seen to hold a state at which an event's rate is negative."""
+
+
 class NotCertified(Exception):
     """A premise or an inequality could not be established. The message says which, and where."""
 

@@ -1,7 +1,7 @@
 """A chain: its domain, its noise, its dynamics, and the premises about them."""
 
 from certify.core.model.chain import Axis, Chain, Question, Region, State
-from certify.core.model.dynamics import ahead, drift
+from certify.core.model.dynamics import PLAIN, Clock, ahead, drift, flow
 from certify.core.model.extremum import HUGE, Maximiser, enclosure, extent, jump_slopes
 from certify.core.model.laws.balls import precision
 from certify.core.model.laws.base import Law

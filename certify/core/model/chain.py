@@ -94,9 +94,11 @@ class Chain:
     def escape(self, index: int, state: Iterable[float], value: float) -> str:
         """Says that one step from a state takes a coordinate out of its range."""
         axis = self.axes[index]
+        table, move = ("step", "a step") if self.speed is None else ("events", "an event")
         return (
-            f"[step] {axis.name}: the chain leaves its declared domain. From {self.place(state)} a "
-            f"step can reach {axis.name} = {value:.10g}, outside [{axis.low:g}, {axis.high:g}]"
+            f"[{table}] {axis.name}: the chain leaves its declared domain. From "
+            f"{self.place(state)} {move} can reach {axis.name} = {value:.10g}, outside "
+            f"[{axis.low:g}, {axis.high:g}]"
         )
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from certify.core import Escapes, Floats, NotCertified
+from certify.core import Escapes, Floats, NegativeRate, NotCertified
 from certify.core.graph import (
     ONE,
     OPERATORS,
@@ -19,9 +20,11 @@ from certify.core.graph import (
     jumps,
     mask,
     tested,
+    total,
     walk,
 )
 from certify.core.model.chain import Chain
+from certify.core.model.events import events
 from certify.core.model.extremum import Maximiser, enclosure
 from certify.core.model.support import Support
 
@@ -106,6 +109,8 @@ def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node 
             )
         elif domain == "nonzero":
             excess, what = -abs(arg), "a denominator may be 0 (a pole)"
+        elif node.op == "pick":
+            excess, what = -arg, "a rate or a probability may be negative"
         else:
             excess, what = -arg, f"the argument of `{node.op}` may leave its domain"
         duties.append((choose(guard, excess, ZERO - 1), _BELOW_ZERO if strict else 0.0, what))
@@ -148,15 +153,43 @@ def sizes(chain: Chain) -> Floats:
     return np.where(size > 0, size, 1.0)
 
 
-def in_steps(chain: Chain, claim: str) -> None:
+def in_steps(chain: Chain, reason: str) -> None:
     """For a theorem that holds in discrete time only."""
     if chain.speed is not None:
-        raise NotCertified(f"{claim} is not certified in continuous time")
+        raise NotCertified(reason)
+
+
+def _closed_events(chain: Chain, terms: Sequence[Node], active: Node) -> list[Premise]:
+    """Each event is a step without noise, which is taken where its rate is positive."""
+    support, listed = support_of(chain), events(chain)
+    rates = [event.rate for event in listed]
+    try:
+        how = defined(chain, support, [apply("pick", *chain.z, *rates), *terms], active)
+    except NotCertified:
+        rounding = _CLEARLY_OUTSIDE * total(map(abs, rates))
+        for k, rate in enumerate(rates, 1):
+            found = _counterexample(choose(active, -rate - rounding, ZERO), support, 0.0)
+            if found and found[1] > 0:
+                place = chain.place(found[0][: len(chain.axes)])
+                raise NegativeRate(f"[events] event {k} has a negative rate at {place}") from None
+        raise
+    defined(chain, support, [1 / total(rates)], active)
+    for event in listed:
+        happens = apply("min", active, event.happens)
+        defined(chain, support, event.after, happens)
+        invariant(replace(chain, step=event.after), happens)
+    return [
+        ("The model is defined", how),
+        ("No rate is negative", "an enclosure over the whole domain"),
+        ("The domain is invariant", "an enclosure of each event, wherever its rate is positive"),
+    ]
 
 
 def closed(chain: Chain, terms: Sequence[Node] = (), active: Node = ONE) -> list[Premise]:
     """What every theorem needs: from an active state, the step and the question's terms are
     defined, and the step stays in the domain."""
+    if chain.speed is not None:
+        return _closed_events(chain, terms, active)
     return [
         ("The model is defined", defined(chain, support_of(chain), [*chain.f, *terms], active)),
         ("The domain is invariant", invariant(chain, active)),

@@ -5,12 +5,16 @@ With KV(x) = E[Df(x) V(f(x))] and L(V) = E[|X_1 - X_0| * the mean of V from X_0 
 - geometric: KV <= rV and V - KV >= u > 0 give W <= r^n L(V) / u;
 - polynomial: V_0 = 1 and V_k - KV_k >= u_k V_(k-1) give
   W <= L(V_m) / (u_1 ... u_m) / product over k = 1..m-1 of (1 + n/k).
+
+In continuous time, at a constant speed s, the geometric bound holds with exp(-s (1 - r)) for r and
+the time for n: see docs/events.md.
 """
 
 from __future__ import annotations
 
 import bisect
 import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -35,7 +39,7 @@ from certify.core.evidence import (
     loaded_noise,
     require,
 )
-from certify.core.graph import ONE, Node, apply, by_cases, jacobian, substitute, variable
+from certify.core.graph import ONE, Node, apply, by_cases, constant, jacobian, substitute, variable
 from certify.core.interval import above, below
 from certify.core.model import (
     Chain,
@@ -171,9 +175,31 @@ def steps_to(bound: GeometricBound | PolynomialBound, tolerance: float) -> int |
     return steps if steps < _MOST_STEPS else None
 
 
+def _upper_end(node: Node) -> float:
+    return float(enclosure([node], Support(())).high[0])
+
+
+def in_time(bound: GeometricBound, speed: Node) -> GeometricBound:
+    """E r^N = exp(-speed (1 - r) t), where N is the Poisson number of steps by the time t."""
+    rate = _upper_end(apply("exp", speed * (constant(bound.rate) - 1)))
+    return GeometricBound(rate=max(rate, sys.float_info.min), premultiplier=bound.premultiplier)
+
+
+def time_to(bound: GeometricBound, tolerance: float) -> float:
+    """A time from which the bound, whose rate is in (0, 1), is at most the tolerance."""
+    if bound.premultiplier <= tolerance:
+        return 0.0
+    excess = apply("log", bound.premultiplier) - apply("log", tolerance)
+    time = _upper_end(excess / -apply("log", bound.rate))
+    return time if time >= 0 else math.inf
+
+
 def fewest_steps(
-    bounds: Iterable[GeometricBound | PolynomialBound], tolerance: float
-) -> int | None:
+    bounds: Iterable[GeometricBound | PolynomialBound], tolerance: float, timed: bool = False
+) -> float | None:
+    if timed:
+        times = (time_to(b, tolerance) for b in bounds if isinstance(b, GeometricBound))
+        return min(filter(math.isfinite, times), default=None)
     return min((n for b in bounds if (n := steps_to(b, tolerance)) is not None), default=None)
 
 
@@ -185,7 +211,11 @@ def undominated(items: Iterable[T], key: Callable[[T], tuple[float, float]]) -> 
 
 def prove_premises(chain: Chain, question: Convergence) -> list[Premise]:
     """The domain is convex and holds the start, and the step is continuous and keeps to it."""
-    premises.in_steps(chain, "a rate")
+    if chain.speed is not None and chain.speed.uses:
+        raise NotCertified(
+            "the rates of the events depend on the state, so two copies of the chain do not jump "
+            "together, which the rate theorems need"
+        )
     if chain.integer.any():
         raise NotCertified(
             "integer states do not form a convex domain, which the rate theorems need"
@@ -220,7 +250,7 @@ class ConvergenceSection(Section):
     links: list[Link]
     bounds: list[GeometricBound] = Field(default_factory=list)
     polynomial: list[PolynomialBound] = Field(default_factory=list)
-    steps: int | None = None
+    steps: int | float | None = None
 
     def question(self, model: Reader) -> Convergence:
         own = len(model.chain.noise)
@@ -238,6 +268,8 @@ class ConvergenceSection(Section):
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         chain, question = model.on(self.domain), self.question(model)
         audit.premises += prove_premises(chain, question)
+        if self.orders or self.links:
+            premises.in_steps(chain, "polynomial bounds are not derived in continuous time")
         d, bounds, constants = len(chain.axes), [], dict.fromkeys(self.orders, math.inf)
 
         def length(norm: Norm, V: Witness, proof: Proof) -> float:
@@ -269,27 +301,30 @@ class ConvergenceSection(Section):
             if link.length is not None and m in constants:
                 L = length(norm, V, link.length)
                 constants[m] = min(constants[m], _constant(norm, d, L, floors))
+        if chain.speed is not None:
+            bounds = [b for bound in bounds if (b := in_time(bound, chain.speed)).rate < 1]
         bounds = undominated(bounds, lambda bound: (bound.rate, bound.premultiplier))
         orders = [
             PolynomialBound(order=m, constant=c) for m, c in constants.items() if c < math.inf
         ]
         if not (bounds or orders):
             raise NotCertified("the evidence gives no bound with a finite constant")
-        steps = fewest_steps(bounds or orders, self.tolerance)
+        steps = fewest_steps(bounds or orders, self.tolerance, chain.speed is not None)
         return Derivation(self.claiming(bounds=bounds, polynomial=orders, steps=steps))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
-        found = []
+        found, timed = [], model.chain.speed is not None
+        n = "t" if timed else "n"
         for b in self.bounds:
             holds = any(
                 k.rate <= b.rate and k.premultiplier <= b.premultiplier for k in derived.bounds
             )
-            found.append((holds, f"{b.premultiplier!r} * {b.rate!r}^n for all n"))
+            found.append((holds, f"{b.premultiplier!r} * {b.rate!r}^{n} for all {n}"))
         for p in self.polynomial:
             holds = any(k.order == p.order and k.constant <= p.constant for k in derived.polynomial)
             found.append((holds, f"{p.constant!r} / binomial(n + {p.order - 1}, n) for all n"))
         if self.steps is not None:
-            steps = fewest_steps([*derived.bounds, *derived.polynomial], self.tolerance)
+            steps = fewest_steps([*derived.bounds, *derived.polynomial], self.tolerance, timed)
             holds = steps is not None and steps <= self.steps
-            found.append((holds, f"{self.tolerance!r} from n = {self.steps} on"))
-        return [require(holds, f"W(X_n, X_inf) <= {bound}") for holds, bound in found]
+            found.append((holds, f"{self.tolerance!r} from {n} = {self.steps} on"))
+        return [require(holds, f"W(X_{n}, X_inf) <= {bound}") for holds, bound in found]

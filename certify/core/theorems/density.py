@@ -54,6 +54,12 @@ _DOEBLIN_SPLITS, _BOXES, _BOXES_A_STATE = 12, 200_000, 100
 Level = Annotated[int, Field(ge=-HIGHEST_LEVEL, le=HIGHEST_LEVEL)]
 
 
+NO_KERNEL = (
+    "a stationary density is computed from the transition density of a step, and a chain of events "
+    "has none: from each state it jumps to one of finitely many others"
+)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Density(Question):
     """`kernel` is in the inputs "state" and "next". None means that it comes from the step."""
@@ -210,7 +216,7 @@ class DensitySection(Section):
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         chain, question, guide = model.chain, self.question(model), audit.guide
         assert question.kernel is not None
-        premises.in_steps(chain, "a density")
+        premises.in_steps(chain, NO_KERNEL)
         if self.domain != stored_domain(chain):
             raise NotCertified("a density's domain must be the model's")
         kernel, w = Kernel(chain, question.kernel), self.witness.load(len(chain.axes))

@@ -4,13 +4,15 @@ Hv(x) = discount(x) E[v(X'); X' has not stopped]. Wherever the chain has not sto
 
 - w >= 0 with w - Hw >= e > 0 makes u finite, provided that g is bounded or w - Hw >= e + E|g|;
 - g + Hv - v <= b with v bounded below gives u <= v + max(b, 0) w / e, and likewise from below.
+
+In continuous time all this is applied to the chain of jumps: see docs/events.md.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 from pydantic import Field
@@ -29,9 +31,20 @@ from certify.core.evidence import (
     Section,
     intervals,
 )
-from certify.core.graph import ONE, ZERO, Node, apply, choose, reduced
+from certify.core.graph import ONE, ZERO, Node, apply, choose, reduced, substitute
 from certify.core.interval import Box
-from certify.core.model import Chain, Premise, Question, ahead, drift, extent, premises
+from certify.core.model import (
+    PLAIN,
+    Chain,
+    Clock,
+    Premise,
+    Question,
+    ahead,
+    drift,
+    extent,
+    flow,
+    premises,
+)
 from certify.core.tape import Program
 from certify.core.theorems import residuals
 from certify.core.theorems.residuals import Residual, Side, SideName
@@ -57,11 +70,45 @@ class Simulation(Record):
     proof: Proof
 
 
+def clock(chain: Chain, question: Passage) -> Clock:
+    """A wait ends, or is discounted away, at the rate `pace`."""
+    if chain.speed is None:
+        return PLAIN
+    decay = ZERO if question.discount is ONE else -apply("log", question.discount)
+    return Clock(decay, chain.speed + decay)
+
+
+def per_step(chain: Chain, question: Passage) -> Passage:
+    """The question for the chain of jumps: a step earns and discounts what its wait does in the
+    mean. Both are infinite unless the pace is positive."""
+    if chain.speed is None:
+        return question
+    decay, pace = clock(chain, question)
+    if decay is ZERO:
+        return replace(question, reward=reduced("div", question.reward, pace))
+    pace = apply("max", pace, 0)
+    discount = 1 / apply("max", 1 + decay / chain.speed, 0)
+    return replace(question, reward=reduced("div", question.reward, pace), discount=discount)
+
+
 def transition(chain: Chain, question: Passage) -> tuple[Node, Node]:
     """(g, h) for one draw of the noise: u(x) = E[g + h u(f(x))]."""
+    question = per_step(chain, question)
     stops, final = ahead(chain, [question.until, question.final])
     g = question.reward + reduced("mul", question.discount, choose(stops, final, ZERO))
     return g, choose(stops, ZERO, question.discount)
+
+
+def drift_terms(chain: Chain, question: Passage, absolute: bool = False) -> tuple[Node, Node]:
+    """The reward and the weight for which `drift`, over the pace, is g + Hv - v. With `absolute`,
+    g is replaced by a bound on E|g|."""
+    size = abs if absolute else lambda node: node
+    if chain.speed is None:
+        g, h = transition(chain, question)
+        return size(g), h
+    lump = choose(question.until, size(question.final), ZERO)
+    stops = flow(chain, lambda y: substitute([lump], dict(zip(chain.x, y, strict=True)))[0])
+    return size(question.reward) + stops, 1 - question.until
 
 
 def reward_range(chain: Chain, question: Passage) -> tuple[float, float]:
@@ -79,10 +126,11 @@ def demand(chain: Chain, question: Passage) -> Node:
 
 def lyapunov_inequality(chain: Chain, question: Passage, w: Witness) -> Inequality:
     """Scores -e."""
-    change = drift(chain, w.at, demand(chain, question), transition(chain, question)[1])
+    (decay, pace), (size, weight) = clock(chain, question), drift_terms(chain, question, True)
+    change = drift(chain, w.at, ZERO if demand(chain, question) is ZERO else size, weight, decay)
     names = ("the Lyapunov function's drift",)
     return Inequality(
-        premises.support_of(chain), (change,), (mean(0),), names, active=1 - question.until
+        premises.support_of(chain), (change,), (mean(0),), names, pace, 1 - question.until
     )
 
 
@@ -127,17 +175,25 @@ def brackets(chain: Chain, question: Passage, closing: Node, states: Floats) -> 
 def paths_from(
     chain: Chain, question: Passage, closing: Node, steps: int, index: int, blocks: int = 1
 ) -> Paths:
+    question = per_step(chain, question)
     terms = question.until, question.reward, question.final, question.discount
     return Paths(chain, *terms, closing, steps, question.at[index], blocks)
 
 
 def prove_premises(chain: Chain, question: Passage) -> list[Premise]:
     """`until` is defined everywhere and `final` where it holds. The rest is needed elsewhere."""
-    premises.in_steps(chain, "a passage")
     support, active = premises.support_of(chain), 1 - question.until
     premises.defined(chain, support, [question.until, choose(question.until, question.final, ZERO)])
     sign = premises.nonnegative(question.discount, support, "the discount", active)
     closed = premises.closed(chain, [question.reward, question.discount], active)
+    if chain.speed is not None and question.discount is not ONE:
+        try:
+            premises.defined(chain, support, [apply("log", clock(chain, question).pace)], active)
+        except NotCertified as failure:
+            raise NotCertified(
+                "the discount is not proved to lie strictly between 0 and exp(the total rate), "
+                f"beyond which u is infinite; {failure}"
+            ) from None
     return [*closed, ("The discount is nonnegative", sign)]
 
 
@@ -177,8 +233,11 @@ class PassageSection(Section):
             )
         lyapunov = f"w >= 0 and discount(x) E[w(X_1); X_1 has not stopped] <= w(x) - {e!r}"
         audit.premises.append(("Foster-Lyapunov inequality", f"{lyapunov} where `until` is false"))
-        g, h = transition(chain, question)
-        sides = residuals.establish(chain, self.residuals, g, h, 1 - question.until, audit)
+        if chain.speed is not None:
+            audit.premises.append(("No explosion before the stop", "w bounds the mean jump count"))
+        (g, h), active = drift_terms(chain, question), 1 - question.until
+        timing = clock(chain, question)
+        sides = residuals.establish(chain, self.residuals, g, h, active, audit, timing)
         closing = envelope(chain, question, w, e, sides)
         low, high = brackets(chain, question, closing, chain.columns(question.at))
         for item in self.simulations:

@@ -4,6 +4,8 @@ If reward + Pv - v <= b everywhere with v bounded below, the long-run average of
 is at most b from every start; likewise from below. It is the mean under every stationary law that
 integrates the reward. One exists if the step is continuous and the domain is compact, or else if
 some z >= 0 has |reward| + Pz - z bounded, and negative outside a bounded box (Foster's criterion).
+
+In continuous time the generator takes the place of P - I: see docs/events.md.
 """
 
 from __future__ import annotations
@@ -46,13 +48,22 @@ def counted_reward(chain: Chain, question: Poisson, early: bool) -> Node:
     neither its long-run average nor its mean under a stationary law."""
     if not early:
         return question.reward
+    premises.in_steps(chain, "in continuous time a reward cannot be counted a step ahead")
     if question.reward.uses & mask(chain.z):
         raise NotCertified("a reward that uses the noise cannot be counted a step ahead")
     return ahead(chain, [question.reward])[0]
 
 
+def unbounded_speed(chain: Chain) -> Node:
+    """The speed if no bound on it is known, so that the chain might explode; and otherwise 0."""
+    if chain.speed is None or extent(chain.speed, premises.support_of(chain))[1] < math.inf:
+        return ZERO
+    return chain.speed
+
+
 def foster_inequality(chain: Chain, reward: Node, z: TableWitness) -> Inequality:
-    """Scores |reward| + Pz - z beyond the witness's knots, and then everywhere."""
+    """Scores |reward| + Pz - z beyond the witness's knots, and then everywhere. An unbounded speed
+    is added to |reward|."""
     past = [
         apply("max", apply("lt", x, float(k.values[0])), apply("lt", float(k.values[-1]), x))
         for x, k in zip(chain.x, z.knots, strict=False)
@@ -60,7 +71,7 @@ def foster_inequality(chain: Chain, reward: Node, z: TableWitness) -> Inequality
     outside = functools.reduce(lambda a, b: apply("max", a, b), past, ZERO if past else ONE)
     return Inequality(
         premises.support_of(chain),
-        (drift(chain, z.at, abs(reward)),),
+        (drift(chain, z.at, abs(reward) + unbounded_speed(chain)),),
         (choose(outside, mean(0), -ONE), mean(0)),
         ("Foster's drift outside a box", "Foster's drift inside the box"),
     )
@@ -70,6 +81,8 @@ def _continuity(chain: Chain) -> str | None:
     """How the step is known to be continuous in the state, if it is."""
     if chain.integer.all():
         return "the states are integers"
+    if chain.speed is not None and chain.speed.uses:
+        return None
     try:
         return premises.continuous(chain)
     except LimitReached:
@@ -79,7 +92,6 @@ def _continuity(chain: Chain) -> str | None:
 
 
 def prove_premises(chain: Chain, question: Poisson) -> list[Premise]:
-    premises.in_steps(chain, "a long-run average")
     return premises.closed(chain, [question.reward])
 
 
@@ -112,10 +124,17 @@ class PoissonSection(Section):
         if self.foster is not None:
             z = self.foster.witness.load(len(chain.axes))
             inequality = foster_inequality(chain, reward, z)
-            outside, _ = audit.everywhere(chain, inequality, self.foster.proof)
-            if z.exponential or not (z.least > -math.inf and outside < 0):
+            outside, anywhere = audit.everywhere(chain, inequality, self.foster.proof)
+            if z.exponential or not (z.least > -math.inf and outside < 0 and anywhere < math.inf):
                 raise NotCertified("Foster's criterion does not hold")
             recurrent = f"Foster's drift is at most {outside!r} outside a bounded box"
+        if unbounded_speed(chain) is not ZERO:
+            if self.foster is None:
+                raise NotCertified(
+                    "the rates are unbounded, and no Foster function was verified that would show "
+                    "that the chain does not explode"
+                )
+            audit.premises.append(("No explosion", "Foster's drift bounds the mean jump count"))
         continuous = _continuity(chain)
         if stationary := bool(recurrent and continuous):
             audit.premises.append(("A stationary law exists", f"{continuous}, and {recurrent}"))

@@ -11,8 +11,8 @@ from pydantic import Field
 from certify.core import NotCertified
 from certify.core.engines import Inequality, mean
 from certify.core.evidence import Audit, Drift
-from certify.core.graph import Node
-from certify.core.model import Chain, drift, support_of
+from certify.core.graph import ONE, Node
+from certify.core.model import PLAIN, Chain, Clock, drift, support_of
 from certify.core.witnesses import Witness
 
 SideName = Literal["upper", "lower"]
@@ -30,11 +30,11 @@ class Side(NamedTuple):
 
 
 def residual_inequality(
-    chain: Chain, residual: Node, active: Node, sides: Sequence[SideName]
+    chain: Chain, residual: Node, active: Node, sides: Sequence[SideName], pace: Node = ONE
 ) -> Inequality:
     scores = tuple(mean(0) if side == "upper" else -mean(0) for side in sides)
     names = tuple(f"the residual's {side} end" for side in sides)
-    return Inequality(support_of(chain), (residual,), scores, names, active=active)
+    return Inequality(support_of(chain), (residual,), scores, names, pace, active)
 
 
 def establish(
@@ -44,6 +44,7 @@ def establish(
     h: Node,
     active: Node,
     audit: Audit,
+    clock: Clock = PLAIN,
 ) -> dict[SideName, Side]:
     """Bounds on E[g + h v(X_1)] - v at every active state.
 
@@ -52,11 +53,9 @@ def establish(
     found = {}
     for item in residuals:
         v = item.witness.load(len(chain.axes))
-        bounds = audit.everywhere(
-            chain,
-            residual_inequality(chain, drift(chain, v.at, g, h), active, item.sides),
-            item.proof,
-        )
+        residual = drift(chain, v.at, g, h, clock.decay)
+        inequality = residual_inequality(chain, residual, active, item.sides, clock.pace)
+        bounds = audit.everywhere(chain, inequality, item.proof)
         for side, bound in zip(item.sides, bounds, strict=True):
             if v.exponential or not (v.least > -math.inf if side == "upper" else v.bounded_above):
                 raise NotCertified(f"the {side} witness grows in the wrong direction")
