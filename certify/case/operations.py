@@ -5,6 +5,7 @@ A constant is an array of doubles, or of booleans so that a comparison can serve
 
 from __future__ import annotations
 
+import importlib
 import math
 from collections.abc import Callable
 from functools import partial, reduce
@@ -13,9 +14,12 @@ from typing import Any
 import numpy as np
 
 from certify.case.limits import ARRAY_SIZE, at_most
-from certify.case.tracing import Traced, elementwise, take
+from certify.case.tracing import Traced, array_function, elementwise, matrices, take
 from certify.core import InputError
-from certify.core.graph import OPERATORS
+from certify.core.graph import OPERATORS, Table
+from certify.core.graph.operators.tables import check_curve
+
+_LOPSIDED = 1e-9  # of the diagonal; a smaller departure from symmetry may be rounding
 
 
 def number(value: Any) -> Any:
@@ -133,6 +137,46 @@ def _length(x: Any) -> Any:
     return number(len(x))
 
 
+def _special(name: str, x: Any, axis: Any = None) -> Any:
+    """A reduction of scipy.special, which is slow to import."""
+    if isinstance(x, Traced):
+        return array_function(name, x, _axis(axis))
+    return _reduction(getattr(importlib.import_module("scipy.special"), name), x, axis)
+
+
+def _interp(x: Any, xs: Any, ys: Any) -> Any:
+    if not isinstance(xs, Traced) and not isinstance(ys, Traced):
+        check_curve(Table(xs), Table(ys))
+    return np.interp(number(x), number(xs), number(ys))
+
+
+def _diag(x: Any) -> Any:
+    if np.ndim(x) not in (1, 2):
+        raise InputError(f"diag needs a vector or a matrix, not an array of shape {np.shape(x)}")
+    fits(len(x) ** 2 if np.ndim(x) == 1 else 0)
+    return np.diag(number(x))
+
+
+def _solve(A: Any, b: Any) -> Any:
+    matrices.system(np.shape(A), np.shape(b))
+    try:
+        return np.linalg.solve(number(A), number(b))
+    except np.linalg.LinAlgError:
+        raise InputError("solve needs a matrix that is not singular") from None
+
+
+def _cholesky(A: Any) -> Any:
+    matrices.square(np.shape(A), "cholesky")
+    if not isinstance(A := number(A), Traced):
+        size = np.sqrt(np.abs(A.diagonal()))
+        if (np.abs(A - A.T) > _LOPSIDED * np.outer(size, size)).any():
+            raise InputError("cholesky needs a symmetric matrix")
+    try:
+        return np.linalg.cholesky(A)
+    except np.linalg.LinAlgError:
+        raise InputError("cholesky needs a positive definite matrix") from None
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": partial(_extreme, np.min, np.minimum),
     "max": partial(_extreme, np.max, np.maximum),
@@ -140,6 +184,15 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(_elementary, name) for name, rule in OPERATORS.items() if rule.case_files},
     "sum": partial(_reduction, np.sum),
     "mean": partial(_reduction, np.mean),
+    "var": lambda x, axis=None: _reduction(np.var, x, axis),
+    "argmax": lambda x, axis=None: number(_reduction(np.argmax, defined(x), axis)),
+    "logsumexp": lambda x, axis=None: _special("logsumexp", x, axis),
+    "softmax": lambda x, axis=None: _special("softmax", x, axis),
+    "log1p": lambda x: np.log1p(number(x)),
+    "interp": _interp,
+    "diag": _diag,
+    "solve": _solve,
+    "cholesky": _cholesky,
     "norm": _norm,
     "sort": lambda x, axis=-1: _reduction(np.sort, x, axis),
     "len": _length,

@@ -4,13 +4,16 @@ Nothing that enters a certificate comes from here. An undefined operation gives 
 """
 
 import math
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 
 from certify.core import Floats, Ints
-from certify.core.tape import compiled
+from certify.core.tape import compiled, tables
 from certify.core.tape import opcodes as code
 
+_signed = cast(Callable[[Any], int], np.int64)
 _operate = code.switch(code.cases("value"))
 
 
@@ -55,5 +58,25 @@ def evaluate(
                     row = r[source + i]
                     inside = 0 <= row < length and row == int(row)
                     r[o + i] = pool[tree + 2 * (length + int(row))] if inside else math.nan
+            elif op == code.LOCATE:
+                for i in range(n):
+                    r[o + i] = tables.count_below(pool, _signed(b), _signed(c), r[a + i], False)
+            elif op == code.RANGE and meta[a] == 1:
+                at = np.int64(a)
+                tree, length, source = meta[at + 1], meta[at + 2], np.uint64(meta[at + 3])
+                for i in range(n):
+                    entry = tree + 2 * (length + int(r[source + i]))
+                    r[o + i] = (pool[entry] + pool[entry + 1]) / 2
+            elif op == code.INTERPOLATE and meta[a] == 1:
+                at = np.int64(a)
+                tree, length, source = meta[at + 1], meta[at + 2], np.uint64(meta[at + 3])
+                knots = meta[at + 4]
+                for i in range(n):
+                    x = r[source + i]
+                    piece = max(tables.count_below(pool, knots, length - 1, x, False) - 1, 0)
+                    left, right = pool[knots + piece], pool[knots + piece + 1]
+                    entry = tree + 2 * (length + piece)
+                    p, q, t = pool[entry], pool[entry + 2], (x - left) / (right - left)
+                    r[o + i] = p if t <= 0 else q if t >= 1 else p + t * (q - p)
             elif not _operate(op, n, (o, a, b, c), ends):
                 raise NotImplementedError("the opcode is unknown, or has only an enclosure")

@@ -2,11 +2,20 @@
 
 from certify.case.tracing.budget import counting
 from certify.case.tracing.scalars import condition, finite
-from certify.case.tracing.traced import Constants, Traced, elementwise, is_traced, nodes, take
+from certify.case.tracing.traced import (
+    Constants,
+    Traced,
+    array_function,
+    elementwise,
+    is_traced,
+    nodes,
+    take,
+)
 
 __all__ = [
     "Constants",
     "Traced",
+    "array_function",
     "condition",
     "counting",
     "elementwise",

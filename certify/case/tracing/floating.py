@@ -25,6 +25,8 @@ Inputs = Mapping[Node, Floats]  # the value of each input at each of some points
 def _value(node: Node, *args: Any) -> Any:
     if node.op == "where":
         return np.where(*args)
+    if node.op == "interpolate":
+        return np.interp(args[0], node.data[0][0].values, node.data[1].values)
     if node.op != "lookup":
         return np.asarray(OPERATORS[node.op].on_arrays(*args), dtype=np.float64)
     (index,), table = args, node.data.values

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from certify.case.tracing import scalars
+from certify.case.tracing import curves, matrices, scalars
 from certify.case.tracing.budget import charge
 from certify.case.tracing.scalars import RULES, Rule
 from certify.core import InputError
@@ -59,6 +59,49 @@ largest = partial(fold, "maximum", None)
 def mean(a: Nodes, axis: int | None = None, *, keepdims: bool = False) -> Nodes:
     count = a.size if axis is None else a.shape[axis]
     return mapped(RULES["divide"], total(a, axis, keepdims=keepdims), graph.constant(count))
+
+
+def var(a: Nodes, axis: int | None = None, *, ddof: float = 0, keepdims: bool = False) -> Nodes:
+    count = a.size if axis is None else a.shape[axis]
+    squares = mapped(RULES["square"], mapped(RULES["subtract"], a, mean(a, axis, keepdims=True)))
+    divisor = graph.constant(max(count - ddof, 0))
+    return mapped(RULES["divide"], total(squares, axis, keepdims=keepdims), divisor)
+
+
+def _argbest(better: str, best: str, a: Nodes, axis: int | None = None) -> Nodes:
+    """The first place at which the best value is taken."""
+    charge(3 * a.size)
+    rows = a.ravel() if axis is None else np.moveaxis(a, axis, -1)
+    if not rows.shape[-1]:
+        raise InputError(f"an empty array has no {best}")
+    result = np.full(rows.shape[:-1], ZERO, dtype=object)
+    for index in np.ndindex(result.shape):
+        records = itertools.accumulate(rows[index], RULES[best])
+        for k, (entry, record) in enumerate(zip(rows[index][1:], records, strict=False), 1):
+            test = RULES[better](entry, record)
+            result[index] = scalars.where(test, graph.constant(k), result[index])
+    return result
+
+
+def softmax(a: Nodes, axis: int | None = None) -> Nodes:
+    """Entry i is the sigmoid of a_i minus the logsumexp of the others. Nothing can overflow, and
+    each a_j appears once, so the enclosure is tight."""
+    charge(5 * a.size)
+    rows = np.array(a.ravel() if axis is None else np.moveaxis(a, axis, -1))
+    join, nothing = RULES["logaddexp"], graph.constant(-math.inf)
+    for index in np.ndindex(rows.shape[:-1]):
+        row = list(rows[index])
+        before, after = (
+            [*itertools.accumulate(r, join, initial=nothing)] for r in (row, row[::-1])
+        )
+        scalars.finite(before[-1])
+        for i, entry in enumerate(row):
+            others = join(before[i], after[len(row) - 1 - i])
+            if nothing in (entry, others):
+                rows[*index, i] = ZERO if entry is nothing else ONE
+            else:
+                rows[*index, i] = RULES["sigmoid"](entry - others)
+    return rows.reshape(a.shape) if axis is None else np.moveaxis(rows, -1, axis)
 
 
 def cumsum(a: Nodes, axis: int | None = None) -> Nodes:
@@ -157,6 +200,16 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "any": (partial(_logical, "maximum", ZERO), 1),
     "all": (partial(_logical, "minimum", ONE), 1),
     "mean": (mean, 1),
+    "var": (var, 1),
+    "std": (lambda *args, **options: mapped(RULES["sqrt"], var(*args, **options)), 1),
+    "argmax": (partial(_argbest, "greater", "maximum"), 1),
+    "argmin": (partial(_argbest, "less", "minimum"), 1),
+    "logsumexp": (partial(fold, "logaddexp", None), 1),
+    "softmax": (softmax, 1),
+    "interp": (curves.interp, 3),
+    "diag": (matrices.diag, 1),
+    "solve": (matrices.solve, 2),
+    "cholesky": (matrices.cholesky, 1),
     "cumsum": (cumsum, 1),
     "diff": (_diff, 1),
     "norm": (norm, 1),

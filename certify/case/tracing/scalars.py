@@ -101,9 +101,11 @@ def _power(base: Node, exponent: Node) -> Node:
 
 
 def _logaddexp(a: Node, b: Node) -> Node:
+    if _infinite(a) or _infinite(b):
+        return maximum(a, b)
     if b is ZERO:
         a, b = b, a
-    return a + _apply("softplus", _apply("sub", b, a))
+    return _apply("softplus", b) if a is ZERO else _apply("logaddexp", a, b)
 
 
 def _bitwise(rule: Rule, *args: Node) -> Node:

@@ -19,6 +19,7 @@ from certify.core.graph import Node
 
 _METHODS = frozenset(
     {"sum", "prod", "mean", "min", "max", "any", "all", "cumsum", "dot", "clip", "ravel", "squeeze"}
+    | {"var", "std", "argmax", "argmin"}
 )
 
 
@@ -186,6 +187,11 @@ def _function(name: str, args: Any, options: dict[str, Any]) -> Any:
     values = [[*map(nodes, arg)] if name in JOINS else nodes(arg) for arg in args[:count]]
     result = function(*values, *args[count:], **options)
     return Traced(result) if isinstance(result, np.ndarray | Node) else result
+
+
+def array_function(name: str, *args: Any, **options: Any) -> Any:
+    """The array function of this name in NumPy or SciPy."""
+    return _function(name, args, options)
 
 
 def take(array: Any, index: Any) -> Any:

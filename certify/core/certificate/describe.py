@@ -8,6 +8,7 @@ from collections import Counter
 from certify.core.certificate.format import Certificate
 from certify.core.evidence import Reader, safe_names, stored_domain
 from certify.core.graph import OPERATORS, Node, Table, walk
+from certify.core.graph.operators.tables import tables_of
 
 _LONGEST_INLINE = 100
 
@@ -25,8 +26,9 @@ def _expressions(names: dict[str, list[str]], roots: list[tuple[str, Node]]) -> 
                 repr(node.data) if node.op == "const" else names[node.data[0]][node.data[1]]
             )
             continue
+        args += [tables.setdefault(table, f"table#{len(tables)}") for table in tables_of(node)]
         if node.op == "lookup":
-            text[node] = tables.setdefault(node.data, f"table#{len(tables)}") + f"[{args[0]}]"
+            text[node] = f"{args[1]}[{args[0]}]"
         elif node.op == "dot":
             half = len(args) // 2
             text[node] = f"([{', '.join(args[:half])}] @ [{', '.join(args[half:])}])"

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 from certify.core import InputError
 from certify.core.graph import OPERATORS, Node, Table, apply, constant, variable, walk
+from certify.core.graph.operators.tables import check_curve, tables_of
 from certify.core.limits import NOISE_SIZE
 
 Row = list[str | int | float]
 _MOST_INPUTS = 2 * NOISE_SIZE  # the step's noise and the start's
+_TABLES = {"lookup": 1, "interpolate": 2}  # how many of a row's last operands are tables
 
 
 class Writer:
@@ -24,9 +26,8 @@ class Writer:
         for node in walk([root], self._places.__contains__):
             if node not in self._places:
                 row: Row = [node.op, *(self._places[a] for a in node.args)]
-                if node.op == "lookup":
-                    row.append(self.tables.setdefault(node.data, len(self.tables)))
-                elif not node.args:
+                row += [self.tables.setdefault(t, len(self.tables)) for t in tables_of(node)]
+                if not node.args:
                     row = list(node.data) if node.op == "input" else ["const", node.data]
                 self._places[node] = len(self.rows)
                 self.rows.append(row)
@@ -42,9 +43,10 @@ def _node(row: Row, nodes: list[Node], tables: list[Table], inputs: Sequence[str
         return None
     if op in inputs:
         return variable(op, places[0]) if len(places) == 1 and places[0] < _MOST_INPUTS else None
-    if op == "lookup" and places[-1] >= len(tables):
+    cut = len(places) - _TABLES.get(op, 0)
+    if cut < 1 or any(k >= len(tables) for k in places[cut:]):
         return None
-    rule, table = OPERATORS.get(op), tables[places.pop()] if op == "lookup" else None
+    rule, places, read = OPERATORS.get(op), places[:cut], [tables[k] for k in places[cut:]]
     arity = rule.arity if rule and rule.public else None
     counted = len(places) in arity if isinstance(arity, range) else len(places) == arity
     if not (counted and max(places) < len(nodes)):
@@ -52,7 +54,10 @@ def _node(row: Row, nodes: list[Node], tables: list[Table], inputs: Sequence[str
     args = [nodes[k] for k in places]
     if op == "pow" and not (args[1].op == "const" and args[1].data):
         return None
-    return apply(op, *args, data=table)
+    if op == "interpolate":
+        check_curve(*read)
+        return apply(op, *args, data=((read[0],), read[1]))
+    return apply(op, *args, data=read[0] if read else None)
 
 
 def read_nodes(rows: Sequence[Row], tables: list[Table], inputs: Sequence[str]) -> list[Node]:

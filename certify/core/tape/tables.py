@@ -25,7 +25,7 @@ _COUNT, _CURSOR, _FIRST, _LAST = SCRATCH - 1, SCRATCH - 2, SCRATCH - 3, SCRATCH 
 # The error of an interpolated value, relative to the largest |entry|, in units of 2^-53. Along each
 # of 6 axes the position within a piece errs by 3, which moves the value by 6. A corner's term takes
 # 12 roundings, the sum of 64 corners 63, and the widening 1. That is 112, and 2^-44 is 512.
-# Nothing overflows, because a stored witness may hold only moderate knots and entries.
+# Nothing overflows, because a witness or a model may hold only moderate knots and entries.
 _ROUNDING = 2.0**-44
 # A side that spans less than this share of one piece is evaluated at its lower end only. Along it
 # the value moves by at most that share of the entries' range; twice that covers the rounding.

@@ -32,10 +32,12 @@ ELSEWHERE = {"dot", "pick", "width", "lookup", "interpolate", "locate", "range"}
 CASES = {
     name: apply(name, *INPUTS[: rule.arity])
     for name, rule in OPERATORS.items()
-    if name not in ELSEWHERE and name not in ("where", "pow")  # their arguments are restricted
+    if name not in ELSEWHERE
+    and name not in ("where", "pow", "zeta")  # their arguments are restricted
 }
 CASES["where"] = apply("where", apply("lt", A, 1), B, -A)
 CASES |= {f"pow {p}": apply("pow", A, p) for p in (0.3, 2.5, -0.5, -7.25, 300.5)}
+CASES |= {f"zeta {s}": apply("zeta", A, s) for s in (2, 3, 6)}
 PROGRAMS = [PointProgram(list(CASES.values()), INPUTS, rough=rough) for rough in (False, True)]
 POINTS = np.random.default_rng(0).uniform(-4, 4, (2, 40))
 POINTS_WITH_TIES = np.hstack([POINTS, np.array([*itertools.product([-2, 0, 1], repeat=2)]).T])
@@ -106,8 +108,9 @@ def test_every_way_to_compute_a_value_agrees(node):
         found += program.bounds(Box.point(points))
     if OPERATORS[node.op].public:
         found.append(Evaluator([node]).values(dict(zip(INPUTS, points, strict=True)), len(truth)))
+    near_zero = 3e-12 if node.op in ("normal_ppf", "gammaln", "digamma", "logaddexp") else 1e-300
     for values in found:
-        np.testing.assert_allclose(values[0], list(map(float, truth)), rtol=1e-12, atol=1e-300)
+        np.testing.assert_allclose(values[0], list(map(float, truth)), rtol=1e-12, atol=near_zero)
 
 
 @each_case

@@ -104,6 +104,9 @@ class _Growth:
                 )
             case "min" | "max":
                 return _highest(same[-2:])
+            case "logaddexp":  # it lies between the maximum and 1 more
+                both = _highest(same)
+                return both and both._replace(offset=both.offset + 1)
             case "abs":
                 return _highest([self._lines[a, 1], self._lines[a, -1]])
             case "mul" | "div" if b.op == "const" and b.data:
@@ -139,6 +142,11 @@ class _Growth:
                 return Envelope(choose(node.args[0], r.size, q.size), *np.maximum(r[1:], q[1:]))
             case "add" | "sub" | "min" | "max" | "hypot" | "hull":
                 return Envelope(r.size + q.size, *np.maximum(r[1:], q[1:]))
+            case "logaddexp":
+                return Envelope(r.size + q.size + 1, *np.maximum(r[1:], q[1:]))
+            case "gammaln":  # |gammaln(a)| <= a^2 + max(-log a, 0) for a > 0
+                size = p.size * p.size + apply("max", -apply("log", node.args[0]), 0)
+                return Envelope(size, 2 * p.degree, 2 * p.rate)
             case "mul" | "square":
                 return Envelope(p.size * q.size, p.degree + q.degree, (p.rate + q.rate) * _UP)
             case "sqrt" | "pow" if (k := 0.5 if node.op == "sqrt" else node.args[1].data) > 0:

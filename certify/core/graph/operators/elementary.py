@@ -16,6 +16,7 @@ from certify.core.graph.nodes import ZERO, Node, apply
 from certify.core.graph.record import Operator
 from certify.core.interval import (
     Pair,
+    add_up,
     larger,
     libm_down,
     libm_up,
@@ -176,6 +177,25 @@ def _softplus(low: float, high: float) -> Pair:
     a = larger(low, 0.0) + math.log1p(math.exp(-abs(low)))
     b = larger(high, 0.0) + math.log1p(math.exp(-abs(high)))
     return _nonnegative(a, b, inf)
+
+
+@Operator(
+    "logaddexp",
+    2,
+    np.logaddexp,
+    lambda y, a, b: [apply("sigmoid", a - b), apply("sigmoid", b - a)],
+    ball=lambda a, b: a.max(b) + (-abs(a - b)).exp().log1p(),
+)
+def _logaddexp(al: float, ah: float, bl: float, bh: float) -> Pair:
+    """log(exp(a) + exp(b)) = max(a, b) + softplus(-|a - b|), which increases in a and in b."""
+    low, high = larger(al, bl), larger(ah, bh)
+    if low > -inf:
+        gap = -add_up(low, -smaller(al, bl))
+        low = -add_up(-low, -_softplus(gap, gap)[0])
+    if high < inf:
+        gap = add_up(smaller(ah, bh), -high)
+        high = add_up(high, _softplus(gap, gap)[1])
+    return low, high
 
 
 @_function(

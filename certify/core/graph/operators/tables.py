@@ -7,9 +7,34 @@ import functools
 
 import numpy as np
 
+from certify.core import InputError
 from certify.core.graph.nodes import Node, Table, apply
 from certify.core.graph.record import Operator
 from certify.core.interval import TINY
+
+_LARGEST_ENTRY = 1e150  # so that nothing overflows in the enclosure of an interpolant
+
+
+def check_curve(knots: Table, values: Table) -> None:
+    """Refuse the tables unless a model may interpolate them."""
+    xs, ys = knots.values, values.values
+    if xs.ndim != 1 or xs.shape != ys.shape or xs.size < 2:
+        raise InputError(
+            "interp needs two vectors of one length, at least 2, "
+            f"not the shapes {xs.shape} and {ys.shape}"
+        )
+    if not (np.abs([xs, ys]) <= _LARGEST_ENTRY).all():
+        raise InputError(f"the tables of interp must hold numbers of size {_LARGEST_ENTRY} at most")
+    if (wrong := np.flatnonzero(xs[1:] <= xs[:-1])).size:
+        before, after = xs[wrong[0] : wrong[0] + 2]
+        raise InputError(f"the knots of interp must increase, but {after:g} follows {before:g}")
+
+
+def tables_of(node: Node) -> list[Table]:
+    """The tables that a node of a model reads."""
+    if node.op == "interpolate":
+        return [*node.data[0], node.data[1]]
+    return [node.data] if node.op == "lookup" else []
 
 
 @functools.lru_cache(maxsize=64)
@@ -41,8 +66,8 @@ def _interpolant_slopes(y: Node, *args: Node) -> list[Node]:
 
 # The entry of a list at a whole index.
 Operator("lookup", 1, domain=lambda y, a: (a, "index"))
-# A multilinear interpolant, constant beyond its knots.
-Operator("interpolate", None, slopes=_interpolant_slopes, public=False)
+# A multilinear interpolant, constant beyond its knots. In a witness it may have several arguments.
+Operator("interpolate", 1, slopes=_interpolant_slopes)
 # The number of the piece, among a list of knots, that holds the argument.
 Operator("locate", 1, public=False)
 # Some unknown number in an entry of a table of intervals.
