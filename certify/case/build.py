@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from certify.case import formulas
 from certify.case.case import Case
-from certify.case.expressions import evaluate
+from certify.case.invalid import refuse_invalid
 from certify.case.keys import Keys
 from certify.case.messages import located
 from certify.case.schema import Tables
@@ -18,7 +18,6 @@ from certify.core.model import Chain
 
 
 def _traced_chain(definition: Definition, scope: Scope) -> Chain:
-    scope.define("let", definition.let, lambda _, entry: evaluate(entry, scope.names))
     step = None if definition.step is None else formulas.step(definition.step, scope)
     return Chain(tuple(scope.axes), tuple(scope.noise), step)
 
@@ -41,4 +40,5 @@ def build(definition: Definition, asked: Tables, names: Collection[str]) -> Case
                 raise InputError(f"[step] is missing, and [{name}] cannot do without it")
             with located(f"[{name}]", separator=" "):
                 questions[name] = keys.build(scope, chain)
+        refuse_invalid(chain, scope, questions.values())
     return Case(definition.title or "Markov chain", chain, questions)

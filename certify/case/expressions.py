@@ -185,7 +185,7 @@ def keywords(call: ast.Call) -> dict[str, ast.expr]:
 
 
 def _call(name: str, call: ast.Call, names: Names) -> Any:
-    if name in LAWS:
+    if name in LAWS or name == "multivariate_normal":
         raise InputError(f"the law {name} must stand alone, as an entry of [noise] or of start")
     if name not in FUNCTIONS:
         raise unknown("function", name, FUNCTIONS)

@@ -16,8 +16,10 @@ from certify.case.expressions import Names, Unavailable, evaluate
 from certify.case.messages import located, unknown
 from certify.case.noise import Shape
 from certify.case.operations import broadcast, integer, number
+from certify.case.order import in_order
 from certify.case.schema import StateEntry, validate
 from certify.case.tracing import Traced
+from certify.case.validity import Requirement
 from certify.core import Floats, InputError
 from certify.core.graph import variable
 from certify.core.limits import STATE_SIZE
@@ -75,7 +77,7 @@ def _check_name(name: Any) -> None:
 
 
 class Scope:
-    """Evaluates the data, params, state and noise of a definition, in that order.
+    """Evaluates the data, params and state of a definition, and then its noise and its let.
 
     `names` holds every name declared, as `Unavailable` until its value is known.
     """
@@ -85,6 +87,7 @@ class Scope:
         self.tables: dict[str, str] = {}
         self.axes: list[Axis] = []
         self.noise: list[Noise] = []
+        self.requirements: list[Requirement] = []
         self.shapes: dict[str, Shape] = {}
         self._stored = 0
         for table in ("data", "params", "state", "noise", "let"):
@@ -95,7 +98,12 @@ class Scope:
         self.define("params", definition.params, self._constant)
         self.constants = self.only("data", "params")
         self.define("state", definition.state, self._state)
-        self.define("noise", definition.noise, self._noise)
+        entries = {**definition.noise, **definition.let}
+        for name in in_order(entries, self.tables):
+            table = self.tables[name]
+            self.define(
+                table, {name: entries[name]}, self._noise if table == "noise" else self._let
+            )
 
     def reserve(self, table: str, entries: Any) -> None:
         if not isinstance(entries, Mapping):
@@ -164,4 +172,7 @@ class Scope:
         return self.inputs("state", name)
 
     def _noise(self, name: str, entry: Any) -> Traced:
-        return noise.declare(name, entry, self.constants, self.noise)
+        return noise.declare(name, entry, self.names, self.noise, (), self.axes, self.requirements)
+
+    def _let(self, name: str, entry: Any) -> Any:
+        return evaluate(entry, self.names)

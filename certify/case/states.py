@@ -74,14 +74,14 @@ def _coordinates(
 
 
 def _check_law(axis: Axis, node: Node, laws: list[Noise]) -> None:
-    """The node is shift + factor * Z, with a positive factor."""
-    parts = graph.walk([node])
+    """The node is a constant plus multiples of independent draws, which share one law."""
+    parts = graph.walk(graph.unrolled([node]))
     law = next(laws[part.data[1]].law for part in parts if part.op == "input")
     ends: dict[Node, Any] = {}
     for part in parts:
         if part.args:
             a, b = (ends[arg] for arg in part.args)
-            ends[part] = a + b if part.op == "add" else a * b
+            ends[part] = np.sort(np.atleast_1d(a + b if part.op == "add" else a * b))
         else:
             ends[part] = part.data if part.op == "const" else np.array([law.low, law.high])
     low, high = ends[node]

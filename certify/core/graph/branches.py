@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from certify.core.graph.nodes import ONE, ZERO, Node, reduced
+from certify.core.graph.nodes import ONE, ZERO, Node, reduced, total
 from certify.core.graph.record import OPERATORS
 
 
@@ -12,8 +12,9 @@ def jumps(node: Node) -> bool:
 
 
 def tested(node: Node) -> Node:
-    """The expression whose value decides which way a node that jumps goes."""
-    return node.args[0] - node.args[1] if node.is_comparison else node.args[0]
+    """The expression whose value decides which way a node that jumps goes. For a quantile, it is
+    the sum of the arguments, which serves only to guide a search."""
+    return node.args[0] - node.args[1] if node.is_comparison else total(node.args)
 
 
 def conditions(nodes: Sequence[Node]) -> set[Node]:

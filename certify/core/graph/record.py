@@ -56,6 +56,8 @@ class Operator:
     logical: bool = False  # y is 0 or 1 whenever the arguments are
     product: bool = False  # y is 0 only where an argument is
     wave: bool = False  # y oscillates, with a slope of at most 1
+    loops: bool = False  # `value` takes single numbers only
+    unproved: str = ""  # why nothing is certified about a model that holds it
     infix: str = ""  # the symbol that is printed between the arguments
     scipy: str = ""  # its name in scipy.special
     case_files: bool = False  # a case file may call it by its name, on one argument
@@ -81,4 +83,4 @@ class Operator:
         """The value, without compiling anything. SciPy is slow to import, so that waits."""
         special = self.scipy and getattr(importlib.import_module("scipy.special"), self.scipy)
         function: Any = special or self.value
-        return function(*args)
+        return (np.vectorize(function, otypes=[float]) if self.loops else function)(*args)

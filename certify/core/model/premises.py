@@ -87,6 +87,9 @@ def _guards(roots: Sequence[Node], active: Node) -> dict[Node, Node]:
 
 def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node = ONE) -> str:
     """Prove that at every active state, every operation is almost surely within its domain."""
+    for node in walk(roots):
+        if node.args and (reason := OPERATORS[node.op].unproved):
+            raise NotCertified(reason)
     whole = integers(roots, support)
     duties: list[tuple[Node, float, str]] = []
     for node, guard in _guards(roots, active).items():
@@ -107,7 +110,8 @@ def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node 
         elif domain == "nonzero":
             excess, what = -abs(arg), "a denominator may be 0 (a pole)"
         else:
-            excess, what = -arg, f"the argument of `{node.op}` may leave its domain"
+            name = "a law" if node.op.startswith("if_") else f"`{node.op}`"
+            excess, what = -arg, f"the argument of {name} may leave its domain"
         duties.append((choose(guard, excess, ZERO - 1), _BELOW_ZERO if strict else 0.0, what))
     plain = enclosure([excess for excess, _, _ in duties], support).high
     for (excess, most, what), upper in zip(duties, plain, strict=True):
@@ -177,7 +181,8 @@ def continuous(chain: Chain) -> str:
     values = enclosure(suspects, support_of(chain))
     for node, low, high in zip(suspects, *values, strict=True):
         if low < high:
-            kind = {"floor": "`floor`", "lookup": "an index"}.get(node.op, "a comparison")
+            kind = {"lookup": "an index"}.get(node.op, f"`{node.op}`")
+            kind = "a comparison" if node.is_comparison else kind
             raise NotCertified(
                 f"the step is not proved to be continuous: {kind} depends on the state, "
                 "and such a step can jump"

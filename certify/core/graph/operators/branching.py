@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from certify.core.graph.nodes import ZERO, Node, apply, total
+from certify.core.graph.nodes import ONE, ZERO, Node, apply, total
 from certify.core.graph.record import Operator
 from certify.core.interval import Pair, larger, magnitude, smaller
 
@@ -66,6 +66,8 @@ def _floor(low: float, high: float) -> Pair:
 
 def _picked(u: Node, *weights: Node) -> Node:
     *before, whole = itertools.accumulate(weights)
+    if len(weights) == 2 and weights[0] is ONE - weights[1]:
+        whole = ONE
     return total(apply("le", part / whole, u) for part in before)
 
 

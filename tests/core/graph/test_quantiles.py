@@ -1,0 +1,80 @@
+"""The quantile operators against exact fractions, Arb and SciPy."""
+
+import math
+from fractions import Fraction
+from itertools import accumulate
+
+import numpy as np
+import pytest
+from flint import arb
+from scipy import stats
+
+from certify.core.graph import apply, jacobian, variables
+from certify.core.interval import Box
+from certify.core.model.laws.balls import precision
+from certify.simulation.points import PointProgram
+
+U, A, B = INPUTS = variables("state", 3)
+BINOMIAL = PointProgram([apply("binomial", U, A, B)], INPUTS)
+POISSON = PointProgram([apply("poisson", U, A)], INPUTS)
+LEVELS = np.random.default_rng(0).random(300)
+
+
+def at(u, a, b=0.0):
+    return np.array(np.broadcast_arrays(u, a, b), dtype=float)
+
+
+def around(jumps):
+    u = np.array([float(jump) for jump in jumps])
+    return np.clip(np.hstack([0, u, np.nextafter(u, 0), np.nextafter(u, 1)]), 0, 1 - 2**-53)
+
+
+@pytest.mark.parametrize("n", [0, 1, 7, 60])
+@pytest.mark.parametrize("p", [0, 5e-324, 1e-20, 0.3, 0.5, 1 - 2**-53, 1])
+def test_a_binomial_quantile_is_enclosed_next_to_its_jumps(n, p):
+    q = Fraction(p)
+    cdf = list(accumulate(math.comb(n, k) * q**k * (1 - q) ** (n - k) for k in range(n + 1)))
+    u = around(cdf)
+    exact = np.array([sum(f <= level for f in cdf) for level in u.tolist()])
+    low, high = BINOMIAL.bounds(Box.point(at(u, n, p)))
+    assert ((low <= exact) & (exact <= high)).all()
+
+
+@pytest.mark.parametrize("mean", [1e-30, 0.4, 3, 41.5])
+def test_a_poisson_quantile_is_enclosed_next_to_its_jumps(mean):
+    with precision(400):
+        cdf = list(
+            accumulate(arb(mean) ** k / arb.fac_ui(k) * arb(-mean).exp() for k in range(200))
+        )
+        u = around(cdf[:130])
+        exact = np.array([sum(f <= level for f in cdf) for level in u.tolist()])
+    low, high = POISSON.bounds(Box.point(at(u, mean)))
+    assert ((low <= exact) & (exact <= high)).all()
+
+
+@pytest.mark.parametrize("size", [1, 20, 5000, 200_000, 10**7])
+def test_values_and_enclosures_agree_with_scipy(size):
+    for program, law in ((BINOMIAL, stats.binom(size, 0.3)), (POISSON, stats.poisson(size))):
+        exact, points, summed = law.ppf(LEVELS), at(LEVELS, size, 0.3), law.var() < 2**16
+        low, high = program.bounds(Box.point(points))
+        assert ((low <= exact) & (exact <= high)).all() and (low == high).all() == summed
+        assert np.abs(program.values(points) - exact).max() <= (0 if summed else 1)
+
+
+def test_unbounded_arguments_give_the_whole_range():
+    for program in (BINOMIAL, POISSON):
+        low, high = program.bounds(Box.column([0, -np.inf, -1], [1, np.inf, 2]))
+        assert (low.item(), high.item()) == (0, np.inf)
+
+
+@pytest.mark.parametrize("shape", [0.05, 0.5, 1, 2.5, 40, 9e4, 1e7])
+def test_the_gamma_quantile_and_its_slopes_agree_with_scipy(shape):
+    node, u = apply("log_gamma_ppf", U, A), np.append(LEVELS, [1e-9, 1 - 1e-9])
+    found = PointProgram([node, *jacobian([node], [U, A])[0]], INPUTS).values(at(u, shape))
+    x = stats.gamma.ppf(u, shape)
+    np.testing.assert_allclose(found[0, :-2], np.log(x[:-2]), atol=1e-7)
+    if shape < 1e5:
+        np.testing.assert_allclose(found[0], np.log(x), atol=1e-7)
+        np.testing.assert_allclose(found[1], 1 / (x * stats.gamma.pdf(x, shape)), rtol=1e-4)
+        moved = np.log(stats.gamma.ppf(u, shape * 1.00001) / x) / (0.00001 * shape)
+        np.testing.assert_allclose(found[2], moved, rtol=1e-3)
