@@ -42,3 +42,19 @@ FEWEST_PILOT_MAPS = 2048  # before a variance is believed
 PILOT_STOP_RATIO = 0.5  # stop once the variance's term is under this share of the range's
 MAPS_FOR_STATE_ERROR = 256  # enough to tell which axis to halve
 SAMPLED_MARGIN = 0.1  # of a goal's slack, added to a forecast so that fresh draws confirm it
+
+# --- Linear algebra for listed states (linear.py) ---
+
+# A narrow band is factored by LAPACK, several times faster than by SuperLU, if it fits in memory.
+WIDEST_BAND, BAND_NUMBERS = 48, 1 << 26
+# A state is a hub if it has more neighbours than this times the root of the number of states.
+HUB = 10
+# An iteration is expected to cost so many passes for each level of the graph. It is given up at
+# PATIENCE times that, plus FEWEST_PASSES, and after RESTARTS breakdowns.
+PASSES_A_LEVEL, PATIENCE, FEWEST_PASSES, RESTARTS = 4, 2, 200, 3
+# The residual at which an iteration stops. The engine's own refinement does the rest.
+RESIDUAL = 1e-8
+# With a wider cut, or more states, sparse factors would not fit in 4 GB.
+WIDEST_CUT, MOST_FACTORED = 5000, 2_000_000
+# The steps of the walk that looks for an often visited state.
+WALK_A_STATE, LONGEST_WALK = 64, 1 << 20
