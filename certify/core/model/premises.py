@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,12 +24,18 @@ from certify.core.graph import (
 )
 from certify.core.model.chain import Chain
 from certify.core.model.extremum import Maximiser, enclosure
-from certify.core.model.support import Support
+from certify.core.model.refutation import Fact, impossible
+from certify.core.model.support import Support, integers
 
-_BELOW_ZERO = -5e-324
+BELOW_ZERO = -5e-324
+_POSITIVE = ("exp", "sigmoid", "softplus", "normal_cdf")  # though their enclosures can reach 0
+_FIRST_BOXES = 200  # of branch and bound, before cases are tried; any value is sound
 _CLEARLY_OUTSIDE = 2.0**-24  # of a range's size; a step that goes less far out may be rounding
 
 Premise = tuple[str, str]  # what holds, and how it was proved
+Duty = tuple[
+    Node, float, str
+]  # an excess, the most that it may be, and what it means if it is more
 
 
 class NotInvariant(NotCertified):
@@ -39,36 +46,44 @@ def support_of(chain: Chain) -> Support:
     return Support(chain.axes, chain.noise)
 
 
-def _counterexample(node: Node, support: Support, most: float) -> tuple[Floats, float] | None:
-    """None if node <= most is proved; otherwise the worst point found, and a value there."""
-    found = Maximiser(node, support)(support.whole, goal=most)
+def _counterexample(
+    node: Node, support: Support, most: float, ties: bool = True
+) -> tuple[Floats, float] | None:
+    """None if node <= most is proved; otherwise the worst point found, and a value there.
+    `BELOW_ZERO` stands for node < 0, and `ties` is that of `impossible`."""
+    maximiser = Maximiser(node, support)
+    if maximiser(support.whole, most, _FIRST_BOXES).upper[0] <= most:
+        return None
+    opposite = Fact(-node) if most == BELOW_ZERO else Fact(most - node, strict=True)
+    if impossible([opposite], support, ties):
+        return None
+    found = maximiser(support.whole, most)
     return None if found.upper[0] <= most else (found.point[:, 0], float(found.attained[0]))
 
 
-def integers(roots: Sequence[Node], support: Support) -> set[Node]:
-    """The nodes that take only integer values."""
-    flags = [axis.integer for axis in support.axes] + [n.law.integer for n in support.noise]
-    found = {node for node, flag in zip(support.inputs, flags, strict=True) if flag}
-    for node in walk(roots):
-        if node.op == "const":
-            whole = node.data.is_integer()
-        elif node.op == "lookup":
-            whole = node.data.integer
-        else:
-            kind = OPERATORS[node.op].integer if node.args else "never"
-            whole = kind == "always" or (kind == "closed" and found.issuperset(node.args))
-        if whole:
-            found.add(node)
+def _factors(node: Node, support: Support) -> list[Node]:
+    """Wherever it is defined, the node is 0 only if one of these is, or if the noise lies in a set
+    of probability 0 that is the same for all states."""
+    found, seen, stack, continuous = [], set(), [node], support.continuous
+    while stack:
+        if (node := stack.pop()) in seen or node.op in _POSITIVE:
+            continue
+        seen.add(node)
+        if node.args and OPERATORS[node.op].product:
+            stack += node.args[:1] if node.op in ("div", "pow") else node.args
+        elif node.op == "neg":
+            stack += node.args
+        elif not (form := affine_form(node)) or any(
+            atom is not ONE and atom not in continuous for atom in form
+        ):
+            found.append(node)
     return found
 
 
-def _almost_never_zero(node: Node, support: Support) -> bool:
-    """True for products of nonconstant affine functions of continuous noise."""
-    if node.args and OPERATORS[node.op].product:
-        return all(_almost_never_zero(arg, support) for arg in node.args)
-    continuous = {z for z, n in zip(support.z, support.noise, strict=True) if not n.law.discrete}
-    form = affine_form(node)
-    return bool(form) and all(atom is ONE or atom in continuous for atom in form)
+def _zero_excess(node: Node, support: Support) -> Node:
+    """Below 0 only where the node is almost surely not 0."""
+    sizes = [-abs(factor) for factor in _factors(node, support)]
+    return functools.reduce(lambda a, b: apply("max", a, b), sizes) if sizes else -ONE
 
 
 def _guards(roots: Sequence[Node], active: Node) -> dict[Node, Node]:
@@ -85,32 +100,40 @@ def _guards(roots: Sequence[Node], active: Node) -> dict[Node, Node]:
     return guards
 
 
-def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node = ONE) -> str:
-    """Prove that at every active state, every operation is almost surely within its domain."""
+def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[Duty]:
+    """If each excess is at most its bound, then at every active state, every operation whose value
+    is used is almost surely within its domain."""
     whole = integers(roots, support)
-    duties: list[tuple[Node, float, str]] = []
+    found: list[Duty] = []
     for node, guard in _guards(roots, active).items():
         rule = OPERATORS[node.op].domain if node.args else None
         if rule is None:
             continue
         arg, domain = rule(node, *node.args)
-        strict = domain in ("nonzero", "positive")
-        if strict and _almost_never_zero(arg, support):
-            strict, domain = False, "nonnegative" if domain == "positive" else domain
+        what = f"the argument of `{node.op}` may leave its domain"
         if domain == "index":
             if arg not in whole:
                 raise NotCertified("an index is not always an integer")
-            excess, what = (
-                apply("max", -arg, arg - (node.data.values.size - 1)),
-                "an index may be out of range",
-            )
+            what = "an index may be out of range"
+            limits = [(apply("max", -arg, arg - (node.data.values.size - 1)), 0.0)]
         elif domain == "nonzero":
-            excess, what = -abs(arg), "a denominator may be 0 (a pole)"
+            what = "a denominator may be 0 (a pole)"
+            limits = [(_zero_excess(arg, support), BELOW_ZERO)]
+        elif domain == "nonnegative":
+            limits = [(-arg, 0.0)]
+        elif _factors(arg, support) == [arg]:
+            limits = [(-arg, BELOW_ZERO)]
         else:
-            excess, what = -arg, f"the argument of `{node.op}` may leave its domain"
-        duties.append((choose(guard, excess, ZERO - 1), _BELOW_ZERO if strict else 0.0, what))
-    plain = enclosure([excess for excess, _, _ in duties], support).high
-    for (excess, most, what), upper in zip(duties, plain, strict=True):
+            limits = [(-arg, 0.0), (_zero_excess(arg, support), BELOW_ZERO)]
+        found += [(choose(guard, excess, ZERO - 1), most, what) for excess, most in limits]
+    return found
+
+
+def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node = ONE) -> str:
+    """Prove that at every active state, every operation is almost surely within its domain."""
+    wanted = duties(roots, support, active)
+    plain = enclosure([excess for excess, _, _ in wanted], support).high
+    for (excess, most, what), upper in zip(wanted, plain, strict=True):
         if upper > most and (found := _counterexample(excess, support, most)):
             place = chain.place(found[0][: len(chain.axes)])
             raise NotCertified(f"the model is not proved to be defined: {what} near {place}")
@@ -127,7 +150,7 @@ def invariant(chain: Chain, active: Node = ONE) -> str:
         for sign, end, reach in ((1, axis.high, plain.high[i]), (-1, -axis.low, -plain.low[i])):
             if reach <= end:
                 continue
-            found = _counterexample(choose(active, sign * f, ZERO + end), support, end)
+            found = _counterexample(choose(active, sign * f, ZERO + end), support, end, ties=False)
             if found is None:
                 continue
             state, value = found[0][: len(chain.axes)], found[1]

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from certify.core import Bools, Floats, Ints
-from certify.core.graph import Node, variables
+from certify.core.graph import OPERATORS, Node, variables, walk
 from certify.core.interval import Box
 from certify.core.model.chain import Axis
+from certify.core.model.laws.base import Law
 from certify.core.model.laws.noise import Noise
 
 _EVERY_INTEGER = 2.0**53  # from here on, there are integers between neighbouring doubles
@@ -48,6 +49,11 @@ class Support:
         return Box.join([self.domain, self.draws], axis=0)
 
     @property
+    def continuous(self) -> dict[Node, Law]:
+        """The draws that take any one value with probability 0, and their laws."""
+        return {z: n.law for z, n in zip(self.z, self.noise, strict=True) if not n.law.discrete}
+
+    @property
     def _integer(self) -> Bools:
         flags = [axis.integer for axis in self.axes] + [n.law.integer for n in self.noise]
         return np.array(flags, dtype=np.bool_)
@@ -80,6 +86,23 @@ class Support:
         high, low = boxes.high.copy(), boxes.low.copy()
         high[axis, columns], low[axis, columns] = cut, np.minimum(after, side.high)
         return self.tighten(Box(boxes.low, high)), self.tighten(Box(low, boxes.high))
+
+
+def integers(roots: Sequence[Node], support: Support) -> set[Node]:
+    """The nodes that take only integer values."""
+    flags = [axis.integer for axis in support.axes] + [n.law.integer for n in support.noise]
+    found = {node for node, flag in zip(support.inputs, flags, strict=True) if flag}
+    for node in walk(roots):
+        if node.op == "const":
+            whole = node.data.is_integer()
+        elif node.op == "lookup":
+            whole = node.data.integer
+        else:
+            kind = OPERATORS[node.op].integer if node.args else "never"
+            whole = kind == "always" or (kind == "closed" and found.issuperset(node.args))
+        if whole:
+            found.add(node)
+    return found
 
 
 def _box(ends: Sequence[tuple[float, float]]) -> Box:

@@ -15,6 +15,7 @@ from certify.core.model.chain import Axis, Chain
 from certify.core.model.laws.catalogue import make_law
 from certify.core.model.laws.noise import Noise
 from certify.core.model.support import Support
+from certify.search.domains import closed_domain
 
 x, z = variable("state", 0), variable("noise", 0)
 
@@ -94,7 +95,7 @@ def test_only_active_states_need_be_defined_and_stay():
     ],
 )
 def test_an_invariant_domain_is_kept_as_declared(model):
-    assert premises.closed_domain(model) is model
+    assert closed_domain(model, premises.invariant) is model
 
 
 @pytest.mark.parametrize(
@@ -108,14 +109,14 @@ def test_an_invariant_domain_is_kept_as_declared(model):
 )
 def test_a_chain_that_can_leave_is_refused(model):
     with pytest.raises((Escapes, NotCertified)):
-        premises.closed_domain(model)
+        closed_domain(model, premises.invariant)
 
 
 def test_an_excursion_of_rounding_size_enlarges_the_domain_slightly():
     model = chain(0.9 * x + 0.1 * z)
     with pytest.raises(NotCertified):
         premises.invariant(model)
-    closed = premises.closed_domain(model)
+    closed = closed_domain(model, premises.invariant)
     assert closed.low[0] == 0
     assert 1 < closed.high[0] < 1 + 1e-7
     assert premises.invariant(closed)

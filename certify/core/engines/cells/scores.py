@@ -71,7 +71,7 @@ class Scores:
         means = variables("mean", 2 if inequality.matrix else len(self._outputs))
         self._scores = Program(inequality.scores, support.x, means)
         self._active = Program([inequality.active], support.x)
-        self._cases = Cases(self._outputs, support.x)
+        self._cases = Cases(self._outputs, support, inequality.active)
         self._shifts = Shifts([] if sampled else self._outputs, support)
         self._integrands: dict[tuple[int, ...], Integrand] = {}
 

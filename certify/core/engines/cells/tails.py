@@ -1,10 +1,7 @@
-"""What an integrand can contribute from beyond a far cut of the noise.
+"""What an integrand can contribute from outside a bounded box of noise.
 
-The graph gives an envelope
-
-    |phi(x, z)| <= A(x, z) * product over j of (1 + |z_j|)^k_j exp(t_j |z_j|),
-
-in which A stays bounded as z ranges over its whole support. The laws integrate the product.
+The box leaves out the far tails, and the last stretch before an end of the support at which the
+integrand has a pole. `envelopes.py` bounds the integrand by a product, which the laws integrate.
 """
 
 from __future__ import annotations
@@ -14,175 +11,123 @@ import math
 import operator
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
+from flint import arb
 
-from certify.core import Floats, memory
-from certify.core.graph import ONE, OPERATORS, ZERO, Node, apply, choose, constant, mask, walk
-from certify.core.interval import Box
-from certify.core.model import Law, Support
+from certify.core import Bools, Floats
+from certify.core.engines.cells.envelopes import UNDERFLOW, UNKNOWN, Envelope, Growth, reach
+from certify.core.graph import OPERATORS, Node, apply, mask, walk
+from certify.core.interval import Box, above
+from certify.core.model import Law, Support, precision
 from certify.core.tape import Program
 
-# An exponent is nonnegative, and each step takes at most three roundings of 2^-53: a reciprocal, a
-# sum or product, and the product with _UP itself.
-_UP = 1 + 2.0**-48
 # A product over the noise's coordinates, or a sum of under a million nonnegative terms, takes under
 # a million roundings of 2^-53, which is under 1e-9 in all.
 _UP_MANY = 1 + 1e-9
-_UNDERFLOW = 1e-300  # more than a product can lose by underflow
 
 # Limits on work, and the search for a cut. Any cut is sound, since what lies beyond it is bounded.
 _FIRST_CUT = 2  # in units of the law's scale
 _CUT_FACTORS = [1.3] * 20 + [2.0] * 40  # small steps suit light tails, and large ones heavy tails
 _HIGHEST_DEGREE = 1000
+_MOST_HALVINGS = 150  # of the gap at a pole; the partition must be able to halve as often
+_FEWEST_ULPS = 2.0**-50  # a gap stays above this share of its end, so that doubles can hold it
+_SPARE_POWERS = [2.0**k for k in range(-6, 9)] + [0.375, 0.75, 0.9, 1.5, 1.9, 3.0]
 
 
-class Envelope(NamedTuple):
-    size: Node
-    degree: Floats
-    rate: Floats
+@functools.lru_cache(maxsize=4096)
+@precision()
+def _near_end(law: Law, sign: int, order: float, gap: float) -> float:
+    """At least E[(s / d)^order; d <= gap], where s is the law's reach and d the distance from an
+    end. For any e >= 0, Markov's inequality bounds it by s^order gap^e E[d^-(order + e)]."""
+    powers = (arb(order) + e for e in _SPARE_POWERS)
+    bounds = (arb(gap) ** (p - order) * law.inverse_moment(p, sign) for p in powers)
+    return min(above(arb(reach(law)) ** order * bound) for bound in bounds)
 
 
-class _Line(NamedTuple):
-    """An upper bound offset + sum of slope_j |z_j|."""
+@functools.lru_cache(maxsize=4096)  # coordinates are often alike
+def _outside(law: Law, cuts: tuple[float, ...], shape: tuple[float, ...]) -> float:
+    """A draw's factor of an envelope, integrated beyond its cut and within the gaps at its ends.
+    The cut 0 with the gaps s gives the whole integral.
 
-    offset: Node
-    slope: Floats
-
-
-class _Growth:
-    """`typical` is a bounded box of the other inputs. It only decides which nodes to treat as
-    bounded: they stay in the envelope's size, which is enclosed anew on each cell."""
-
-    def __init__(
-        self, outputs: Sequence[Node], support: Support, others: Sequence[Node], typical: Box
-    ) -> None:
-        nodes = walk(outputs)
-        program = Program(nodes, others, support.z)
-        everywhere = Box(*np.broadcast_to([[[-np.inf]], [[np.inf]]], (2, len(others), 1)))
-        near, far = (program.bounds(box, support.draws).columns(0) for box in (typical, everywhere))
-        self._near = dict(zip(nodes, zip(*near, strict=True), strict=True))
-        self._far = dict(zip(nodes, np.maximum(-far.low, far.high), strict=True))
-        self._noise, self._none = mask(support.z), np.zeros(len(support.noise))
-        self._lines: dict[tuple[Node, int], _Line | None] = {}
-        self.envelopes: dict[Node, Envelope | None] = {}
-        growing = [node for node in nodes if not self._bounded(node)]
-        if all(map(self._bounded, outputs)):
-            nodes = list(outputs)  # the envelope of a bounded node rests on no other
-        else:
-            memory.require(2 * len(growing) * len(support.noise), "the bound on the noise's tails")
-        for node in nodes:
-            self._lines[node, 1], self._lines[node, -1] = self._line(node, 1), self._line(node, -1)
-            self.envelopes[node] = self._envelope(node)
-
-    def _bounded(self, node: Node) -> bool:
-        return not node.uses & self._noise or all(map(math.isfinite, self._near[node]))
-
-    def _unit(self, node: Node) -> Floats:
-        return np.asarray(np.arange(len(self._none)) == node.data[1], dtype=np.float64)
-
-    def _line(self, node: Node, sign: int) -> _Line | None:
-        """An upper bound on sign * node."""
-        if not node.uses & self._noise or math.isfinite(self._near[node][sign > 0]):
-            return _Line(sign * node, self._none)
-        if node.op == "input":
-            return _Line(ZERO, self._unit(node))
-        a, b = node.args[0], node.args[-1]
-        same = [self._lines[arg, sign] for arg in node.args]
-        match node.op:
-            case "add" | "sub":
-                p, q = same[0], self._lines[b, sign if node.op == "add" else -sign]
-                return p and q and _Line(p.offset + q.offset, (p.slope + q.slope) * _UP)
-            case "neg":
-                return self._lines[a, -sign]
-            case "where":
-                yes, no = same[1:]
-                both = _highest([yes, no])
-                return (
-                    yes and no and both and both._replace(offset=choose(a, yes.offset, no.offset))
-                )
-            case "min" | "max":
-                return _highest(same[-2:])
-            case "abs":
-                return _highest([self._lines[a, 1], self._lines[a, -1]])
-            case "mul" | "div" if b.op == "const" and b.data:
-                factor = b if node.op == "mul" else 1 / b
-                size = abs(b.data) if node.op == "mul" else 1 / abs(b.data)
-                return _scaled(self._lines[a, sign if b.data > 0 else -sign], abs(factor), size)
-            case "mul" if a.op == "const":
-                return _scaled(self._lines[b, sign if a.data > 0 else -sign], abs(a), abs(a.data))
-            case "mul":
-                factor, other = (a, b) if self._far[a] <= self._far[b] else (b, a)
-                line = _highest([self._lines[other, 1], self._lines[other, -1]])
-                return _scaled(line, abs(factor), self._far[factor])
-        return None
-
-    def _envelope(self, node: Node) -> Envelope | None:
-        if self._bounded(node):
-            return Envelope(abs(node), self._none, self._none)
-        if node.op == "input":
-            return Envelope(ONE, self._unit(node), self._none)
-        if node.op == "exp":
-            line = self._lines[node.args[0], 1]
-            return line and Envelope(apply("exp", line.offset), self._none, line.slope)
-        parts = [self.envelopes[arg] for arg in node.args]
-        p, q = parts[0], parts[-1]
-        if p and node.op == "div":
-            return p._replace(size=p.size / abs(node.args[1]))
-        if p is None or q is None or (r := parts[-2] if node.op == "where" else p) is None:
-            return None
-        if growth := OPERATORS[node.op].growth:
-            return p._replace(size=growth(node, p.size))
-        match node.op:
-            case "where":
-                return Envelope(choose(node.args[0], r.size, q.size), *np.maximum(r[1:], q[1:]))
-            case "add" | "sub" | "min" | "max" | "hypot" | "hull":
-                return Envelope(r.size + q.size, *np.maximum(r[1:], q[1:]))
-            case "mul" | "square":
-                return Envelope(p.size * q.size, p.degree + q.degree, (p.rate + q.rate) * _UP)
-            case "sqrt" | "pow" if (k := 0.5 if node.op == "sqrt" else node.args[1].data) > 0:
-                # A whole degree times a multiple of 1/4 is exact, up to _HIGHEST_DEGREE.
-                degree = np.ceil(p.degree * k * (1 if (4 * k).is_integer() else _UP))
-                return Envelope(apply("pow", p.size, k), degree, _times(p.rate, k))
-        return None
+    Farther than s from both ends, the factor is at most g = (1 + |u|)^k exp(t |u|). Within s of an
+    end where m > 0, a gap is left, and the factor is at most (s / d)^m times the largest g there.
+    """
+    (cut, *gaps), (degree, rate, *orders) = cuts, shape
+    if not (math.isfinite(rate) and degree <= _HIGHEST_DEGREE and max(orders) <= _HIGHEST_DEGREE):
+        return math.inf
+    origin, centred = law.about_origin()
+    if math.isinf(cut) or not (cut or degree or rate):
+        total = float(cut == 0)
+    else:
+        total = centred.tail(cut, int(degree), rate)
+    for sign, end, gap, order in zip((-1, 1), (law.low, law.high), gaps, orders, strict=True):
+        if order > 0 and not gap:
+            return math.inf
+        if gap and (cut or order > 0):
+            with precision():
+                u = abs(arb(end) - origin) + reach(law)
+                most = (1 + u) ** int(degree) * (rate * u).exp()
+                total = above(total + most * _near_end(law, sign, max(order, 0.0), gap))
+    return total
 
 
-def _highest(lines: Sequence[_Line | None]) -> _Line | None:
-    p, q = lines
-    return p and q and _Line(apply("max", p.offset, q.offset), np.maximum(p.slope, q.slope))
-
-
-def _scaled(line: _Line | None, factor: Node, size: float) -> _Line | None:
-    """The line times a factor in [0, size]."""
-    if line is None or not math.isfinite(size):
-        return None
-    return _Line(factor * line.offset, _times(line.slope, size))
-
-
-def _times(rates: Floats, factor: float) -> Floats:
-    """At least the product. A positive rate stays positive, or a heavy tail would seem light."""
-    if not factor:
-        return np.zeros(len(rates))
-    with np.errstate(over="ignore"):
-        return np.where(rates > 0, rates * factor * _UP + _UNDERFLOW, 0.0)
-
-
-def _beyond(laws: Sequence[Law], cuts: Floats, degree: Floats, rate: Floats) -> Floats:
-    """For each coordinate, the product's integral over the event that it is past its cut."""
-    if not (np.isfinite(rate).all() and (degree <= _HIGHEST_DEGREE).all()):
-        return np.full(len(laws), np.inf)
-    shapes = list(zip(laws, cuts.tolist(), degree.astype(int).tolist(), rate.tolist(), strict=True))
-    tail = functools.cache(lambda law, *shape: law.tail(*shape))  # coordinates are often alike
-    whole = [tail(law, 0, k, t) if k or t else 1.0 for law, _, k, t in shapes]
+def _beyond(laws: Sequence[Law], cuts: Floats, shape: Floats) -> Floats:
+    """For each coordinate, the product's integral over the event that it is outside its range.
+    The rows of `cuts` are the distance from the centre, and the gaps at the two ends."""
+    whole, tails = [], []
+    for law, cut, factor in zip(laws, cuts.T.tolist(), shape.T.tolist(), strict=True):
+        whole.append(_outside(law, (0.0, reach(law), reach(law)), tuple(factor)))
+        tails.append(_outside(law, tuple(cut), tuple(factor)))
     if not all(map(math.isfinite, whole)):
         return np.full(len(laws), np.inf)
-    tails = [tail(law, cut, k, t) if math.isfinite(cut) else 0.0 for law, cut, k, t in shapes]
     before, after = (list(accumulate(w, operator.mul, initial=1.0)) for w in (whole, whole[::-1]))
     others = [before[j] * after[len(laws) - 1 - j] for j in range(len(laws))]
     return np.array(
-        [t * w * _UP_MANY + _UNDERFLOW if t else 0.0 for t, w in zip(tails, others, strict=True)]
+        [t * w * _UP_MANY + UNDERFLOW if t else 0.0 for t, w in zip(tails, others, strict=True)]
     )
+
+
+def _choose_cuts(laws: Sequence[Law], unbounded: Bools, shape: Floats, wanted: float) -> Floats:
+    """Cuts beyond which each coordinate adds about `wanted`. No gap exceeds the law's reach."""
+    reaches = np.array([reach(law) for law in laws])
+    ends = np.array([[law.low, law.high] for law in laws]).T
+    first = np.where(unbounded, [_FIRST_CUT * law.scale for law in laws], np.inf)
+    cuts = np.vstack([first, np.where(shape[2:] > 0, reaches, 0.0)])
+    if not np.isfinite(_beyond(laws, cuts, shape)).all():
+        shape, cuts[1:] = np.zeros_like(shape), 0.0
+    smooth, far = np.vstack([shape[:2], np.zeros_like(shape[2:])]), cuts * [[1], [0], [0]]
+    for factor in _CUT_FACTORS:
+        short = _beyond(laws, far, smooth) > wanted
+        if not short.any():
+            break
+        far[0, short] *= factor
+    cuts[0] = np.inf
+    for _ in range(_MOST_HALVINGS if cuts[1:].any() else 0):
+        short = (_beyond(laws, cuts, shape) > wanted) & (cuts[1:] > _FEWEST_ULPS * np.abs(ends))
+        if not short.any():
+            break
+        cuts[1:][short] /= 2
+    return np.vstack([far[0], cuts[1:]])
+
+
+def _kept(laws: Sequence[Law], cuts: Floats) -> Box:
+    """A box that holds all the noise within the cuts."""
+    low, centre, high = np.array([[law.low, law.centre, law.high] for law in laws]).T
+    inner = np.nextafter(low + cuts[1], -np.inf), np.nextafter(high - cuts[2], np.inf)
+    outer = np.nextafter(centre - cuts[0], -np.inf), np.nextafter(centre + cuts[0], np.inf)
+    return Box.column(
+        np.maximum(low, np.where(cuts[1] > 0, inner[0], outer[0])),
+        np.minimum(high, np.where(cuts[2] > 0, inner[1], outer[1])),
+    )
+
+
+def _may_have_poles(outputs: Sequence[Node], support: Support) -> bool:
+    """Whether a draw is in an argument that must not be 0."""
+    rules = ((node, OPERATORS[node.op].domain) for node in walk(outputs) if node.args)
+    limits = (rule(node, *node.args) for node, rule in rules if rule)
+    restricted = mask(arg for arg, domain in limits if domain in ("nonzero", "positive"))
+    return bool(restricted & mask(support.continuous))
 
 
 class Truncation:
@@ -203,38 +148,32 @@ class Truncation:
         self._outputs = len(outputs)
         self._program: Program | None = None
         self.outside = 0.0  # bounds the probability of the noise outside the box
-        if not unbounded.any():
+        poles = _may_have_poles(outputs, support)
+        if not (unbounded.any() or poles):
             return
         laws = [noise.law for noise in support.noise]
-        none = np.zeros(len(laws))
-        unknown = Envelope(apply("hull", 0, math.inf), none, none)
-        growth = _Growth(outputs, support, others, typical)
-        envelopes = [growth.envelopes[node] or unknown for node in outputs]
+        level = np.zeros((4, len(laws)))
+        envelopes = [
+            growth.envelopes[node] or Envelope(UNKNOWN, level)
+            for growth in (Growth(outputs, support, others, typical, p) for p in {False, poles})
+            for node in outputs
+        ]
         sizes = Program([e.size for e in envelopes], others, support.z).bounds(typical, self.box)
-        wanted = negligible / sizes.high[np.isfinite(sizes.high)].max(initial=1.0) / unbounded.sum()
-        degree, rate = np.max([e[1:] for e in envelopes], axis=0)
-        cuts = np.where(unbounded, [_FIRST_CUT * law.scale for law in laws], np.inf)
-        shape = (
-            (degree, rate) if np.isfinite(_beyond(laws, cuts, degree, rate)).all() else (none, none)
-        )
-        for factor in _CUT_FACTORS:
-            short = _beyond(laws, cuts, *shape) > wanted
-            if not short.any():
-                break
-            cuts[short] *= factor
-        centres = np.array([law.centre for law in laws])
-        kept = Box.column(
-            np.nextafter(centres - cuts, -np.inf), np.nextafter(centres + cuts, np.inf)
-        )
-        kept = Box(np.maximum(kept.low, self.box.low), np.minimum(kept.high, self.box.high))
-        self.box = Support((), support.noise).tighten(kept)
+        widest = np.vstack([np.zeros(len(laws)), *[[reach(law) for law in laws]] * 2])
+        shapes = [e.shape for e in envelopes if np.isfinite(_beyond(laws, widest, e.shape)).all()]
+        shape = np.max([level, *shapes], axis=0)
+        if not (count := (unbounded | (shape[2:] > 0).any(axis=0)).sum()):
+            return
+        wanted = negligible / sizes.high[np.isfinite(sizes.high)].max(initial=1.0) / count
+        cuts = _choose_cuts(laws, unbounded, shape, wanted)
+        self.box = Support((), support.noise).tighten(_kept(laws, cuts))
 
-        def integral(degree: Floats, rate: Floats) -> float:
-            return float(_beyond(laws, cuts, degree, rate).sum() * _UP_MANY)
+        def integral(shape: Floats) -> float:
+            return float(_beyond(laws, cuts, shape).sum() * _UP_MANY)
 
-        self.outside = integral(none, none)
+        self.outside = integral(level)
         crude = [node * apply("hull", 0, self.outside) for node in outputs]
-        grown = [e.size * constant(integral(e.degree, e.rate)) for e in envelopes]
+        grown = [e.size * apply("hull", 0, integral(e.shape)) for e in envelopes]
         self._program = Program([*crude, *grown], others, support.z)
 
     def remainder(self, others: Box) -> Box:
@@ -242,5 +181,6 @@ class Truncation:
         if self._program is None:
             return Box.point(np.zeros((self._outputs, others.size)))
         out = self._program.bounds(others, self._draws)
-        crude, grown = out.rows(slice(self._outputs)), out.high[self._outputs :]
+        crude = out.rows(slice(self._outputs))
+        grown = out.high[self._outputs :].reshape(-1, *crude.high.shape).min(axis=0)
         return Box(np.maximum(crude.low, -grown), np.minimum(crude.high, grown))

@@ -111,6 +111,15 @@ class Law(ABC):
                 total += self._between(low, high, degree, rate)
             return above(total)
 
+    def about_origin(self) -> tuple[float, Law]:
+        """(c, the law of Z - c), for a c from which the tails of Z are best measured."""
+        return 0.0, self
+
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        """At least E[d^-power] for a power > 0, where d is the distance from Z to the upper end of
+        its support if `sign` is 1, and to the lower if it is -1. It need not be finite."""
+        return arb.pos_inf()
+
     def _between(self, low: float, high: float, degree: int, rate: float) -> arb:
         """At least E[w(Z); low <= Z <= high]. Bisects until a lower bound is near."""
 

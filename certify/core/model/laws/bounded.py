@@ -11,7 +11,7 @@ from flint import arb
 
 from certify.core import Floats
 from certify.core.graph import Node, apply
-from certify.core.model.laws.balls import beta_mass
+from certify.core.model.laws.balls import beta_mass, log_beta
 from certify.core.model.laws.base import Law
 from certify.core.model.laws.densities import log_power, supported
 from certify.core.model.laws.parameters import LIMIT, positive, real, reject
@@ -27,6 +27,11 @@ def _interval(low: object, high: object) -> tuple[float, float]:
 def _power_integral(a: arb, b: arb, k: int) -> arb:
     """The integral of z^k from a to b."""
     return (b ** (k + 1) - a ** (k + 1)) / (k + 1)
+
+
+def _flat_inverse_moment(law: Law, power: arb) -> arb:
+    """That of the uniform law on the same interval."""
+    return 1 / ((arb(law.high) - law.low) ** power * (1 - power)) if power < 1 else arb.pos_inf()
 
 
 class Uniform(Law):
@@ -52,6 +57,9 @@ class Uniform(Law):
         width = arb(self.high) - self.low
         return (_power_integral(arb(a), arb(b), k) / width for k in range(3))
 
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        return _flat_inverse_moment(self, power)
+
 
 class Triangular(Law):
     name = "triangular"
@@ -70,7 +78,7 @@ class Triangular(Law):
 
     def density(self, z: Node) -> Node:
         sides = [(z - end) / (self.centre - end) for end in self._feet]
-        height = apply("min", sides[0], sides[-1])
+        height = apply("max", apply("min", sides[0], sides[-1]), 0)
         return supported(self, z, height * (2 / (self.high - self.low)))
 
     @property
@@ -95,6 +103,13 @@ class Triangular(Law):
                 powers = [_power_integral(a, b, k) for k in range(4)]
                 m = [m[k] + slope * (powers[k + 1] - foot * powers[k]) for k in range(3)]
         return m
+
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        """The density is at most 2 / width, and at most that times d / (the mode's distance)."""
+        gap = abs(arb(self.high if sign > 0 else self.low) - self.centre)
+        if gap > 0:
+            return 2 * _flat_inverse_moment(self, power - 1) / gap
+        return 2 * _flat_inverse_moment(self, power)
 
 
 class Beta(Law):
@@ -130,3 +145,9 @@ class Beta(Law):
         for k in range(3):
             mass = beta_mass(b, a + k, y, z) if upper else beta_mass(a + k, b, z, y)
             yield mass * a.rising(k) / (a + b).rising(k)
+
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        near, far = map(arb, (self._a, self._b)[::-sign])
+        if not power < near:
+            return arb.pos_inf()
+        return (log_beta(near - power, far) - log_beta(near, far)).exp()

@@ -77,6 +77,12 @@ class Gamma(_HalfLine):
         decay = arb(self._rate)
         return _gamma_beyond(arb(self._shape), decay, decay - rate, start, degree)
 
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        shape = arb(self._shape)
+        if not power < shape:
+            return arb.pos_inf()
+        return self._rate**power * ((shape - power).lgamma() - shape.lgamma()).exp()
+
 
 class Exponential(Gamma):
     name = "exponential"
@@ -119,6 +125,9 @@ class Lognormal(_HalfLine):
         t = (x.log() - mu) / sigma - k * sigma
         return whole * normal_above(t if upper else -t)
 
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        return (power * (power * self._sigma * self._sigma / 2 - self._mu)).exp()
+
 
 class Weibull(_HalfLine):
     """Z = size U^(1 / shape), for U exponential with rate 1."""
@@ -148,6 +157,10 @@ class Weibull(_HalfLine):
         size, decay, order = arb(self._size), 1 - arb(tilt), 1 + k / arb(self._shape)
         mass = gamma_mass(order, decay * (x / size) ** self._shape, upper)
         return size**k * order.gamma() / decay**order * mass
+
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        order = 1 - power / self._shape
+        return order.gamma() / self._size**power if order > 0 else arb.pos_inf()
 
     def _beyond(self, start: float, degree: int, rate: arb, sign: int) -> arb:
         if rate.is_zero() or self._shape < 1:

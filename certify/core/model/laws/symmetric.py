@@ -37,6 +37,9 @@ class Normal(Law):
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
         return rng.normal(self.centre, self.scale, count)
 
+    def about_origin(self) -> tuple[float, Law]:
+        return self.centre, Normal(0, self.scale)
+
     def density(self, z: Node) -> Node:
         square = apply("square", (z - self.centre) / self.scale)
         return apply("exp", -0.5 * square) / (self.scale * math.sqrt(2 * math.pi))
