@@ -15,6 +15,7 @@ from certify.learn import tuning
 from certify.learn.family import Family
 from certify.learn.quadrature import quadrature
 from certify.learn.spline import Spline
+from certify.simulation.ends import moved_inside
 from certify.simulation.stepper import Stepper
 
 
@@ -37,6 +38,7 @@ class Transitions:
         """About `count` next states from each state; fewer, if they would fill the memory."""
         room = tuning.MOST_NUMBERS // max(x.shape[1] * (len(x) + len(terms)), 1)
         count = min(count, max(room, tuning.FEWEST_NEXT_STATES))
+        x = moved_inside(chain, terms, x)
         stepper, parts, held = Stepper(chain, terms), [], 0
         for row, weight, z in quadrature(chain, [*chain.f, *terms], x, count, rng):
             held += len(row) * (2 + len(x) + len(terms))

@@ -15,6 +15,7 @@ from certify.core.graph import ZERO, Node, apply, variables
 from certify.core.interval import Box
 from certify.core.model import Chain, Question, draw
 from certify.simulation import tuning
+from certify.simulation.ends import moved_inside
 from certify.simulation.points import PointProgram
 
 
@@ -130,7 +131,9 @@ def first_states(chain: Chain, question: Question, count: int, rng: np.random.Ge
         program = PointProgram(question.start, inputs[len(chain.noise) :])
         return program.values(draw(question.start_noise, rng, count))
     middle = Box(chain.low, chain.high).anchor
-    return np.repeat(np.where(chain.integer, np.floor(middle), middle)[:, None], count, axis=1)
+    terms = [term for term in vars(question).values() if isinstance(term, Node)]
+    state = moved_inside(chain, terms, np.where(chain.integer, np.floor(middle), middle)[:, None])
+    return state.repeat(count, axis=1)
 
 
 def starts(case: Case, count: int, rng: np.random.Generator) -> Floats:

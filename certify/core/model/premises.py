@@ -27,11 +27,10 @@ from certify.core.graph import (
 from certify.core.model.chain import Chain
 from certify.core.model.events import events
 from certify.core.model.extremum import Maximiser, enclosure
-from certify.core.model.refutation import Fact, impossible
+from certify.core.model.refutation import LIMITS, Fact, impossible
 from certify.core.model.support import Support, integers
 
 BELOW_ZERO = -5e-324
-_POSITIVE = ("exp", "sigmoid", "softplus", "normal_cdf")  # though their enclosures can reach 0
 _FIRST_BOXES = 200  # of branch and bound, before cases are tried; any value is sound
 _CLEARLY_OUTSIDE = 2.0**-24  # of a range's size; a step that goes less far out may be rounding
 
@@ -69,7 +68,7 @@ def _factors(node: Node, support: Support) -> list[Node]:
     of probability 0 that is the same for all states."""
     found, seen, stack, continuous = [], set(), [node], support.continuous
     while stack:
-        if (node := stack.pop()) in seen or node.op in _POSITIVE:
+        if (node := stack.pop()) in seen or 0 in LIMITS.get(node.op, ()):
             continue
         seen.add(node)
         if node.args and OPERATORS[node.op].product:
@@ -245,6 +244,13 @@ def continuous(chain: Chain) -> str:
                 "and such a step can jump"
             )
     return "no comparison, `floor` or index in the step can make it jump as the state moves"
+
+
+def nonzero(node: Node, support: Support, active: Node = ONE) -> bool:
+    """True only if, at each active state, the node is almost surely not 0 where it is defined."""
+    excess = choose(active, _zero_excess(node, support), ZERO - 1)
+    first = Maximiser(excess, support)(support.whole, BELOW_ZERO, _FIRST_BOXES)
+    return bool(first.upper[0] < 0) or impossible([Fact(-excess)], support)
 
 
 def nonnegative(node: Node, support: Support, name: str, active: Node = ONE) -> str:

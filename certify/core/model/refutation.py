@@ -41,6 +41,9 @@ from certify.core.model.support import Support, integers
 _LARGEST_GRAPH, _MOST_VISITS = 2000, 40_000  # in nodes: of one case, and of all the cases
 _MOST_QUOTIENTS = 12  # that are compared in pairs
 
+# Values that an operator never takes, though its enclosures reach them.
+LIMITS = {"exp": (0,), "softplus": (0,), "sigmoid": (0, 1), "normal_cdf": (0, 1), "tanh": (-1, 1)}
+
 
 class Fact(NamedTuple):
     """The node is at most 0, or below 0 if `strict`."""
@@ -118,10 +121,10 @@ def _range_rows(
     node: Node, low: float, high: float, support: Support, whole: set[Node]
 ) -> Iterator[Row]:
     law = support.continuous.get(node)
+    limits = (law.low, law.high) if law else LIMITS.get(node.op, ())
     for sign, end in ((1, high), (-1, low)):
         if math.isfinite(end):
-            never_reached = law is not None and end == (law.high if sign > 0 else law.low)
-            yield row(affine_form(sign * (node - end)), never_reached, whole)
+            yield row(affine_form(sign * (node - end)), end in limits, whole)
 
 
 def _rarely_zero(node: Node, support: Support) -> bool:

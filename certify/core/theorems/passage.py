@@ -41,6 +41,7 @@ from certify.core.model import (
     Question,
     ahead,
     drift,
+    ends,
     extent,
     flow,
     premises,
@@ -180,10 +181,17 @@ def paths_from(
     return Paths(chain, *terms, closing, steps, question.at[index], blocks)
 
 
-def prove_premises(chain: Chain, question: Passage) -> list[Premise]:
+def prove_premises(chain: Chain, question: Passage) -> tuple[list[Premise], list[str]]:
+    """The premises, and the open ends that they leave out."""
+    prove = functools.partial(_premises_where, chain, question)
+    return ends.off_open_ends(chain, prove, question.at, 1 - question.until)
+
+
+def _premises_where(chain: Chain, question: Passage, inside: Node) -> list[Premise]:
     """`until` is defined everywhere and `final` where it holds. The rest is needed elsewhere."""
-    support, active = premises.support_of(chain), 1 - question.until
-    premises.defined(chain, support, [question.until, choose(question.until, question.final, ZERO)])
+    support, active = premises.support_of(chain), choose(inside, 1 - question.until, ZERO)
+    stop = [question.until, choose(question.until, question.final, ZERO)]
+    premises.defined(chain, support, stop, inside)
     sign = premises.nonnegative(question.discount, support, "the discount", active)
     closed = premises.closed(chain, [question.reward, question.discount], active)
     if chain.speed is not None and question.discount is not ONE:
@@ -210,6 +218,7 @@ class PassageSection(Section):
     residuals: list[Residual]
     simulations: list[Simulation]
     values: list[Interval] = Field(default_factory=list)
+    open_ends: list[str] = Field(default_factory=list)
 
     def question(self, model: Reader) -> Passage:
         x, z = model.chain.x, model.chain.z
@@ -223,7 +232,8 @@ class PassageSection(Section):
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         chain, question = model.on(self.domain), self.question(model)
-        audit.premises += prove_premises(chain, question)
+        proved, open_ends = prove_premises(chain, question)
+        audit.premises += proved
         w = self.lyapunov.witness.load(len(chain.axes))
         inequality = lyapunov_inequality(chain, question, w)
         e = -audit.everywhere(chain, inequality, self.lyapunov.proof)[0]
@@ -246,7 +256,7 @@ class PassageSection(Section):
             paths = paths_from(chain, question, closing, item.steps, k, item.blocks)
             upper, minus_lower = audit.establish(chain, paths, item.proof)
             low[k], high[k] = max(low[k], -minus_lower), min(high[k], upper)
-        claimed = self.claiming(values=intervals(Box(low, high)))
+        claimed = self.claiming(values=intervals(Box(low, high)), open_ends=open_ends)
         return Derivation(claimed, functools.partial(brackets, chain, question, closing))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
@@ -254,6 +264,6 @@ class PassageSection(Section):
             raise InputError("there must be one bracket for each state")
         names = [f"u({model.exactly(state)})" for state in self.at]
         return [
-            "u is finite at every state",
+            "u is finite at every state" + ends.excepted(self.open_ends, derived.open_ends),
             *map(Interval.implied_by, self.values, derived.values, names),
         ]

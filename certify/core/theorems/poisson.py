@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 
 from certify.core import InputError, LimitReached, NotCertified
 from certify.core.engines import Inequality, mean
@@ -32,7 +33,7 @@ from certify.core.evidence import (
 )
 from certify.core.graph import ONE, ZERO, Node, apply, choose, mask
 from certify.core.interval import Box
-from certify.core.model import Chain, Premise, Question, ahead, drift, extent, premises
+from certify.core.model import Chain, Premise, Question, ahead, drift, ends, extent, premises
 from certify.core.theorems import residuals
 from certify.core.theorems.residuals import Residual
 from certify.core.witnesses import TableWitness
@@ -91,8 +92,10 @@ def _continuity(chain: Chain) -> str | None:
         return None
 
 
-def prove_premises(chain: Chain, question: Poisson) -> list[Premise]:
-    return premises.closed(chain, [question.reward])
+def prove_premises(chain: Chain, question: Poisson) -> tuple[list[Premise], list[str]]:
+    """The premises, and the open ends that they leave out."""
+    prove = functools.partial(premises.closed, chain, [question.reward])
+    return ends.off_open_ends(chain, prove, question.at)
 
 
 class PoissonSection(Section):
@@ -106,13 +109,15 @@ class PoissonSection(Section):
     mean: Interval | None = None
     stationary: bool = False
     unique: bool = False
+    open_ends: list[str] = Field(default_factory=list)
 
     def question(self, model: Reader) -> Poisson:
         return Poisson(reward=model(self.reward, model.chain.x + model.chain.z))
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         chain, question = model.on(self.domain), self.question(model)
-        audit.premises += prove_premises(chain, question)
+        proved, open_ends = prove_premises(chain, question)
+        audit.premises += proved
         reward = counted_reward(chain, question, self.ahead)
         sides = residuals.establish(chain, self.residuals, reward, ONE, ONE, audit)
         if len(sides) < 2:
@@ -135,18 +140,20 @@ class PoissonSection(Section):
                     "that the chain does not explode"
                 )
             audit.premises.append(("No explosion", "Foster's drift bounds the mean jump count"))
-        continuous = _continuity(chain)
+        continuous = None if open_ends else _continuity(chain)  # mass may drift to an open end
         if stationary := bool(recurrent and continuous):
             audit.premises.append(("A stationary law exists", f"{continuous}, and {recurrent}"))
         rate = audit.lemmas.get("convergence")
         if unique := stationary and isinstance(rate, Section) and rate.domain == self.domain:
             audit.premises.append(("It is the only one", "by the bound on convergence"))
-        return Derivation(self.claiming(mean=bracket, stationary=stationary, unique=unique))
+        claimed = self.claiming(mean=bracket, stationary=stationary, unique=unique)
+        return Derivation(claimed.claiming(open_ends=open_ends))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
         if self.mean is None or derived.mean is None:
             raise InputError("the section on Poisson's equation claims nothing")
-        found = [self.mean.implied_by(derived.mean, "the long-run average reward from any start")]
+        start = "any start" + ends.excepted(self.open_ends, derived.open_ends)
+        found = [self.mean.implied_by(derived.mean, f"the long-run average reward from {start}")]
         if self.stationary:
             found.append(require(derived.stationary, "a stationary law whose mean lies there too"))
         if self.unique:

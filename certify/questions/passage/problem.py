@@ -24,6 +24,7 @@ from certify.questions.pictures import Function
 from certify.questions.sides import node_count, second_fit, typical_size
 from certify.questions.task import Task
 from certify.questions.tuning import TRAINING_SHARE
+from certify.simulation.ends import moved_inside
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.points import PointProgram
 from certify.simulation.stepper import first_states
@@ -143,6 +144,7 @@ class Problem:
         count, rng = count or node_count(self.frame.d), self.task.rng
         if isinstance(self.chain, Opaque):
             return Transitions.sample(self.chain, terms, x[:, self.running(x)], count, rng)
+        x = moved_inside(self.chain, terms, x)
         free = replace(
             self.chain, axes=tuple(replace(a, low=-np.inf, high=np.inf) for a in self.chain.axes)
         )

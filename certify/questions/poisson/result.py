@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from certify.core.interval import Bracket
 from certify.core.model import Chain
+from certify.core.model.ends import excepted
 from certify.core.theorems.poisson import Poisson, PoissonSection
 from certify.questions.functions import FunctionResult
 from certify.results import Value
@@ -17,8 +18,8 @@ from certify.simulation.estimates import bracketed
 class PoissonResult(FunctionResult):
     """The solution of Poisson's equation, the long-run average reward and the CLT variance.
 
-    The bracket of `mean` holds from every start. `stationary` says that a stationary law is proved
-    to exist, and `unique` that it is proved to be the only one.
+    The bracket of `mean` holds from every start off the `open_ends`. `stationary` says that a
+    stationary law is proved to exist, and `unique` that it is proved to be the only one.
     """
 
     TITLE = "Poisson's equation"
@@ -27,6 +28,7 @@ class PoissonResult(FunctionResult):
     variance: Value = field(default_factory=Value)
     stationary: bool = False
     unique: bool = False
+    open_ends: tuple[str, ...] = ()
 
     @property
     def main(self) -> tuple[Value, ...]:
@@ -39,10 +41,12 @@ class PoissonResult(FunctionResult):
     def claiming(self, section: PoissonSection) -> Self:
         assert section.mean is not None
         mean = bracketed(self.mean, Bracket(section.mean.lower, section.mean.upper))
-        return replace(self, mean=mean, stationary=section.stationary, unique=section.unique)
+        claimed = replace(self, mean=mean, stationary=section.stationary, unique=section.unique)
+        return replace(claimed, open_ends=tuple(section.open_ends))
 
     def claim(self, chain: Chain, question: Poisson) -> str:
-        article = ": the " if self.unique else ": from every start, the "
+        but = excepted(self.open_ends, self.open_ends)
+        article = ": the " if self.unique else f": from every start{but}, the "
         return article + super().claim(chain, question).removeprefix(": ")
 
     def data(self) -> dict[str, Any]:

@@ -115,7 +115,9 @@ def test_facts_that_hold_at_a_point_of_a_grid_are_never_refuted():
         facts = [Fact(random_node(rng, 3), bool(rng.integers(2))) for _ in range(3)]
         if impossible(facts, support):
             refuted += 1
-            values = Program([fact.node for fact in facts], support.inputs).bounds(Box.point(grid)).low
+            values = (
+                Program([fact.node for fact in facts], support.inputs).bounds(Box.point(grid)).low
+            )
             met = [v < 0 if fact.strict else v <= 0 for v, fact in zip(values, facts, strict=True)]
             assert not np.all(met, axis=0).any()
     assert refuted > 100
