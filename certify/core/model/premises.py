@@ -105,6 +105,9 @@ def _guards(roots: Sequence[Node], active: Node) -> dict[Node, Node]:
 def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[Duty]:
     """If each excess is at most its bound, then at every active state, every operation whose value
     is used is almost surely within its domain."""
+    for node in walk(roots):
+        if node.args and (reason := OPERATORS[node.op].unproved):
+            raise NotCertified(reason)
     whole = integers(roots, support)
     found: list[Duty] = []
     for node, guard in _guards(roots, active).items():
@@ -112,7 +115,8 @@ def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[
         if rule is None:
             continue
         arg, domain = rule(node, *node.args)
-        what = f"the argument of `{node.op}` may leave its domain"
+        name = "a law" if node.op.startswith("if_") else f"`{node.op}`"
+        what = f"the argument of {name} may leave its domain"
         if node.op == "pick":
             what = "a rate or a probability may be negative"
         if domain == "index":
@@ -238,7 +242,8 @@ def continuous(chain: Chain) -> str:
     values = enclosure(suspects, support_of(chain))
     for node, low, high in zip(suspects, *values, strict=True):
         if low < high:
-            kind = {"floor": "`floor`", "lookup": "an index"}.get(node.op, "a comparison")
+            kind = {"lookup": "an index"}.get(node.op, f"`{node.op}`")
+            kind = "a comparison" if node.is_comparison else kind
             raise NotCertified(
                 f"the step is not proved to be continuous: {kind} depends on the state, "
                 "and such a step can jump"

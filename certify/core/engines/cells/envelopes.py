@@ -137,6 +137,9 @@ class Growth:
                 )
             case "min" | "max":
                 return _highest(same[-2:])
+            case "logaddexp":  # it lies between the maximum and 1 more
+                both = _highest(same)
+                return both and both._replace(offset=both.offset + 1)
             case "abs":
                 return _highest([self._lines[a, 1], self._lines[a, -1]])
             case "mul" | "div" if b.op == "const" and b.data:
@@ -206,6 +209,10 @@ class Growth:
                 return _either(node.args[0], r, q)
             case "add" | "sub" | "min" | "max" | "hypot" | "hull":
                 return _sum(r, q)
+            case "logaddexp":
+                return _sum(_sum(r, q), self._flat(ONE))
+            case "gammaln":  # |gammaln(a)| <= a^2 + 1 / a for a > 0
+                return _sum(_power(p, 2), self._inverse(node.args[0]))
             case "mul" | "square":
                 return _product(p, q)
             case "sqrt" | "pow":
@@ -235,7 +242,7 @@ class Growth:
         if not any(arg in self._inverses for arg in node.args):
             return None
         match node.op:
-            case "neg" | "abs":
+            case "neg" | "abs" | "if_positive" | "if_nonnegative":
                 return self._inverse(a)
             case "mul" | "square":
                 return _product(self._inverse(a), self._inverse(b))
