@@ -86,12 +86,13 @@ def check(
     from certify.core.certificate import checker, format
 
     content = certificate if isinstance(certificate, dict) else format.read(Path(certificate))
+    from certify.search import linear
     from certify.search.refinement import GUIDE
     from certify.search.warm_up import warm_up
 
     if limit:
         warm_up()
-    return checker.check(content, GUIDE, replay, **limit)
+    return checker.check(content, GUIDE, linear, replay, **limit)
 
 
 def _plain(keys: type[Keys], entries: Any) -> Any:

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from certify.case import formulas
 from certify.case.case import Case
 from certify.case.events import WithEvents, event_chain
-from certify.case.expressions import evaluate
 from certify.case.invalid import refuse_invalid
 from certify.case.keys import Keys
 from certify.case.messages import located

@@ -16,8 +16,7 @@ import numpy as np
 from certify.case.limits import ARRAY_SIZE, at_most
 from certify.case.tracing import Traced, array_function, elementwise, matrices, take
 from certify.core import InputError
-from certify.core.graph import OPERATORS, Table
-from certify.core.graph.operators.tables import check_curve
+from certify.core.graph import OPERATORS, Table, check_curve
 
 _LOPSIDED = 1e-9  # of the diagonal; a smaller departure from symmetry may be rounding
 

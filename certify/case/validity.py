@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from certify.case.cancellation import cancelled
 from certify.core import InputError
 from certify.core.graph import Node, apply, constant, total
-from certify.core.model import Axis, Noise, Support
-from certify.core.model.premises import integers
+from certify.core.model import Axis, Noise, Support, integers
 
 # A probability or a mean may pass the end of its range by this much, and is then taken to be at
 # that end. With the double nearest to 0.1, the exact value of 1 - 0.1 * 10 is negative.

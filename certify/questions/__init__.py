@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from certify.case.keys import Keys
     from certify.questions.interface import Kind
 
-NAMES = ("convergence", "passage", "poisson", "density")
+NAMES = ("convergence", "mixing", "passage", "poisson", "density")
 
 
 def kind(name: str) -> Kind:

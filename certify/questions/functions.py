@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
@@ -11,12 +12,18 @@ from numpy.typing import ArrayLike
 
 from certify.case import arguments
 from certify.core import Floats, InputError
+from certify.core.evidence import Interval
 from certify.core.interval import Bracket
 from certify.core.model import Chain, Question
 from certify.results import Answer, Trend, Value, numbers
 from certify.simulation.estimates import bracketed
 
-_PRECISION = 0.01  # the relative width that a bracket should have
+
+def claimed(value: Value, claim: Interval | str) -> Value:
+    """The value with the bracket of a claim, which may be "inf" or "-inf"."""
+    if isinstance(claim, str):
+        return replace(value, bracket=Bracket(float(claim), float(claim)))
+    return bracketed(value, Bracket(claim.lower, claim.upper))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +38,7 @@ class FunctionResult(Answer):
     NOTATION: ClassVar[str | None] = None
     values: tuple[Value, ...] = ()
     scale: float = 0.0
+    precision: float = 0.01
     function: Callable[[Floats], Floats] | None = field(default=None, repr=False)
 
     def __call__(self, /, **state: ArrayLike) -> Floats:
@@ -44,6 +52,13 @@ class FunctionResult(Answer):
     @classmethod
     def blank(cls, question: Question) -> Self:
         return cls(grade="none", values=tuple(Value(at=state) for state in question.at))
+
+    def asked(self, question: Question) -> Self:
+        return replace(self, precision=question.precision)
+
+    @property
+    def precision_met(self) -> bool:
+        return self.certified and all(v.bracket and not self._is_wide(v.bracket) for v in self.main)
 
     @property
     def main(self) -> tuple[Value, ...]:
@@ -59,8 +74,7 @@ class FunctionResult(Answer):
         return [(f"{self.SYMBOL} at {numbers.state(chain, v.at or ())}", v) for v in self.values]
 
     def claiming(self, section: Any) -> Self:
-        ends = (Bracket(claim.lower, claim.upper) for claim in section.values)
-        return replace(self, values=tuple(map(bracketed, self.values, ends)))
+        return replace(self, values=tuple(map(claimed, self.values, section.values)))
 
     def claim(self, chain: Chain, question: Any) -> str:
         brackets = [(label, v.bracket) for label, v in self.labelled(chain) if v.bracket]
@@ -69,19 +83,20 @@ class FunctionResult(Answer):
         (label, bracket), *rest = brackets
         others = ", and the other brackets below hold too" * bool(rest)
         subject = label if len(self.SYMBOL) == 1 else f"the {label}"
-        return f": {subject} lies in {numbers.interval(bracket)}{others}."
+        verb = "is" if math.isinf(bracket.lower) else "lies in"
+        return f": {subject} {verb} {numbers.interval(bracket)}{others}."
 
     def _is_wide(self, bracket: Bracket) -> bool:
         size = abs(bracket.lower + bracket.upper) / 2
         if bracket.lower <= 0 <= bracket.upper:
             size = max(size, self.scale)
-        return bracket.upper - bracket.lower > _PRECISION * size
+        return bracket.upper - bracket.lower > self.precision * size
 
     def caveats(self, chain: Chain, question: Any) -> list[str]:
         wide = [self._is_wide(value.bracket) for value in self.main if value.bracket]
         subject = f"{sum(wide)} of the {len(wide)} brackets" if len(wide) > 1 else "The bracket"
         verb = "are" if sum(wide) > 1 else "is"
-        return [f"{subject} {verb} wider than the {_PRECISION:.0%} aimed at."] * any(wide)
+        return [f"{subject} {verb} wider than the {100 * self.precision:g}% asked for."] * any(wide)
 
     def figures(self, chain: Chain) -> list[dict[str, str]]:
         rows = []
@@ -107,7 +122,10 @@ class FunctionResult(Answer):
         return [*notes, ("Notation", self.NOTATION)] if shown and self.NOTATION else notes
 
     def data(self) -> dict[str, Any]:
-        return {"values": [value.data() for value in self.values]}
+        return {
+            "values": [value.data() for value in self.values],
+            "precision_met": self.precision_met,
+        }
 
     def overview(self, chain: Chain) -> dict[str, str]:
         row = {}

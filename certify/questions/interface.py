@@ -36,7 +36,8 @@ class Kind:
     """A question. `outlook` says in a sentence what can be certified, without training.
 
     The package also has `template.toml`, and a module for each of `methods`, with a `Solver` named
-    `solve`. Those modules may load torch, so they are imported only when they are needed.
+    `solve`. Those modules may load torch, so they are imported only when they are needed. If it is
+    `listed`, the module of that name has the matrix engine's `sections` and `answer`.
     """
 
     package: str
@@ -45,6 +46,7 @@ class Kind:
     section: type[Section]
     outlook: Callable[[Chain, Any], str]
     methods: tuple[str, ...] = ("solve", "paper")
+    listed: bool = True
 
     def solver(self, method: str) -> Solver:
         module = method if method in self.methods else self.methods[0]

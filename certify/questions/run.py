@@ -1,27 +1,30 @@
-"""Answers a case: a proposal for each question, then one audit of all their evidence."""
+"""Answers a case. The matrix engine takes the questions that it can. For each of the others a
+solver proposes evidence, and then all the evidence is audited."""
 
 from __future__ import annotations
 
-import functools
+import importlib
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from certify.case.case import Case
-from certify.core import Escapes, InputError, NotCertified, OutOfTime, TooLarge, runtime
-from certify.core.certificate.checker import LEAST_CONFIDENCE, audits, derive
-from certify.core.certificate.format import Certificate
-from certify.core.evidence import Audit, Derivation, Reader, StoredModel, Writer
+from certify.case.opaque import Opaque
+from certify.core import Escapes, NotCertified, OutOfTime, TooLarge, runtime
+from certify.core.engines import Step, domain_size
 from certify.core.graph import capped
 from certify.questions import kind
 from certify.questions.interface import Proposal, Solver
+from certify.questions.issuer import Issuer, failed
+from certify.questions.outlook import too_many_dimensions
 from certify.questions.task import Task
 from certify.results import Answer, Run, Skipped
-from certify.search.refinement import GUIDE
 from certify.search.warm_up import warm_up
+
+_LISTING_SHARE = 0.8  # of the time, so that another engine can still give an estimate
 
 
 def _start_up() -> None:
@@ -33,7 +36,7 @@ def _start_up() -> None:
 
 
 def _naming_the_limit(answer: Answer) -> Answer:
-    """Work that was cut short may have misjudged the chain, so its reason must say so."""
+    """A solver that was cut short may have misjudged the chain, so its reason must say so."""
     first_sentence = (answer.reason or "").partition(". ")[0]
     if answer.reason in (None, str(Skipped())) or "time limit" in first_sentence:
         return answer
@@ -41,97 +44,111 @@ def _naming_the_limit(answer: Answer) -> Answer:
     return replace(answer, reason=reason, advice=OutOfTime().advice)
 
 
-def _propose(case: Case, name: str, solve: Solver, write: Writer) -> Proposal:
+def _propose(case: Case, name: str, solve: Solver, issuer: Issuer) -> Proposal:
     from certify.learn.trainer import reproducible
 
     chain, question, hurried = case.chain, case.questions[name], threading.Event()
-    task = Task(case.settings, kind(name).section.STREAM, write)
+    task = Task(case.settings, kind(name).section.STREAM, issuer.write)
     cap = capped(len(chain.axes) + len(chain.noise))
     try:
         with runtime.using(hurried=hurried), reproducible(), np.errstate(all="ignore"), cap:
             found = solve(chain, question, task)
     except (NotCertified, MemoryError) as failure:
-        found = Proposal(_failed(kind(name).result.blank(question), failure))
-    return replace(found, answer=_naming_the_limit(found.answer)) if hurried.is_set() else found
+        found = Proposal(failed(kind(name).result.blank(question), failure))
+    lasting = found.answer.reason == str(too_many_dimensions(chain))
+    if hurried.is_set() and not (lasting and found.answer.estimated):
+        return replace(found, answer=_naming_the_limit(found.answer))
+    return found
 
 
-def _failed(answer: Answer, failure: Exception) -> Answer:
-    if isinstance(failure, MemoryError):
-        failure = TooLarge("the computer ran out of memory")
-    if not isinstance(failure, NotCertified):
-        failure = NotCertified(f"the model cannot be stored in a certificate: {failure}")
-    return answer.failing(failure)
-
-
-def _certified(proposal: Proposal, derived: Derivation, audit: Audit, case: Case) -> Answer:
-    answer = proposal.answer.claiming(derived.section)
-    return replace(
-        answer,
-        grade=derived.section.grade,
-        confidence=case.settings.confidence if audit.ledger else 1.0,
-        reason=None,
-        advice=None,
-        premises=tuple(audit.premises),
-        facts=(*answer.facts, *proposal.facts),
-        ledger=tuple(audit.ledger),
-        plots=proposal.figures(derived) if proposal.figures else answer.plots,
+def _listable(case: Case, name: str) -> bool:
+    """Whether the matrix engine is tried. The papers' methods and sampling must be asked for."""
+    settings, chain = case.settings, case.chain
+    if not kind(name).listed or isinstance(chain, Opaque) or not chain.integer.all():
+        return False
+    return not kind(name).methods or (
+        settings.method != "paper" and settings.grade != "statistical"
     )
 
 
-def _issue(
-    case: Case, proposals: dict[str, Proposal], write: Writer
-) -> tuple[dict[str, Answer], dict[str, Any] | None]:
-    """The answers and the certificate. The claims are derived as a check derives them, from the
-    model as it is stored. An answer whose evidence fails keeps its estimates."""
-    settings, answers = case.settings, {name: p.answer for name, p in proposals.items()}
-    evidence = {name: p.section for name, p in proposals.items() if p.section}
-    stored = functools.cache(lambda: Reader(StoredModel.of(case.chain, write)))
-    risk = 1 - max(settings.confidence, LEAST_CONFIDENCE)  # no more than a check will take
-    tests = audits(evidence, settings.seed, risk, GUIDE, issuing=True)
-    sections: dict[str, Any] = {}
-    # Sampled proofs take the longest to audit, so they go last and get the time that is left.
-    for name in sorted(evidence, key=lambda name: evidence[name].charges):
+def _by_listing(case: Case, name: str, issuer: Issuer) -> NotCertified | None:
+    """Gives the issuer an answer from the first section that can be derived, or returns why not."""
+    listed, question = importlib.import_module(f"{kind(name).package}.listed"), case.questions[name]
+    *first, last = listed.sections(case.chain, question, issuer.write)
+    for section in (*first, last):
         try:
-            derived = derive(name, evidence[name], stored(), tests[name])
-            answers[name] = _certified(proposals[name], derived, tests[name], case)
-            sections[name] = derived.section
-        except OutOfTime:
-            late = OutOfTime("the time limit was reached during the final check of the proof")
-            answers[name] = answers[name].failing(late)
+            issuer.issue_listed(name, section, lambda derived: listed.answer(question, derived))
+            return None
         except Escapes:
-            raise
-        except (NotCertified, InputError, MemoryError) as failure:
-            tests[name].lemmas.pop(name, None)
-            answers[name] = _failed(answers[name], failure)
-    if not sections:
-        return answers, None
-    return answers, Certificate(
-        title=case.title,
-        confidence=settings.confidence,
-        seed=settings.seed,
-        ledger=[charge for answer in answers.values() for charge in answer.ledger],
-        model=stored().stored,
-        **sections,
-    ).model_dump()
+            if section is last:
+                raise
+        except (NotCertified, MemoryError) as failure:
+            reason = failure
+    return (
+        reason if isinstance(reason, NotCertified) else TooLarge("the computer ran out of memory")
+    )
+
+
+def _with_listing(answer: Answer, failure: NotCertified | None) -> Answer:
+    """An answer from another engine says why the matrix engine gave none."""
+    if failure is None:
+        return answer
+    if answer.certified or isinstance(failure, TooLarge) or answer.reason == str(Skipped()):
+        return replace(
+            answer, facts=(*answer.facts, ("Why the states were not listed", str(failure)))
+        )
+    return replace(answer, reason=f"{failure}. Without a list of the states, {answer.reason}")
 
 
 def answer(case: Case) -> Run:
-    """The clock starts after the imports and the compilation. The questions share the time."""
-    solvers = {name: kind(name).solver(case.settings.method) for name in case.questions}
-    if limit := case.settings.time_limit:
+    """The clock stands still for imports and compilation. The questions share the time."""
+    issuer, limit, unlisted = Issuer(case), case.settings.time_limit, {}
+    if (listable := [name for name in case.questions if _listable(case, name)]) and limit:
+        warm_up()
+    began = time.monotonic()
+    with runtime.using(stop=limit and began + _LISTING_SHARE * limit):
+        for name in listable:
+            unlisted[name] = _by_listing(case, name, issuer)
+    solvers, paused = {}, time.monotonic()
+    for name, question in case.questions.items():
+        if name not in issuer.answers and kind(name).methods:
+            solvers[name] = kind(name).solver(case.settings.method)
+        elif name not in issuer.answers:
+            why = unlisted.pop(name, None) or NotCertified(kind(name).outlook(case.chain, question))
+            issuer.answers[name] = kind(name).result.blank(question).failing(why)
+    if solvers and limit:
         _start_up()
-    began, write, proposals = time.monotonic(), Writer(), {}
+    began, proposals = began + time.monotonic() - paused, {}
     with runtime.using(deadline=limit and began + limit, stop=runtime.SOLVING.stop(began, limit)):
         for k, (name, solve) in enumerate(solvers.items()):
             share = 1 / (len(solvers) - k)
             with runtime.share_of_time(share), runtime.share_of_stop(share):
-                proposals[name] = _propose(case, name, solve, write)
+                proposals[name] = _propose(case, name, solve, issuer)
     with runtime.using(stop=runtime.AUDITS.stop(began, limit)):
-        answers, certificate = _issue(case, proposals, write)
-    return Run(case, answers, certificate, time.monotonic() - began)
+        issuer.issue(proposals)
+    answers = {
+        name: _with_listing(issuer.answers[name], unlisted.get(name)).asked(question)
+        for name, question in case.questions.items()
+    }
+    return Run(case, answers, issuer.certificate(), time.monotonic() - began)
+
+
+def _outlook(case: Case, name: str) -> str:
+    chain, question = case.chain, case.questions[name]
+    if _listable(case, name):
+        with suppress(NotCertified), np.errstate(all="ignore"):
+            size = domain_size(chain)
+            Step(chain)
+            return (
+                f"The domain has {size:,} states, which can be listed: the grade can be `proved`."
+            )
+    found = kind(name).outlook(chain, question)
+    if _listable(case, name) and (question.at or question.start):
+        found += " But the grade can be `proved` if few enough states can be reached to list them."
+    return found
 
 
 def outlook(case: Case) -> dict[str, str]:
     """For each question, a sentence on what can be certified."""
     with capped(len(case.chain.axes) + len(case.chain.noise)):
-        return {name: kind(name).outlook(case.chain, q) for name, q in case.questions.items()}
+        return {name: _outlook(case, name) for name in case.questions}

@@ -74,6 +74,10 @@ class Answer(ABC):
         """The answer with no figures."""
         return cls(grade="none")
 
+    def asked(self, question: Question) -> Self:
+        """The answer with whatever it needs to know of the question to judge itself."""
+        return self
+
     def failing(self, failure: NotCertified) -> Self:
         """Add the reason why there is no certificate to any reason why there is no estimate."""
         if self.grade != "none" or not self.reason:

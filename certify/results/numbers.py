@@ -6,9 +6,10 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 from certify.core.interval import Bracket
-from certify.core.model import Chain, State
+from certify.core.model import Chain, Question, State
 
-DIGITS = 4
+DIGITS, TIME_DIGITS = 4, 5
+_LONGEST_START = 4  # coordinates that are spelled out
 MISSING = "-"
 _ESTIMATE_DIGITS = 6
 _MOST_DIGITS = 12
@@ -87,13 +88,16 @@ def estimate(value: float | None, error: float | None, bracket: Bracket | None =
 
 
 def interval(bracket: Bracket) -> str:
+    if bracket.lower == bracket.upper and math.isinf(bracket.lower):
+        return "infinite" if bracket.lower > 0 else "minus infinity"
     digits = _end_digits(bracket)
     return f"[{down(bracket.lower, digits)}, {up(bracket.upper, digits)}]"
 
 
 def width(bracket: Bracket) -> str:
     """The width, and its share of the middle value where the bracket excludes 0."""
-    length = bracket.upper - bracket.lower
+    if math.isnan(length := bracket.upper - bracket.lower):
+        return MISSING
     if not 0 < length < math.inf or bracket.lower <= 0 <= bracket.upper:
         return up(length, 2)
     return f"{up(length, 2)} ({up(100 * length / abs(bracket.lower + length / 2), 2)}%)"
@@ -103,6 +107,19 @@ def state(chain: Chain, values: State) -> str:
     """A state as the user gave it, unrounded."""
     pairs = zip(chain.axes, values, strict=True)
     return ", ".join(f"{axis.name} = {str(float(x)).removesuffix('.0')}" for axis, x in pairs)
+
+
+def start(chain: Chain, question: Question) -> str:
+    if question.start is None:
+        return "every start"
+    if len(question.start) <= _LONGEST_START and all(n.op == "const" for n in question.start):
+        return state(chain, tuple(node.data for node in question.start))
+    return "the given random start" if question.start_noise else "the given start"
+
+
+def duration(steps: float) -> str:
+    """A number of steps, or a time rounded up."""
+    return f"{steps:,}" if isinstance(steps, int) else up(steps, TIME_DIGITS)
 
 
 def plain(x: float | None) -> float | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from certify.core.interval import Bracket
@@ -33,4 +34,5 @@ class Value:
     def data(self) -> dict[str, float | None]:
         lower, upper = (self.bracket.lower, self.bracket.upper) if self.bracket else (None, None)
         fields = {"estimate": self.estimate, "error": self.error, "lower": lower, "upper": upper}
-        return {key: numbers.plain(number) for key, number in fields.items()}
+        data = {key: numbers.plain(number) for key, number in fields.items()}
+        return data | {"infinite": True} if lower is not None and math.isinf(lower) else data

@@ -61,7 +61,9 @@ def _banded(matrix: Any, order: Ints, band: int) -> Inverse:
     packed = np.zeros((3 * band + 1, len(order)), order="F")
     packed[2 * band + row - column, column] = entries.data
     factors, pivots, _ = dgbtrf(packed, band, band, overwrite_ab=True)
-    return lambda b, transposed: dgbtrs(factors, band, band, b[order], pivots, 1 - transposed)[0][place]
+    return lambda b, transposed: dgbtrs(factors, band, band, b[order], pivots, 1 - transposed)[0][
+        place
+    ]
 
 
 def _factored(matrix: Any) -> Inverse:
@@ -101,7 +103,11 @@ def inverse(matrix: Any) -> Inverse:
     if band <= tuning.WIDEST_BAND and size * (3 * band + 1) <= tuning.BAND_NUMBERS:
         return _banded(matrix, order, band)
     passes = tuning.PASSES_A_LEVEL * size // max(width, 1)
-    if width**3 <= passes * matrix.nnz and width <= tuning.WIDEST_CUT and size <= tuning.MOST_FACTORED:
+    if (
+        width**3 <= passes * matrix.nnz
+        and width <= tuning.WIDEST_CUT
+        and size <= tuning.MOST_FACTORED
+    ):
         return _factored(matrix)
     direct: list[Inverse] = []
 
@@ -141,5 +147,13 @@ def often_visited(listing: Listing, label: Ints) -> Ints:
     _, places, sizes = np.unique(label[members], return_index=True, return_counts=True)
     steps = np.minimum((sizes - 1) * tuning.WALK_A_STATE, tuning.LONGEST_WALK)
     best, weight = members[places], np.ascontiguousarray(listing.weight.low)
-    _walk(listing.first, listing.target, weight, label.astype(int), best, steps, np.zeros(len(label), int))
+    _walk(
+        listing.first,
+        listing.target,
+        weight,
+        label.astype(int),
+        best,
+        steps,
+        np.zeros(len(label), int),
+    )
     return best

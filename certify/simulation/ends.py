@@ -11,8 +11,7 @@ from certify.case.opaque import Opaque
 from certify.core import Floats, LimitReached, NotCertified
 from certify.core.graph import Node
 from certify.core.interval import Box
-from certify.core.model import Chain, premises
-from certify.core.model.ends import End, finite_ends, unreached
+from certify.core.model import Chain, End, finite_ends, premises, unreached
 from certify.core.tape import Program
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 

@@ -9,10 +9,11 @@ from certify.case.expressions import evaluate
 from certify.case.tracing import Traced
 from certify.case.tracing.floating import Evaluator
 from certify.core import InputError
-from certify.core.evidence import Writer, read_nodes
-from certify.core.graph import Table, apply, jacobian, unrolled, variables, walk
-from certify.core.interval import Box
-from certify.core.model import Axis, Chain
+from certify.core.evidence.rows import Writer, read_nodes
+from certify.core.graph.calculus import jacobian
+from certify.core.graph.nodes import Table, apply, unrolled, variables, walk
+from certify.core.interval.box import Box
+from certify.core.model.chain import Axis, Chain
 from certify.core.model.laws.balls import precision
 from certify.core.model.premises import continuous
 from certify.simulation.points import PointProgram

@@ -84,7 +84,7 @@ def test_a_poor_function_gets_a_bracket_that_is_still_true(load):
     case, write = load(given(TILTED, at=(0, 0.25, 1))), Writer()
     problem = case.chain, case.questions["density"], Task(case.settings, 0, write)
     proposal = conclude(*problem, frame_for(*problem), lambda x: 0.5 + x[0])
-    audit = Audit(Draws((0,), 0.01), GUIDE, issuing=True)
+    audit = Audit(Draws((0,), 0.01), GUIDE, None, issuing=True)
     section = proposal.section.derive(Reader(StoredModel.of(case.chain, write)), audit).section
     result = proposal.answer.claiming(section)
     assert section.distance >= 0.05  # the integral of |0.1 - 0.2 y|

@@ -116,7 +116,7 @@ def test_the_stationary_mean_is_named_only_if_there_is_exactly_one(made_run, uni
 def test_the_headline_says_when_a_bracket_is_wide(made_run, bracket, wide):
     value = Value(bracket=Bracket(*bracket), at=(1.0,))
     answer = PassageResult(grade="proved", confidence=1.0, values=(value,), scale=1.0)
-    assert ("wider than the 1% aimed at" in page(made_run, passage=answer).splitlines()[4]) == wide
+    assert ("wider than the 1% asked for" in page(made_run, passage=answer).splitlines()[4]) == wide
 
 
 @pytest.mark.parametrize(

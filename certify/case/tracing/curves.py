@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from certify.case.tracing.budget import charge
 from certify.case.tracing.scalars import finite, maximum, minimum, where
 from certify.core import InputError
-from certify.core.graph import ONE, ZERO, Node, Table, apply, total
-from certify.core.graph.operators.tables import check_curve
+from certify.core.graph import ONE, ZERO, Node, Table, apply, check_curve, total
 
 Nodes = NDArray[Any]
 

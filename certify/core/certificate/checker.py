@@ -13,7 +13,7 @@ import numpy as np
 from certify.core import Escapes, NotCertified, runtime
 from certify.core.certificate.describe import describe
 from certify.core.certificate.format import Certificate, parse
-from certify.core.engines import Draws, Guide
+from certify.core.engines import Draws, Guide, Solver
 from certify.core.evidence import Audit, Derivation, Reader, Record, Refuted, Section, stored_domain
 from certify.core.graph import capped
 
@@ -37,13 +37,20 @@ class Verdict:
 
 
 def audits(
-    sections: Mapping[str, Section], seed: int, risk: float, guide: Guide, issuing: bool = False
+    sections: Mapping[str, Section],
+    seed: int,
+    risk: float,
+    guide: Guide,
+    solver: Solver,
+    issuing: bool = False,
 ) -> dict[str, Audit]:
     """An audit for each section. `risk` is shared equally among all the sampled statements."""
     count = sum(section.charges for section in sections.values())
     each, lemmas = risk / max(count, 1) * (1 - 1e-12), dict[str, Record]()  # rounded down
     return {
-        name: Audit(Draws((seed, _TEST_STREAM, section.STREAM), each), guide, issuing, lemmas)
+        name: Audit(
+            Draws((seed, _TEST_STREAM, section.STREAM), each), guide, solver, issuing, lemmas
+        )
         for name, section in sections.items()
     }
 
@@ -53,6 +60,8 @@ def derive(name: str, section: Section, model: Reader, audit: Audit) -> Derivati
     compares the stated claims with them."""
     with capped(len(model.chain.axes) + len(model.chain.noise)), np.errstate(all="ignore"):
         found = section.derive(model, audit)
+    if len(audit.ledger) != section.charges:
+        raise NotCertified(f"{name} did not make the tests that it was charged for")
     graded = found.section.claiming(grade="statistical" if audit.ledger else "proved")
     if graded.domain != stored_domain(model.chain):
         audit.premises.append(
@@ -80,18 +89,23 @@ def _findings(certificate: Certificate, model: Reader, tests: dict[str, Audit]) 
 
 
 def check(
-    data: dict[str, Any], guide: Guide, replay: bool = False, time_limit: float = TIME_LIMIT
+    data: dict[str, Any],
+    guide: Guide,
+    solver: Solver,
+    replay: bool = False,
+    time_limit: float = TIME_LIMIT,
 ) -> Verdict:
     """A malformed certificate raises InputError. No test takes more risk than the ledger states.
 
-    The `guide` decides where the noise is split more finely. It cannot make a false claim pass.
+    The `guide` says where to split the noise, and the `solver` proposes solutions of equations.
+    Neither can make a false claim pass.
     """
     certificate = parse(data)
     model = Reader(certificate.model)
     text = describe(certificate, model)
     seed = certificate.seed if replay else secrets.randbits(128)
     confidence = max(certificate.confidence, 0.0 if replay else LEAST_CONFIDENCE)
-    tests = audits(certificate.sections(), seed, 1 - confidence, guide)
+    tests = audits(certificate.sections(), seed, 1 - confidence, guide, solver)
     stated = min((entry.probability for entry in certificate.ledger), default=1.0)
     for audit in tests.values():
         audit.draws = replace(audit.draws, risk=min(audit.draws.risk, stated))

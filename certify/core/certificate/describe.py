@@ -7,8 +7,7 @@ from collections import Counter
 
 from certify.core.certificate.format import Certificate
 from certify.core.evidence import Reader, safe_names, stored_domain
-from certify.core.graph import OPERATORS, Node, Table, walk
-from certify.core.graph.operators.tables import tables_of
+from certify.core.graph import OPERATORS, Node, Table, tables_of, walk
 
 _LONGEST_INLINE = 100
 

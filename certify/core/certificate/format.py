@@ -4,20 +4,35 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import Discriminator, Field, Tag, ValidationError
 
 from certify.core import InputError
 from certify.core.evidence import Charge, Record, Section, StoredModel
 from certify.core.theorems.convergence import ConvergenceSection
 from certify.core.theorems.density import DensitySection
+from certify.core.theorems.listed.convergence import ListedConvergence, MixingSection
+from certify.core.theorems.listed.passage import ListedPassage
+from certify.core.theorems.listed.poisson import ListedPoisson
 from certify.core.theorems.passage import PassageSection
 from certify.core.theorems.poisson import PoissonSection
 
 VERSION = 2
 _READABLE = (1, 2)  # version 2 only adds to version 1
 MOST_BYTES = 256 << 20
+
+
+def _engine(section: Any) -> str:
+    keys = section if isinstance(section, dict) else getattr(section, "__dict__", ())
+    return "matrix" if "engine" in keys else "cells"
+
+
+A = TypeVar("A")
+B = TypeVar("B")
+ByEngine: TypeAlias = Annotated[
+    Annotated[A, Tag("cells")] | Annotated[B, Tag("matrix")], Discriminator(_engine)
+]
 
 
 class Certificate(Record):
@@ -33,9 +48,10 @@ class Certificate(Record):
     seed: Annotated[int, Field(ge=0)]
     ledger: list[Charge]
     model: StoredModel
-    convergence: ConvergenceSection | None = None
-    passage: PassageSection | None = None
-    poisson: PoissonSection | None = None
+    convergence: ByEngine[ConvergenceSection, ListedConvergence] | None = None
+    mixing: MixingSection | None = None
+    passage: ByEngine[PassageSection, ListedPassage] | None = None
+    poisson: ByEngine[PoissonSection, ListedPoisson] | None = None
     density: DensitySection | None = None
 
     def sections(self) -> dict[str, Section]:

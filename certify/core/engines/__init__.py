@@ -12,4 +12,11 @@ from certify.core.engines.cells.thresholds import comparison
 from certify.core.engines.confidence import Tally
 from certify.core.engines.draws import Draws
 from certify.core.engines.engine import LOOKS, Engine
+from certify.core.engines.matrix.classes import closed_classes, reaching
+from certify.core.engines.matrix.cycles import Cycles
+from certify.core.engines.matrix.equations import Equations, Solver
+from certify.core.engines.matrix.explore import domain_size, explore
+from certify.core.engines.matrix.listing import Function, Listing
+from certify.core.engines.matrix.outcomes import Step
+from certify.core.engines.matrix.powers import LARGEST_DENSE, ROUND_UP, Flow, Rounded
 from certify.core.engines.paths import BLOCK, Paths

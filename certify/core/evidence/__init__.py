@@ -1,14 +1,7 @@
 """What a certificate is made of, and the audit that establishes its inequalities."""
 
 from certify.core.evidence.audit import Audit, Refuted
-from certify.core.evidence.model import (
-    Reader,
-    StoredModel,
-    StoredNoise,
-    loaded_noise,
-    safe_names,
-    stored_domain,
-)
+from certify.core.evidence.model import Reader, StoredModel, StoredNoise, safe_names, stored_domain
 from certify.core.evidence.records import (
     Charge,
     Drift,

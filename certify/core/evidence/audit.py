@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from certify.core import NotCertified, runtime
-from certify.core.engines import Cells, Draws, Engine, Guide, Inequality
+from certify.core.engines import Cells, Draws, Engine, Guide, Inequality, Solver
 from certify.core.evidence.records import Charge, Proof, Record
 from certify.core.model import Chain, Premise
 
@@ -25,13 +25,14 @@ class Audit:
 
     `lemmas` holds, by name, the sections of the same certificate that are already proved.
 
-    A check fails if a stated bound is not established. With `issuing`, as in a run, the bound gets
-    the first look only, and is raised in place to what that look does establish. A check has three
-    closer looks besides, which is the room that it needs to pass on fresh draws.
+    A check tries a failing cell up to four times, with more effort each time, and fails if a stated
+    bound is not established. A run (`issuing`) tries once, and raises the bound to what it finds.
+    The `guide` and the `solver` are not trusted.
     """
 
     draws: Draws
     guide: Guide
+    solver: Solver
     issuing: bool = False
     lemmas: dict[str, Record] = field(default_factory=dict)
     ledger: list[Charge] = field(default_factory=list)

@@ -13,7 +13,7 @@ from pydantic import Field
 from certify.core import InputError, NotCertified
 from certify.core.evidence.records import Ends, Index, Record
 from certify.core.evidence.rows import Writer, read_nodes
-from certify.core.graph import Node, Table, conditions, mask, unrolled, walk
+from certify.core.graph import Node, Table, conditions, mask, unrolled, variable, walk
 from certify.core.limits import STATE_SIZE
 from certify.core.model import Axis, Chain, Noise, State, make_law
 
@@ -156,6 +156,19 @@ class Reader:
         if (larger.low > chain.low).any() or (larger.high < chain.high).any():
             raise NotCertified("the section's domain does not hold the model's")
         return larger
+
+    def start(
+        self, places: Sequence[int] | None, stored: Sequence[StoredNoise]
+    ) -> tuple[tuple[Node, ...] | None, tuple[Noise, ...]]:
+        """A start's nodes, and its own noise, which is numbered on from the chain's."""
+        own = len(self.chain.noise)
+        noise = loaded_noise([*self.stored.noise, *stored])[own:]
+        if {n.subset for n in noise} & {n.subset for n in self.chain.noise} - {None}:
+            raise InputError("a start cannot share a subset with the step")
+        if places is not None and len(places) != len(self.chain.axes):
+            raise InputError("a start needs one node for each coordinate")
+        inputs = [variable("noise", own + k) for k in range(len(noise))]
+        return None if places is None else tuple(self(k, inputs) for k in places), noise
 
     def exactly(self, state: Sequence[float]) -> str:
         """A state in words, unrounded: a claim can fail at a state that only looks the same."""

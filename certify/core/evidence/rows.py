@@ -5,8 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from certify.core import InputError
-from certify.core.graph import OPERATORS, Node, Table, apply, constant, variable, walk
-from certify.core.graph.operators.tables import check_curve, tables_of
+from certify.core.graph import (
+    OPERATORS,
+    Node,
+    Table,
+    apply,
+    check_curve,
+    constant,
+    tables_of,
+    variable,
+    walk,
+)
 from certify.core.limits import NOISE_SIZE
 
 Row = list[str | int | float]

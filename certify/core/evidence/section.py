@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from certify.core import Floats
 from certify.core.evidence.audit import Audit
@@ -16,10 +16,12 @@ from certify.core.model import Question
 
 class Derivation(NamedTuple):
     """`section` holds the strongest claims that its evidence gives. If they bound a function,
-    `bracket` encloses that function at any states."""
+    `bracket` encloses that function at any states. `details` is whatever else an engine found
+    that a report may show."""
 
     section: Section
     bracket: Callable[[Floats], Box] | None = None
+    details: Any = None
 
 
 def _proofs(value: object) -> Iterator[Proof]:

@@ -23,4 +23,5 @@ from certify.core.graph.nodes import (
     variables,
     walk,
 )
+from certify.core.graph.operators.tables import check_curve, tables_of
 from certify.core.graph.record import OPERATORS

@@ -3,6 +3,7 @@
 from certify.core.interval.arithmetic import Pair, magnitude
 from certify.core.interval.box import Box, Bracket, above, below
 from certify.core.interval.rounding import (
+    LIBM_ERROR,
     SCALARS,
     TINY,
     add_up,

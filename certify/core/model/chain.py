@@ -108,10 +108,12 @@ class Question:
 
     `start` is None for every start. Its nodes are constants or functions of `start_noise`, whose
     inputs are numbered on from the chain's own noise. Values are wanted at the states of `at`.
-    No claim depends on `region`, the box on which a function is to be learned.
+    No claim depends on `region`, the box on which a function is to be learned, or on `precision`,
+    the relative width wanted of a bracket.
     """
 
     start: tuple[Node, ...] | None = None
     start_noise: tuple[Noise, ...] = ()
     at: tuple[State, ...] = ()
     region: Region | None = None
+    precision: float = 0.01

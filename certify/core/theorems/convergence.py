@@ -2,9 +2,10 @@
 
 With KV(x) = E[Df(x) V(f(x))] and L(V) = E[|X_1 - X_0| * the mean of V from X_0 to X_1]:
 
-- geometric: KV <= rV and V - KV >= u > 0 give W <= r^n L(V) / u;
+- geometric: KV <= rV and V - KV >= u > 0 give W <= r^n c L(V) / u, where c turns the norm into
+  the Euclidean one;
 - polynomial: V_0 = 1 and V_k - KV_k >= u_k V_(k-1) give
-  W <= L(V_m) / (u_1 ... u_m) / product over k = 1..m-1 of (1 + n/k).
+  W <= c L(V_m) / (u_1 ... u_m) / product over k = 1..m-1 of (1 + n/k).
 
 In continuous time, at a constant speed s, the geometric bound holds with exp(-s (1 - r)) for r and
 the time for n: see docs/events.md.
@@ -23,7 +24,7 @@ from typing import Annotated, Self, TypeVar
 from flint import arb
 from pydantic import Field
 
-from certify.core import InputError, NotCertified
+from certify.core import NotCertified
 from certify.core.engines import Inequality, mean
 from certify.core.evidence import (
     Audit,
@@ -36,10 +37,9 @@ from certify.core.evidence import (
     Section,
     StoredNoise,
     StoredWitness,
-    loaded_noise,
     require,
 )
-from certify.core.graph import ONE, Node, apply, by_cases, constant, jacobian, substitute, variable
+from certify.core.graph import ONE, Node, apply, by_cases, constant, jacobian, substitute
 from certify.core.interval import above, below
 from certify.core.model import (
     Chain,
@@ -111,6 +111,7 @@ def drift_inequality(chain: Chain, norm: Norm, V: Witness, short: bool) -> Inequ
     """
     axes, d = chain.axes, len(chain.axes)
     here = V.at(axes, chain.x)
+    # Each mean is divided by V(x): by the weight, or else within the increment of log V.
     if V.exponential:
         there, weight = apply("exp", V.increment(axes, chain.x, chain.f, short)), ONE
     else:
@@ -126,7 +127,7 @@ def drift_inequality(chain: Chain, norm: Norm, V: Witness, short: bool) -> Inequ
         premises.support_of(chain),
         integrands,
         (rate, (rate - 1) * here),
-        ("the rate r, in KV <= rV", "inf (V - KV)"),
+        ("the rate r, in KV <= rV", "-u, in KV - V <= -u"),
         weight,
         matrix=d * (norm.kind == "directional"),
     )
@@ -154,12 +155,12 @@ def length_inequality(chain: Chain, question: Convergence, norm: Norm, V: Witnes
     return Inequality(support, (integrand,), (mean(0),), ("the first step's length L",))
 
 
-def _constant(norm: Norm, d: int, length: float, floors: Sequence[float]) -> float:
-    """L over the product of the floors, as a Euclidean distance."""
+def _constant(norm: Norm, d: int, length: float, margins: Sequence[float]) -> float:
+    """L over the product of the margins u_k, as a Euclidean distance."""
     factor = float(enclosure([norm.to_euclidean(d)], Support(())).high[0])
-    if not (math.isfinite(factor) and min(floors) > 0):
+    if not (math.isfinite(factor) and min(margins) > 0):
         return math.inf
-    return above(Fraction(factor) * Fraction(max(length, 0.0)) / math.prod(map(Fraction, floors)))
+    return above(Fraction(factor) * Fraction(max(length, 0.0)) / math.prod(map(Fraction, margins)))
 
 
 @precision()
@@ -253,14 +254,7 @@ class ConvergenceSection(Section):
     steps: int | float | None = None
 
     def question(self, model: Reader) -> Convergence:
-        own = len(model.chain.noise)
-        noise = loaded_noise([*model.stored.noise, *self.start_noise])[own:]
-        if {n.subset for n in noise} & {n.subset for n in model.chain.noise} - {None}:
-            raise InputError("a start cannot share a subset with the step")
-        inputs = [variable("noise", own + k) for k in range(len(noise))]
-        start = None if self.start is None else tuple(model(k, inputs) for k in self.start)
-        if start is not None and len(start) != len(model.chain.axes):
-            raise InputError("a start needs one node for each coordinate")
+        start, noise = model.start(self.start, self.start_noise)
         return Convergence(
             start=start, start_noise=noise, tolerance=self.tolerance, orders=tuple(self.orders)
         )
@@ -275,7 +269,7 @@ class ConvergenceSection(Section):
         def length(norm: Norm, V: Witness, proof: Proof) -> float:
             return audit.everywhere(chain, length_inequality(chain, question, norm, V), proof)[0]
 
-        for item in self.geometric:  # KV <= rV and V - KV >= u give W <= r^n L / u
+        for item in self.geometric:  # KV <= rV and V - KV >= u give W <= r^n c L / u
             V = _positive(item.drift.witness, chain)
             inequality = drift_inequality(chain, item.norm, V, item.drift.short)
             r, minus_u = audit.everywhere(chain, inequality, item.drift.proof)
@@ -287,20 +281,20 @@ class ConvergenceSection(Section):
             if math.isfinite(premultiplier := _constant(item.norm, d, L, [-minus_u])):
                 bounds.append(GeometricBound(rate=r, premultiplier=premultiplier))
             for m in constants:  # V_k = V / (u (1 - r)^(k - 1)) is a sequence of links
-                floors = [-minus_u] + [below(1 - Fraction(r))] * (m - 1)
-                constants[m] = min(constants[m], _constant(item.norm, d, L, floors))
+                margins = [-minus_u] + [below(1 - Fraction(r))] * (m - 1)
+                constants[m] = min(constants[m], _constant(item.norm, d, L, margins))
         previous: Witness = TableWitness.flat()
-        floors, norm = [], self.link_norm or Norm(kind="l2")
+        margins, norm = [], self.link_norm or Norm(kind="l2")
         for m, link in enumerate(self.links, 1):  # V_m - KV_m >= u_m V_(m-1)
             V = _positive(link.drift.witness, chain)
             inequality = link_inequality(chain, norm, V, previous, m)
             (minus_u,) = audit.everywhere(chain, inequality, link.drift.proof)
             if not minus_u < 0:
                 raise NotCertified(f"link {m} of the sequence has no negative drift")
-            previous, floors = V, [*floors, -minus_u]
+            previous, margins = V, [*margins, -minus_u]
             if link.length is not None and m in constants:
                 L = length(norm, V, link.length)
-                constants[m] = min(constants[m], _constant(norm, d, L, floors))
+                constants[m] = min(constants[m], _constant(norm, d, L, margins))
         if chain.speed is not None:
             bounds = [b for bound in bounds if (b := in_time(bound, chain.speed)).rate < 1]
         bounds = undominated(bounds, lambda bound: (bound.rate, bound.premultiplier))

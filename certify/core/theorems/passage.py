@@ -205,8 +205,8 @@ def _premises_where(chain: Chain, question: Passage, inside: Node) -> list[Premi
     return [*closed, ("The discount is nonnegative", sign)]
 
 
-class PassageSection(Section):
-    """The claims are `values`, and that u is finite at every state."""
+class PassageTerms(Section):
+    """The question, as every engine's section stores it."""
 
     STREAM = 1
     until: Index
@@ -214,11 +214,6 @@ class PassageSection(Section):
     final: Index
     discount: Index
     at: list[list[float]]
-    lyapunov: Drift
-    residuals: list[Residual]
-    simulations: list[Simulation]
-    values: list[Interval] = Field(default_factory=list)
-    open_ends: list[str] = Field(default_factory=list)
 
     def question(self, model: Reader) -> Passage:
         x, z = model.chain.x, model.chain.z
@@ -229,6 +224,16 @@ class PassageSection(Section):
             discount=model(self.discount, x),
             at=model.states(self.at),
         )
+
+
+class PassageSection(PassageTerms):
+    """The claims are `values`, and that u is finite at every state."""
+
+    lyapunov: Drift
+    residuals: list[Residual]
+    simulations: list[Simulation]
+    values: list[Interval] = Field(default_factory=list)
+    open_ends: list[str] = Field(default_factory=list)
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         chain, question = model.on(self.domain), self.question(model)

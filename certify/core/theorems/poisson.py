@@ -35,6 +35,7 @@ from certify.core.graph import ONE, ZERO, Node, apply, choose, mask
 from certify.core.interval import Box
 from certify.core.model import Chain, Premise, Question, ahead, drift, ends, extent, premises
 from certify.core.theorems import residuals
+from certify.core.theorems.convergence import ConvergenceSection
 from certify.core.theorems.residuals import Residual
 from certify.core.witnesses import TableWitness
 
@@ -144,7 +145,11 @@ class PoissonSection(Section):
         if stationary := bool(recurrent and continuous):
             audit.premises.append(("A stationary law exists", f"{continuous}, and {recurrent}"))
         rate = audit.lemmas.get("convergence")
-        if unique := stationary and isinstance(rate, Section) and rate.domain == self.domain:
+        if (
+            unique := stationary
+            and isinstance(rate, ConvergenceSection)
+            and rate.domain == self.domain
+        ):
             audit.premises.append(("It is the only one", "by the bound on convergence"))
         claimed = self.claiming(mean=bracket, stationary=stationary, unique=unique)
         return Derivation(claimed.claiming(open_ends=open_ends))
@@ -155,7 +160,9 @@ class PoissonSection(Section):
         start = "any start" + ends.excepted(self.open_ends, derived.open_ends)
         found = [self.mean.implied_by(derived.mean, f"the long-run average reward from {start}")]
         if self.stationary:
-            found.append(require(derived.stationary, "a stationary law whose mean lies there too"))
+            found.append(
+                require(derived.stationary, "existence of a stationary law, with that mean")
+            )
         if self.unique:
-            found.append(require(derived.unique, "no other stationary law"))
+            found.append(require(derived.unique, "uniqueness of the stationary law"))
         return found

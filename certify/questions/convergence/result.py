@@ -14,10 +14,10 @@ from certify.core.theorems.convergence import (
     PolynomialBound,
     steps_to,
 )
+from certify.core.theorems.listed.convergence import ListedConvergence
 from certify.results import Answer, Trend, numbers
 
 _DISTANCE = "the Wasserstein-1 distance to the stationary law"
-_LONGEST_START = 4  # coordinates that are spelled out in the headline
 
 
 def _polynomial(bound: PolynomialBound) -> str:
@@ -34,14 +34,6 @@ def _geometric(bound: GeometricBound) -> dict[str, str]:
     }
 
 
-def _start(chain: Chain, question: Convergence) -> str:
-    if question.start is None:
-        return "every start"
-    if len(question.start) <= _LONGEST_START and all(n.op == "const" for n in question.start):
-        return numbers.state(chain, tuple(node.data for node in question.start))
-    return "the given random start" if question.start_noise else "the given start"
-
-
 @dataclass(frozen=True, kw_only=True)
 class ConvergenceResult(Answer):
     """Bounds on the Wasserstein distance to the stationary law, the fastest rate first.
@@ -54,7 +46,7 @@ class ConvergenceResult(Answer):
     TITLE = "Convergence"
     tolerance: float = 0.01
     best: GeometricBound | None = None
-    steps: int | None = None
+    steps: float | None = None
     bounds: tuple[GeometricBound, ...] = ()
     polynomial: tuple[PolynomialBound, ...] = ()
     estimated_rate: float | None = None
@@ -70,10 +62,14 @@ class ConvergenceResult(Answer):
     def premultiplier(self) -> float | None:
         return self.best.premultiplier if self.best else None
 
-    def claiming(self, section: ConvergenceSection) -> Self:
+    def claiming(self, section: ConvergenceSection | ListedConvergence) -> Self:
         """The estimates are kept within the claims. With no geometric bound, as under heavy tails,
         copies may approach at no geometric rate, so none is estimated."""
         bounds, steps, rate = section.bounds, section.steps, self.estimated_rate
+        if isinstance(section, ListedConvergence):  # its steps do not come from its bound
+            best = next(iter(bounds), None)
+            rate = min(rate, best.rate) if best and rate else rate
+            return replace(self, best=best, steps=steps, bounds=tuple(bounds), estimated_rate=rate)
         missing = sorted(set(section.orders) - {bound.order for bound in section.polynomial})
         guesses = [n for n in (self.estimated_steps, steps) if n is not None]
         return replace(
@@ -94,7 +90,7 @@ class ConvergenceResult(Answer):
             bound = f"{numbers.up(self.best.premultiplier)} * {numbers.rate(self.best.rate)}^n"
         else:
             bound = _polynomial(max(self.polynomial, key=lambda entry: entry.order))
-        start = _start(chain, question)
+        start = numbers.start(chain, question)
         return f": from {start}, {_DISTANCE} after n steps is at most {bound}, for every n."
 
     def _estimates(self) -> dict[str, str]:

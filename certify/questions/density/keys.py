@@ -6,6 +6,7 @@ from typing import Any
 
 from certify.case.keys import Keys, formula, places
 from certify.case.opaque import Opaque
+from certify.case.schema import Positive
 from certify.case.scope import Scope
 from certify.core import InputError
 from certify.core.model import Chain
@@ -18,6 +19,7 @@ class DensityKeys(Keys):
     kernel: Any = None
     region: dict[str, Any] | None = None
     at: list[dict[str, Any]] = []
+    precision: Positive = 0.01
 
     @property
     def needs_step(self) -> bool:
@@ -32,4 +34,6 @@ class DensityKeys(Keys):
             if taken := sorted(following.keys() & scope.names.keys()):
                 raise InputError(f"kernel: {taken[0]!r} names the next state; rename the other")
             kernel = formula("kernel", self.kernel, scope, chain.z, following)
-        return Density(kernel=kernel, **places(self.region, self.at, scope))
+        return Density(
+            kernel=kernel, precision=self.precision, **places(self.region, self.at, scope)
+        )

@@ -107,6 +107,7 @@ def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidenc
         max(scale, 1e-9 * np.abs(reward).max(), 1e-100)
         * e
         * tuning.WIDTH
+        * question.precision
         / (tuning.TIGHT_DIVISOR if cheap_cells else tuning.LOOSE_DIVISOR)
     )
     plans = sides.two_sided(v)

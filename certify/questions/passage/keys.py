@@ -6,6 +6,7 @@ from typing import Any
 
 from certify.case.keys import Keys, formula, places
 from certify.case.opaque import drawn
+from certify.case.schema import Positive
 from certify.case.scope import Scope
 from certify.case.tracing import condition
 from certify.core import InputError
@@ -22,6 +23,7 @@ class PassageKeys(Keys):
     discount: Any = 1
     region: dict[str, Any] | None = None
     at: list[dict[str, Any]] = []
+    precision: Positive = 0.01
 
     def build(self, scope: Scope, chain: Chain) -> Passage:
         until, final, discount = (
@@ -35,5 +37,6 @@ class PassageKeys(Keys):
             reward=formula("reward", self.reward, scope),
             final=final,
             discount=discount,
+            precision=self.precision,
             **places(self.region, self.at, scope),
         )

@@ -42,7 +42,7 @@ def _plan(
         paths = paths_from(chain, question, closing, steps, index)
         pilot = paths.payoffs(tuning.PAYOFF_PATHS, task.rng)
         payoff_width = float(np.mean(pilot.high - pilot.low))
-        if payoff_width <= tuning.CUT_ERROR * tuning.WIDTH * abs(value) and (
+        if payoff_width <= tuning.CUT_ERROR * tuning.WIDTH * question.precision * abs(value) and (
             steps >= lengths.max() or width < abs(value)
         ):
             break
@@ -58,7 +58,9 @@ def _plan(
     halves += 7 * float(reach.high[0] - reach.low[0]) * logarithm / (3 * counts)
     if not 2 * halves[-1] < tuning.NARROWED * width:
         return None
-    k = int(np.argmax(halves <= max(tuning.WIDTH * abs(value) / 2, halves[-1])))
+    k = int(
+        np.argmax(halves <= max(tuning.WIDTH * question.precision * abs(value) / 2, halves[-1]))
+    )
     bounds = [float(value + halves[k]), float(halves[k] - value)]
     return Simulation(
         index=index,
@@ -75,7 +77,8 @@ def simulations(problem: Problem, closing: Node, values: Sequence[Value]) -> lis
     wide = [
         (k, value.estimate, value.error or 0.0, width)
         for k, (value, width) in enumerate(zip(values, found.high - found.low, strict=True))
-        if value.estimate is not None and width > tuning.WIDE * tuning.WIDTH * abs(value.estimate)
+        if value.estimate is not None
+        and width > tuning.WIDE * tuning.WIDTH * question.precision * abs(value.estimate)
     ]
     if settings.grade == "proved" or not wide:
         return []

@@ -45,6 +45,7 @@ def gather(
     slack = (
         max(abs(mean), size * tuning.LEAST_MEAN)
         * tuning.WIDTH
+        * problem.question.precision
         / 2
         * tuning.WIDTH_SHARES.get(dimensions, 1)
     )

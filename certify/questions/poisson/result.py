@@ -5,21 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from certify.core.interval import Bracket
 from certify.core.model import Chain
-from certify.core.model.ends import excepted
+from certify.core.theorems.listed.poisson import ListedPoisson
 from certify.core.theorems.poisson import Poisson, PoissonSection
-from certify.questions.functions import FunctionResult
-from certify.results import Value
-from certify.simulation.estimates import bracketed
+from certify.questions.functions import FunctionResult, claimed
+from certify.results import Value, numbers
 
 
 @dataclass(frozen=True, kw_only=True)
 class PoissonResult(FunctionResult):
     """The solution of Poisson's equation, the long-run average reward and the CLT variance.
 
-    The bracket of `mean` holds from every start off the `open_ends`. `stationary` says that a
-    stationary law is proved to exist, and `unique` that it is proved to be the only one.
+    The bracket of `mean` holds from every start if `everywhere`, and otherwise from those of `at`.
+    `stationary` says that a stationary law is proved to exist, and `unique` that it is the only
+    one. If the states are listed, `classes` describes the closed classes. If there are several,
+    `averages` holds the long-run average from each state of `at`.
     """
 
     TITLE = "Poisson's equation"
@@ -28,26 +28,47 @@ class PoissonResult(FunctionResult):
     variance: Value = field(default_factory=Value)
     stationary: bool = False
     unique: bool = False
-    open_ends: tuple[str, ...] = ()
+    classes: str | None = None
+    averages: tuple[Value, ...] = ()
+    everywhere: bool = True
 
     @property
     def main(self) -> tuple[Value, ...]:
-        return (self.mean,)
+        return self.averages or (self.mean,)
 
     def labelled(self, chain: Chain) -> list[tuple[str, Value]]:
         mean = "stationary mean" if self.unique else "long-run average"
-        return [(mean, self.mean), ("CLT variance", self.variance), *super().labelled(chain)]
+        starts = [(f"{mean} from {numbers.state(chain, v.at or ())}", v) for v in self.averages]
+        variance = "CLT variance", self.variance
+        return [(mean, self.mean), *starts, variance, *super().labelled(chain)]
 
-    def claiming(self, section: PoissonSection) -> Self:
+    def claiming(self, section: PoissonSection | ListedPoisson) -> Self:
         assert section.mean is not None
-        mean = bracketed(self.mean, Bracket(section.mean.lower, section.mean.upper))
-        claimed = replace(self, mean=mean, stationary=section.stationary, unique=section.unique)
-        return replace(claimed, open_ends=tuple(section.open_ends))
+        found = replace(self, mean=claimed(self.mean, section.mean))
+        if isinstance(section, PoissonSection):
+            return replace(found, stationary=section.stationary, unique=section.unique)
+        return replace(
+            found,
+            stationary=True,
+            unique=section.unique and section.everywhere,
+            everywhere=section.everywhere,
+            values=tuple(map(claimed, self.values, section.values)) or self.values,
+            variance=claimed(self.variance, section.variance)
+            if section.variance
+            else self.variance,
+            averages=tuple(map(claimed, self.averages, section.averages)),
+        )
 
     def claim(self, chain: Chain, question: Poisson) -> str:
-        but = excepted(self.open_ends, self.open_ends)
-        article = ": the " if self.unique else f": from every start{but}, the "
+        start = "every start" if self.everywhere else "each state of `at`"
+        article = ": the " if self.unique else f": from {start}, the "
         return article + super().claim(chain, question).removeprefix(": ")
 
+    def notes(self, chain: Chain) -> list[tuple[str, str]]:
+        structure = [("The chain has", self.classes)] if self.classes else []
+        return structure + super().notes(chain)
+
     def data(self) -> dict[str, Any]:
-        return super().data() | {"mean": self.mean.data(), "variance": self.variance.data()}
+        averages = [value.data() for value in self.averages]
+        means = {"mean": self.mean.data(), "variance": self.variance.data(), "averages": averages}
+        return super().data() | means

@@ -36,7 +36,7 @@ PLOT_STATES, PLOT_PATHS, LONGEST_TOTAL = 9, 256, 1024
 
 # The relative width aimed at, and the share of it that is affordable where the state and the
 # continuous noise have few dimensions together.
-WIDTH, WIDTH_SHARES = 0.03, {1: 0.01, 2: 0.15}
+WIDTH, WIDTH_SHARES = 3, {1: 0.01, 2: 0.15}
 # The reward's typical size is measured at so many states. A mean near 0 has no relative width, so
 # it counts as at least this share of that size.
 SIZE_STATES, LEAST_MEAN = 64, 1 / 4

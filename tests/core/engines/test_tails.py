@@ -7,10 +7,13 @@ from flint import arb
 from scipy import integrate, stats
 
 from certify.core.engines.cells.tails import Truncation
-from certify.core.graph import apply, variables
-from certify.core.interval import Box
-from certify.core.model import Axis, Noise, Support, make_law
-from certify.core.tape import Program
+from certify.core.graph.nodes import apply, variables
+from certify.core.interval.box import Box
+from certify.core.model.chain import Axis
+from certify.core.model.laws.catalogue import make_law
+from certify.core.model.laws.noise import Noise
+from certify.core.model.support import Support
+from certify.core.tape.program import Program
 
 (x,), (z, other) = variables("state", 1), variables("noise", 2)
 CELL = Box.column([0.0], [1.0])

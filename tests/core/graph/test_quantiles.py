@@ -9,8 +9,9 @@ import pytest
 from flint import arb
 from scipy import stats
 
-from certify.core.graph import apply, jacobian, variables
-from certify.core.interval import Box
+from certify.core.graph.calculus import jacobian
+from certify.core.graph.nodes import apply, variables
+from certify.core.interval.box import Box
 from certify.core.model.laws.balls import precision
 from certify.simulation.points import PointProgram
 

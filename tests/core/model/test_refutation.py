@@ -7,11 +7,16 @@ import numpy as np
 import pytest
 
 from certify.core import Escapes, NotCertified
-from certify.core.graph import ZERO, apply, choose, constant, variables
-from certify.core.interval import Box
-from certify.core.model import Axis, Chain, Noise, Support, make_law, premises
+from certify.core.graph.branches import choose
+from certify.core.graph.nodes import ZERO, apply, constant, variables
+from certify.core.interval.box import Box
+from certify.core.model import premises
+from certify.core.model.chain import Axis, Chain
+from certify.core.model.laws.catalogue import make_law
+from certify.core.model.laws.noise import Noise
 from certify.core.model.refutation import Fact, impossible
-from certify.core.tape import Program
+from certify.core.model.support import Support
+from certify.core.tape.program import Program
 
 (a, b, c), (u,) = variables("state", 3), variables("noise", 1)
 UNIFORM = (Noise("u", make_law("uniform", (0, 1))),)

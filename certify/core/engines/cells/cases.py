@@ -24,8 +24,7 @@ from certify.core.graph import (
     walk,
 )
 from certify.core.interval import Box
-from certify.core.model import Support
-from certify.core.model.refutation import holds, impossible
+from certify.core.model import Support, holds, impossible
 from certify.core.tape import Program
 
 _MOST_CONDITIONS = 4  # a limit on work, as each can double the cases; any value is sound

@@ -8,7 +8,8 @@ from certify.core import Floats, NotCertified
 from certify.core.engines.matrix.classes import closed_classes, periods
 from certify.core.engines.matrix.equations import Equations, Solver
 from certify.core.engines.matrix.listing import Function, Listing
-from certify.core.interval import Box, calculate
+from certify.core.interval import Box
+from certify.core.tape import calculate
 
 _MOST_NAMED = 5  # periods, in a sentence
 
@@ -44,7 +45,7 @@ class Cycles:
         listing, label = self.listing, self.classes.label
         leaving = ~self.equations.free[listing.source]
         entering = np.bincount(listing.target, listing.weight.low * leaving, listing.size)
-        visits = np.where(label >= 0, np.fmax(self.equations.estimate(entering, True), 0), 0)
+        visits = np.where(label >= 0, np.fmax(self.equations.estimate(1.0 * entering, True), 0), 0)
         visits[self.anchors] = 1
         return np.asarray(visits / np.append(np.bincount(label + 1, visits)[1:], 1)[label])
 

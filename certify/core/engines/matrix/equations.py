@@ -14,7 +14,8 @@ import numpy as np
 
 from certify.core import Bools, Floats, Ints, NotCertified
 from certify.core.engines.matrix.listing import Function, Listing, plus
-from certify.core.interval import TINY, Box, calculate
+from certify.core.interval import TINY, Box
+from certify.core.tape import calculate
 
 # These only decide how long v and w are improved, and any values are sound.
 _ROUNDS, _CLOSE, _UNEVEN_ROUNDS = 8, 1e-10, 2
@@ -41,7 +42,7 @@ class Equations:
     ) -> None:
         from scipy import sparse
 
-        self.listing, self.free, self._terms = listing, free, terms
+        self.listing, self.free, self.terms = listing, free, terms
         self.zero = Box.point(np.zeros(listing.size))
         moves = listing.weight.low * (listing.source != listing.target)
         moves = sparse.csr_array((moves, listing.target, listing.first), (listing.size,) * 2)
@@ -59,9 +60,9 @@ class Equations:
     def residual(self, g: Box, v: Function) -> Box:
         """The left side of the equation for v, at every state."""
         change = self.listing.change(v)
-        if self._terms is None:
+        if self.terms is None:
             return plus(g, change)
-        parts = g, *self._terms, change, Box.point(v.head), v.tail
+        parts = g, *self.terms, change, Box.point(v.head), v.tail
         return calculate(lambda g, scale, kill, c, a, b: g + scale * c - kill * (a + b), *parts)
 
     def _improved(self, v: Function, residual: Floats) -> tuple[Function, Floats]:
@@ -87,7 +88,7 @@ class Equations:
         raise NotCertified("the linear equations are singular, or too nearly so for doubles")
 
     def solve(self, g: Box, boundary: Box | None = None) -> Box:
-        """The one solution that equals `boundary`, by default 0, at the states that are not free."""
+        """The one solution that equals `boundary`, by default 0, where a state is not free."""
         fixed = Box(*(np.where(self.free, 0.0, end) for end in boundary or self.zero))
         v = Function.of(fixed)
         residual = self.residual(g, v)

@@ -30,8 +30,8 @@ _PATIENCE, _THIN, _WASTE = 4, 2048, 16
 
 @compiled("i8(i8[::1], i8, b1[::1], i8[:,::1], i4[::1])")
 def _spread(stack: Ints, size: int, reached: Bools, spans: Ints, target: Ints) -> int:
-    """Marks all that can be reached from the first `size` states of the stack. Those not yet stepped
-    from, whose span of transitions starts at 0, are left at the stack's end. Returns their place."""
+    """Marks all that can be reached from the first `size` states of the stack. Those not yet
+    stepped from, whose span starts at 0, are left at the stack's end. Returns their place."""
     end = len(stack)
     while size:
         size -= 1
@@ -105,7 +105,10 @@ class _Explorer:
         x = self.index.states[:, self._reached[: self.index.count]]
         low, high = x.min(axis=1), x.max(axis=1)
         margin = np.ceil((high - low) / 2)
-        low, high = np.maximum(low - margin, self._chain.low), np.minimum(high + margin, self._chain.high)
+        low, high = (
+            np.maximum(low - margin, self._chain.low),
+            np.minimum(high + margin, self._chain.high),
+        )
         size = math.prod((high - low + 1).tolist())
         if size <= min(_WASTE * x.shape[1], self.most - self.index.count + x.shape[1]):
             numbers = self._numbered(_box(low, high))
@@ -136,9 +139,13 @@ class _Explorer:
         begin, end = self._spans[kept].T
         first = np.append(0, np.cumsum(end - begin))
         edges = np.repeat(begin - first[:-1], end - begin) + np.arange(first[-1])
-        weight, *reward = np.ascontiguousarray(self._ends.T[:, edges]).reshape(self._ends.shape[1] // 2, 2, -1)
+        weight, *reward = np.ascontiguousarray(self._ends.T[:, edges]).reshape(
+            self._ends.shape[1] // 2, 2, -1
+        )
         target, earned = place[self._target[edges]], Box(*reward[0]) if reward else None
-        return Listing(self._chain, states, place[starts], first, target, Box(*weight), earned)
+        return Listing(
+            self._chain, states, place[starts].astype(int), first, target, Box(*weight), earned
+        )
 
 
 def most_states(chain: Chain) -> int:
@@ -146,10 +153,11 @@ def most_states(chain: Chain) -> int:
     return min(most, memory.LARGEST_ARRAY // len(chain.axes))
 
 
-def whole_domain(chain: Chain) -> Floats:
-    if math.prod((chain.high - chain.low + 1).tolist()) > most_states(chain):
+def domain_size(chain: Chain) -> int:
+    """It raises TooLarge if the whole domain cannot be listed."""
+    if (size := math.prod((chain.high - chain.low + 1).tolist())) > most_states(chain):
         raise TooLarge(f"the domain has more than {most_states(chain):,} states")
-    return _box(chain.low, chain.high)
+    return int(size)
 
 
 def explore(chain: Chain, starts: Floats | None, active: Node = ONE, reward: Node = ONE) -> Listing:
@@ -158,5 +166,7 @@ def explore(chain: Chain, starts: Floats | None, active: Node = ONE, reward: Nod
     if not chain.integer.all():
         raise NotCertified("only integer states can be listed")
     runtime.current().progress("listing the states")
-    starts = whole_domain(chain) if starts is None else starts
+    if starts is None:
+        domain_size(chain)
+        starts = _box(chain.low, chain.high)
     return _Explorer(chain, active, reward if reward.uses & mask(chain.z) else None).explore(starts)

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Floats, Ints, NotCertified, memory, runtime
+from certify.core.engines.matrix.index import Index
 from certify.core.engines.matrix.outcomes import undefined
 from certify.core.graph import Node
-from certify.core.interval import Box, calculate
+from certify.core.interval import Box
 from certify.core.interval import arithmetic as iv
 from certify.core.model import Chain
-from certify.core.tape import Program, compiled
+from certify.core.tape import Program, calculate, compiled
 
 
 class Function(NamedTuple):
@@ -83,6 +84,16 @@ class Listing:
     def source(self) -> Ints:
         return np.repeat(np.arange(self.size, dtype=np.int32), np.diff(self.first))
 
+    @cached_property
+    def _index(self) -> Index:
+        index = Index(len(self.states))
+        index(self.states)
+        return index
+
+    def numbers(self, states: Floats) -> Ints:
+        """The number of each state. One that is not listed gets `size` or more."""
+        return self._index(states) if states.size else np.zeros(0, dtype=np.int64)
+
     def values(self, node: Node) -> Box:
         """A function of the state, which is proved to be defined at each listed state."""
         program, parts = Program([undefined(self.chain, [node]), node], self.chain.x), []
@@ -105,7 +116,13 @@ class Listing:
         if not all(np.isfinite(end).all() for end in ends[2:]):
             raise NotCertified("a value is past the range of doubles")
         out = np.empty((2, self.size))
-        _sums(self.first, self.target, *(np.require(e, np.float64, "CW") for e in ends), squared, out)
+        _sums(
+            self.first,
+            self.target,
+            *(np.require(e, np.float64, ["C", "W"]) for e in ends),
+            squared,
+            out,
+        )
         return Box(*out)
 
     def mean_reward(self, reward: Node) -> Box:
@@ -116,7 +133,7 @@ class Listing:
             raise NotCertified("in continuous time a reward cannot use the noise")
         return self.change(Function.of(Box.point(np.zeros(self.size))), self.earned)
 
-    def facts(self) -> tuple[str, str]:
+    def premise(self) -> tuple[str, str]:
         how = f"{self.size:,} states and {len(self.target):,} transitions were listed"
         return "The model is defined, and the list is closed", how
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Floats, TooLarge
-from certify.core.interval import EPSILON, TINY, Box, above, below, calculate
+from certify.core.interval import EPSILON, TINY, Box, above, below
 from certify.core.model import Law
+from certify.core.tape import calculate
 
 MOST_OUTCOMES = 1 << 23  # in one array
 _NEGLIGIBLE = 1e-40  # the most that an unbounded law puts on its last value, which is a half-line
@@ -79,8 +80,7 @@ def _by_ratios(rises: Box, falls: Box) -> Box:
     upward = np.arange(len(rises.low))[:, None] >= (rises.anchor > falls.anchor).sum(axis=0)
     top = Box(*(np.where(upward, a, b) for a, b in zip(rises, falls, strict=True)))
     bottom = Box(*(np.where(upward, b, a) for a, b in zip(rises, falls, strict=True)))
-    ratios = top.low / bottom.high, top.high / bottom.low
-    ratios = np.where(top.high > 0, ratios, 0)
+    ratios = np.where(top.high > 0, [top.low / bottom.high, top.high / bottom.low], 0)
     tame = (ratios[1] <= 1 + 1e-6).all(axis=0) & (rises.low >= 0).all(0) & (falls.low >= 0).all(0)
 
     def products(factors: Floats) -> Floats:

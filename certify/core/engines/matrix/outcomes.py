@@ -11,7 +11,7 @@ import numpy as np
 from certify.core import Bools, Escapes, Floats, Ints, NotCertified
 from certify.core.engines.matrix.draws import draws
 from certify.core.engines.matrix.masses import make_room, outward
-from certify.core.graph import ONE, ZERO, Node, apply, mask
+from certify.core.graph import ONE, ZERO, Node, apply
 from certify.core.interval import Box
 from certify.core.model import Chain, enclosure, premises, support_of
 from certify.core.tape import Program
@@ -59,7 +59,6 @@ class Step:
         doubt = undefined(chain, [*roots, chain.speed or ONE])
         self._results = Program([doubt, *roots], chain.x, nodes, [chain.z[k] for k in rest])
         self._before = Program([active, chain.speed or ONE], chain.x)
-        assert not mask([active]) & mask(chain.z)
 
     def __call__(self, x: Floats, strict: bool = False) -> Outcomes:
         """With `strict`, a faulty state raises the error that says why."""
@@ -104,7 +103,7 @@ class Step:
             kind = Escapes if weight.low[k] > 0 else NotCertified
             return kind(chain.escape(axis, x[:, parent[k]], y.low[axis, k]))
 
-        refuse(parent, outside.any(axis=0), escape)
+        refuse(parent, np.asarray(outside.any(axis=0)), escape)
         kept = ~faulty[parent] if faulty.any() else slice(None)
         reward = found.rows(slice(1 + d, None)).columns(kept)
         return Outcomes(parent[kept], y.low[:, kept], weight.columns(kept), reward, faulty)

@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb
 
-from certify.core import Floats, TooLarge, runtime
+from certify.core import TooLarge, runtime
 from certify.core.engines.matrix.listing import Listing
 from certify.core.interval import EPSILON, above
 from certify.core.model import precision
 
 ROUND_UP = 1 + 2.0**-20  # covers the rounding in a sum of up to 2^30 nonnegative terms
 LARGEST_DENSE = 4096  # states, for which a power of the matrix is held in full
+_MOST_HELD = 1 << 28  # numbers, in all the powers
 _FLUSHED = 1e-150  # smaller entries are dropped, since subnormal numbers are slow
 
 # These decide the cost and the resolution, and any values are sound.
@@ -56,9 +57,11 @@ class Flow:
             fastest = np.bincount(listing.source, high).max() * ROUND_UP
             self.speed = 2.0 ** math.frexp(max(fastest, _FLUSHED))[1]
             self.tick = 1 / (_TICKS_A_JUMP * self.speed)
-        moves = sparse.csr_array((low / self.speed, listing.target, listing.first), (self.size,) * 2)
+        moves = sparse.csr_array(
+            (low / self.speed, listing.target, listing.first), (self.size,) * 2
+        )
         matrix = moves + sparse.diags_array(np.maximum(1 - moves.sum(axis=1), 0))
-        # A row errs by its intervals' widths, as much again on the diagonal, and its sums' rounding.
+        # A row errs by its intervals' widths, as much again on the diagonal, and by rounding.
         widths = np.bincount(listing.source, high - low).max() / self.speed * ROUND_UP
         self.jump = Rounded(matrix, 2 * (widths + (np.diff(listing.first).max() + 2) * EPSILON))
         self.terms = int(max(np.bincount(matrix.indices).max(), np.diff(matrix.indptr).max()))
@@ -122,6 +125,3 @@ class Flow:
         if self._spent > _BUDGET:
             raise TooLarge("the chain mixes too slowly for its law to be followed step by step")
         return self._sparse(laws, 2**k, backwards)
-
-
-_MOST_HELD = 1 << 28  # numbers, in all the powers

@@ -12,8 +12,7 @@ from flint import arb
 from certify.core.graph.nodes import ZERO, apply
 from certify.core.graph.operators.elementary import _NORMAL_PEAK, _function, _normal_cdf
 from certify.core.graph.record import Operator
-from certify.core.interval import TINY, Pair, larger, scalar, smaller
-from certify.core.interval.rounding import LIBM_ERROR
+from certify.core.interval import LIBM_ERROR, TINY, Pair, larger, scalar, smaller
 
 _MARGIN = 2.0**-43  # around a candidate quantile; it moves normal_cdf by more than its own width
 _RAREST = 1e-280  # below this probability, underflow blurs the enclosure of normal_cdf

@@ -18,7 +18,7 @@ from typing import Any, ClassVar
 import numpy as np
 from flint import arb, ctx
 
-from certify.core import Floats, InputError, runtime
+from certify.core import Floats, InputError, NotCertified, runtime
 from certify.core.graph import Node
 from certify.core.interval import above, below
 from certify.core.model.laws.balls import BITS, precision
@@ -63,6 +63,10 @@ class Law(ABC):
     def density(self, z: Node) -> Node:
         """The Lebesgue density, defined at every z. Its constants are rounded to doubles."""
         raise InputError(f"{self} is discrete, so it has no density")
+
+    def distribution(self, z: Node) -> Node:
+        """P(Z <= z) exactly, at every z, for a continuous law that has a formula for it."""
+        raise NotCertified(f"a comparison with a draw of {self} cannot be listed")
 
     def moments(self, low: float, high: float) -> Moments:
         """Enclosures of E[Z^k; low <= Z <= high] for k = 0, 1, 2. The ends must be finite."""

@@ -10,7 +10,7 @@ import numpy as np
 from flint import arb
 
 from certify.core import Floats
-from certify.core.graph import Node, apply
+from certify.core.graph import Node, apply, constant
 from certify.core.model.laws.balls import beta_mass, log_beta
 from certify.core.model.laws.base import Law
 from certify.core.model.laws.densities import log_power, supported
@@ -48,6 +48,9 @@ class Uniform(Law):
 
     def density(self, z: Node) -> Node:
         return supported(self, z, 1 / (self.high - self.low))
+
+    def distribution(self, z: Node) -> Node:
+        return apply("min", apply("max", (z - self.low) / (constant(self.high) - self.low), 0), 1)
 
     def _quantile(self, u: Floats) -> Any:
         return self.low + (self.high - self.low) * u

@@ -91,6 +91,9 @@ class Exponential(Gamma):
     def __init__(self, rate: object) -> None:
         super().__init__(1, rate)
 
+    def distribution(self, z: Node) -> Node:
+        return 1 - apply("exp", -self._rate * apply("max", z, 0))
+
     def _quantile(self, u: Floats) -> Any:
         return -np.log1p(-u) / self._rate
 

@@ -44,6 +44,9 @@ class Normal(Law):
         square = apply("square", (z - self.centre) / self.scale)
         return apply("exp", -0.5 * square) / (self.scale * math.sqrt(2 * math.pi))
 
+    def distribution(self, z: Node) -> Node:
+        return apply("normal_cdf", (z - self.centre) / self.scale)
+
     def _quantile(self, u: Floats) -> Any:
         from scipy.special import ndtri
 

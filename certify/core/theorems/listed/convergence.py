@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, Self
 
 from flint import arb
 from pydantic import Field
 
-from certify.core.evidence import Audit, Derivation, Index, Reader, Section, StoredNoise, require
-from certify.core.interval import above, below
-from certify.core.model import Question, precision
 from certify.core.engines import LARGEST_DENSE
-from certify.core.theorems.convergence import ConvergenceSection, GeometricBound, PolynomialBound
+from certify.core.evidence import (
+    Audit,
+    Derivation,
+    Index,
+    Reader,
+    Section,
+    StoredNoise,
+    Writer,
+    require,
+    stored_domain,
+)
+from certify.core.interval import above, below
+from certify.core.model import Chain, Question, precision
+from certify.core.theorems.convergence import ConvergenceSection, GeometricBound
 from certify.core.theorems.listed.distances import Distances
 
 
@@ -24,7 +33,7 @@ class Mixing(Question):
 
 class _Converging(Section):
     """The claims are `bounds` and `steps`, on the distance to the one stationary law that the start
-    leads to; and `longer_than`, a time at which the distance is still above the tolerance."""
+    leads to."""
 
     DISTANCE: ClassVar[str]
     WHOLE: ClassVar[int]  # the most states for which a sharp rate is worth its cubic cost
@@ -34,6 +43,17 @@ class _Converging(Section):
     tolerance: Annotated[float, Field(gt=0)]
     bounds: list[GeometricBound] = Field(default_factory=list)
     steps: int | float | None = None
+
+    @classmethod
+    def of(cls, chain: Chain, question: Question, tolerance: float, write: Writer) -> Self:
+        return cls(
+            engine="matrix",
+            grade="proved",
+            domain=stored_domain(chain),
+            start=None if question.start is None else list(map(write, question.start)),
+            start_noise=list(map(StoredNoise.of, question.start_noise)),
+            tolerance=tolerance,
+        )
 
     def question(self, model: Reader) -> Mixing:
         start, noise = model.start(self.start, self.start_noise)
@@ -48,7 +68,9 @@ class _Converging(Section):
     def findings(self, derived: Self, model: Reader) -> list[str]:
         found, n = [], "n" if model.chain.speed is None else "t"
         for b in self.bounds:
-            holds = any(k.rate <= b.rate and k.premultiplier <= b.premultiplier for k in derived.bounds)
+            holds = any(
+                k.rate <= b.rate and k.premultiplier <= b.premultiplier for k in derived.bounds
+            )
             found.append((holds, f"{b.premultiplier!r} * {b.rate!r}^{n} for all {n}"))
         if self.steps is not None:
             holds = derived.steps is not None and derived.steps <= self.steps
@@ -57,6 +79,8 @@ class _Converging(Section):
 
 
 class MixingSection(_Converging):
+    """It also claims that the distance is still above the tolerance at the time `longer_than`."""
+
     STREAM, DISTANCE, WHOLE = 4, "TV", 1024
     longer_than: int | float | None = None
 
@@ -88,7 +112,9 @@ class ListedConvergence(_Converging):
         states = found.cycles.listing.states
         with precision():
             ends = zip(states.min(axis=1).tolist(), states.max(axis=1).tolist(), strict=True)
-            diameter = sum(((arb(high) - low) ** 2 for low, high in ends), arb(0)).max(arb(1)).sqrt()
+            diameter = (
+                sum(((arb(high) - low) ** 2 for low, high in ends), arb(0)).max(arb(1)).sqrt()
+            )
             steps = found.time(found.within(below(self.tolerance / diameter))[0])
             bounds = [
                 GeometricBound(rate=b.rate, premultiplier=above(diameter * b.premultiplier))

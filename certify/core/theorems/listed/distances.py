@@ -13,14 +13,26 @@ from dataclasses import dataclass
 import numpy as np
 from flint import arb
 
-from certify.core import NotCertified, TooLarge
-from certify.core.engines import LARGEST_DENSE, ROUND_UP, Cycles, Flow, Rounded, Solver, Step, explore
+from certify.core import Floats, NotCertified, OutOfTime, TooLarge
+from certify.core.engines import (
+    LARGEST_DENSE,
+    ROUND_UP,
+    Cycles,
+    Flow,
+    Rounded,
+    Solver,
+    Step,
+    explore,
+)
 from certify.core.interval import EPSILON, Bracket, above
 from certify.core.model import Chain, Question, precision
 from certify.core.theorems.convergence import GeometricBound
 
 # These decide the cost and the tightness, and any values are sound.
-_STRIDE_BITS, _FEW_ROWS = {True: 5, False: 2}, 256  # strides to a doubling of t, for few rows or many
+_STRIDE_BITS, _FEW_ROWS = (
+    {True: 5, False: 2},
+    256,
+)  # strides to a doubling of t, for few rows or many
 _RESOLUTION_BITS = 13  # of a continuous time
 _SHRINKS, _BLOCKS = 0.05, 10  # the c_1 that is sought, and the largest j
 _LATER_BITS = 3  # without the whole matrix, m is at most 2 to this power times the mixing time
@@ -45,7 +57,9 @@ def _start(chain: Chain, question: Question, solver: Solver) -> tuple[Cycles, Ro
     first = Step(drawing)(np.clip(0, chain.low, chain.high)[:, None], strict=True)
     listing, (low, high) = explore(chain, first.following), first.weight
     error = ((high - low).sum() + len(low) * EPSILON) * ROUND_UP
-    return Cycles(listing, solver), Rounded(np.bincount(listing.starts, low, listing.size)[None], error)
+    return Cycles(listing, solver), Rounded(
+        np.bincount(listing.starts, low, listing.size)[None], error
+    )
 
 
 class Distances:
@@ -78,11 +92,16 @@ class Distances:
         return error
 
     def _point(self, ticks: int, laws: Rounded) -> _Point:
-        seen, error = np.abs(laws.rows - self.law).sum(axis=1).max() / 2, laws.error / 2 + self._law_error
+        seen, error = (
+            np.abs(laws.rows - self.law).sum(axis=1).max() / 2,
+            laws.error / 2 + self._law_error,
+        )
         error = (error + (len(self.law) + 4) * EPSILON * seen) * ROUND_UP
         if not error < 1:
             raise NotCertified("the chain mixes too slowly for its law to be enclosed in doubles")
-        return _Point(ticks, laws, Bracket(max(float(seen - error), 0), min(float(seen + error), 1)))
+        return _Point(
+            ticks, laws, Bracket(max(float(seen - error), 0), min(float(seen + error), 1))
+        )
 
     def _after(self, point: _Point, k: int) -> _Point:
         return self._point(point.ticks + 2**k, self.flow.advance(point.laws, k))
@@ -117,7 +136,7 @@ class Distances:
         laws. So c_j is at most the largest absolute row sum of the jth power of what is left."""
         rounding = (self.flow.size + 2) * EPSILON
 
-        def norm(matrix: np.ndarray) -> float:
+        def norm(matrix: Floats) -> float:
             return float(np.abs(matrix).sum(axis=1).max()) * ROUND_UP
 
         while norm(left := (power := self.flow.power(k)).rows - self.law) > _SHRINKS:
@@ -135,7 +154,9 @@ class Distances:
     def _by_the_anchor(self, k: int) -> tuple[int, list[float]]:
         """Doeblin's bound: c_1 is at most 1 less the least chance of being at the anchor."""
         (anchor,) = self.cycles.anchors
-        chance = self.flow.advance(Rounded(1.0 * (np.arange(self.flow.size) == anchor)[None], 0.0), 0, True)
+        chance = self.flow.advance(
+            Rounded(1.0 * (np.arange(self.flow.size) == anchor)[None], 0.0), 0, True
+        )
         for j in range(k + _LATER_BITS):
             chance = self.flow.advance(chance, j, backwards=True)
             if (least := chance.rows.min() - chance.error * ROUND_UP) > self.law[anchor] / 2:
@@ -149,14 +170,19 @@ class Distances:
             k, factors = (self._by_powers if self.flow.size <= whole else self._by_the_anchor)(k)
             while factors[-1] < 1 and self._last.ticks < 2**k:
                 self._stride()
-        except TooLarge:
+        except OutOfTime:
+            raise
+        except NotCertified:
             return None
         with precision():
             tick, gap = arb(self.flow.tick), not self.flow.continuous
             rate = above(arb(factors[-1]) ** (1 / (len(factors) * 2**k * tick)))
             if not 0 < rate < 1:
                 return None
-            blocks = max(above(c / arb(rate) ** (j * 2**k * tick)) for j, c in enumerate([1.0, *factors[:-1]]))
+            blocks = max(
+                above(c / arb(rate) ** (j * 2**k * tick))
+                for j, c in enumerate([1.0, *factors[:-1]])
+            )
             ends = [min(ticks, 2**k) for ticks, _ in self.curve[1:]]
             within = max(
                 above(d.upper / arb(rate) ** ((end - gap) * tick))

@@ -13,7 +13,15 @@ import numpy as np
 from pydantic import Field
 
 from certify.core import Bools, Floats, InputError, LimitReached, NotCertified
-from certify.core.engines import Equations, Function, Listing, Solver, closed_classes, explore, reaching
+from certify.core.engines import (
+    Equations,
+    Function,
+    Listing,
+    Solver,
+    closed_classes,
+    explore,
+    reaching,
+)
 from certify.core.evidence import Audit, Derivation, Interval, Reader, intervals, require
 from certify.core.graph import ONE, ZERO, apply, choose
 from certify.core.interval import Box
@@ -43,7 +51,9 @@ def _through_a_state(direct: Equations, g: Box, final: Box, solver: Solver) -> B
     kill = direct.terms[1] if direct.terms else zero
     earned = inner.solve(g, Box(*(np.where(anchor, 0, end) for end in final)))
     lost = inner.solve(kill, Box.point(~anchor))  # 1 - h, without the cancellation
-    gain, loss = (inner.residual(b, Function.of(v)).columns(anchor) for b, v in ((g, earned), (kill, lost)))
+    gain, loss = (
+        inner.residual(b, Function.of(v)).columns(anchor) for b, v in ((g, earned), (kill, lost))
+    )
     if not loss.low[0] > 0:
         raise NotCertified("the chance of stopping is not proved to be positive")
     h = inner.solve(zero, Box.point(anchor))
@@ -67,7 +77,7 @@ def _finite(equations: Equations, g: Box, final: Box, solver: Solver) -> Box:
 
 
 def _endless(listing: Listing, going: Bools, g: Box, discount: Box) -> tuple[Bools, Floats]:
-    """The states of the closed classes that earn nothing; and the sign of u where it is infinite."""
+    """The states of the closed classes that earn nothing, and the sign of an infinite u."""
     sure, sign = listing.weight.low > 0, np.zeros(listing.size)
     classes = closed_classes(listing, sure)
     idle = classes.each(going & (g.low == 0) & (g.high == 0))
@@ -77,8 +87,8 @@ def _endless(listing: Listing, going: Bools, g: Box, discount: Box) -> tuple[Boo
     rising = (g.low >= 0)[going].all()
     if not (rising or (g.high <= 0)[going].all()) or (discount.high > 1)[going].any():
         raise NotCertified(
-            "the chain can stay for ever in a closed class where `until` is false, and with rewards "
-            "of both signs or a discount above 1 its total reward is not defined"
+            "the chain can stay for ever in a closed class where `until` is false, and with "
+            "rewards of both signs or a discount above 1 its total reward is not defined"
         )
     earning = endless & (g.low > 0 if rising else g.high < 0)
     infinite = reaching(listing, earning, sure & (discount.low > 0)[listing.source])
@@ -113,14 +123,18 @@ class ListedPassage(PassageTerms):
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         chain, question = model.on(self.domain), self.question(model)
-        found = solve(chain, question, chain.columns(question.at) if self.at else None, audit.solver)
+        found = solve(
+            chain, question, chain.columns(question.at) if self.at else None, audit.solver
+        )
         audit.premises.append(found.listing.premise())
         if not self.at and (infinite := np.isinf(found.u.low)).any():
             place = chain.place(found.listing.states[:, infinite.argmax()])
             raise NotCertified(f"u is infinite at {place}; name the states of interest in `at`")
         u = found.u.columns(found.listing.starts[: len(self.at)])
         values = [
-            str(low) if math.isinf(low) and low == high else intervals(Box.column(low, high).rows(0))[0]
+            str(low)
+            if math.isinf(low) and low == high
+            else intervals(Box.column(low, high).rows(0))[0]
             for low, high in zip(u.low.tolist(), u.high.tolist(), strict=True)
         ]
         return Derivation(self.claiming(values=values), details=found)

@@ -10,21 +10,30 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, Self
 
-import numpy as np
 from pydantic import Field
 
 from certify.core import InputError, NotCertified
 from certify.core.engines import Cycles, Function, explore
-from certify.core.evidence import Audit, Derivation, Index, Interval, Reader, Section, intervals, require
+from certify.core.evidence import (
+    Audit,
+    Derivation,
+    Index,
+    Interval,
+    Reader,
+    Section,
+    intervals,
+    require,
+)
 from certify.core.interval import Box
 from certify.core.tape import calculate
 from certify.core.theorems.poisson import Poisson, PoissonSection
 
 
 class Solution(NamedTuple):
-    """`u` is None if there are several closed classes."""
+    """`g` is the mean reward at each state. `u` is None if there are several closed classes."""
 
     cycles: Cycles
+    g: Box
     u: Box | None
 
 
@@ -73,17 +82,27 @@ class ListedPoisson(Section):
         means, asked = cycles.averages(g), listing.numbers(at)
         (mean,) = intervals(Box(means.low.min(keepdims=True), means.high.max(keepdims=True)))
         if cycles.classes.number > 1:
-            ending = cycles.equations.solve(cycles.equations.zero, means.columns(cycles.classes.label))
-            claims = self.claiming(mean=mean, unique=False, values=[], variance=None, averages=intervals(ending.columns(asked)))
-            return Derivation(claims, details=Solution(cycles, None))
+            ending = cycles.equations.solve(
+                cycles.equations.zero, means.columns(cycles.classes.label)
+            )
+            claims = self.claiming(
+                mean=mean,
+                unique=False,
+                values=[],
+                variance=None,
+                averages=intervals(ending.columns(asked)),
+            )
+            return Derivation(claims, details=Solution(cycles, g, None))
         u = cycles.equations.solve(_minus(g, means))
         (variance,) = intervals(_variance(cycles, g, means, u))
         origin = asked[:1] if self.at else [0]
         u = _minus(u, u.columns(origin))
         u.low[origin] = u.high[origin] = 0
         values = intervals(u.columns(asked))
-        claims = self.claiming(mean=mean, unique=True, values=values, variance=variance, averages=[])
-        return Derivation(claims, details=Solution(cycles, u))
+        claims = self.claiming(
+            mean=mean, unique=True, values=values, variance=variance, averages=[]
+        )
+        return Derivation(claims, details=Solution(cycles, g, u))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
         if self.mean is None or derived.mean is None:
