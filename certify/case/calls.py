@@ -13,8 +13,9 @@ import numpy as np
 
 from certify.case.expressions import Names, Unavailable
 from certify.case.messages import unknown
-from certify.case.tracing import Constants, Traced
+from certify.case.tracing import Constants, Traced, is_traced, scipy_forms
 from certify.case.tracing.plain import Plain
+from certify.case.tracing.redirect import redirecting
 from certify.core import InputError
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -86,6 +87,19 @@ def arguments(function: Callable[..., Any], names: Names) -> dict[str, Any]:
     return {name: usable[name] for name in wanted}
 
 
+def _run(function: Callable[..., Any], given: Names) -> Any:
+    """If the function fails after importing a part of SciPy, that part could not yet be traced."""
+    traced = is_traced(list(given.values()))
+    forms = scipy_forms.loaded() if traced else {}
+    try:
+        with redirecting(forms):
+            return function(**{name: _argument(value) for name, value in given.items()})
+    except Exception:
+        if not traced or len(scipy_forms.loaded()) == len(forms):
+            raise
+    return _run(function, given)
+
+
 def call(function: Callable[..., Any], given: Names) -> Any:
     with reporting(source_file(function)), np.errstate(all="ignore"):
-        return function(**{name: _argument(value) for name, value in given.items()})
+        return _run(function, given)

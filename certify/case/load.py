@@ -41,10 +41,14 @@ def _document(text: str, questions: Mapping[str, type[Keys]]) -> Document:
 
 
 def _columns(entry: DataEntry) -> list[str]:
-    columns = [entry.columns] if isinstance(entry.columns, str) else entry.columns
-    listed = isinstance(columns, list) and columns
+    """The columns that the entry names, whether to take them or to leave them out."""
+    if (entry.columns is None) == (entry.omitted is None):
+        raise InputError("give exactly one of columns and except")
+    key, given = ("except", entry.omitted) if entry.columns is None else ("columns", entry.columns)
+    columns = [given] if isinstance(given, str) else given
+    listed = isinstance(columns, list) and (columns or key == "except")
     if not listed or not all(isinstance(column, str) and column.strip() for column in columns):
-        raise InputError(f"columns must be a name or a list of names, not {entry.columns!r:.60}")
+        raise InputError(f"{key} must be a name or a list of names, not {given!r:.60}")
     return columns
 
 
@@ -59,6 +63,7 @@ def _data(entries: Mapping[str, DataEntry], files: Files) -> dict[str, Floats]:
                     files.read(entry.file, DATA_BYTES),
                     columns,
                     entry.decimal,
+                    others=entry.columns is None,
                     expect_commas=Path(entry.file) in with_commas,
                     check_summaries=entry.check_summaries,
                     room=ARRAY_SIZE - sum(array.size for array in data.values()),

@@ -97,9 +97,10 @@ def _stray_quote(number: int, effect: str) -> InputError:
 
 
 class Sheet:
-    """CSV text whose header has these columns. `positions` says where each of them is."""
+    """CSV text whose header has these columns. `positions` says where each of them is,
+    or with `others`, where every other column is."""
 
-    def __init__(self, text: str, columns: Sequence[str]) -> None:
+    def __init__(self, text: str, columns: Sequence[str], others: bool = False) -> None:
         self._stream = io.StringIO(text, newline=None)
         longest = max(map(len, self._stream), default=0)
         at_most(LINE_LENGTH, longest, "the number of characters in the longest line")
@@ -113,8 +114,28 @@ class Sheet:
             for number, line in enumerate(top[: header.first - 1], 1):
                 self._require_closed(number, [line])
             raise
+        if others:
+            self.positions = self._other_positions()
         if any(map(self._looks_like_data, top[header.first : header.last])):
             raise _stray_quote(header.first, "takes rows of data into the header")
+
+    def _other_positions(self) -> list[int]:
+        """An empty column is passed over if it has no name. With values, it may be row numbers."""
+        names, named = self.header.names, set(self.positions)
+        positions = [i for i, name in enumerate(names) if name and i not in named]
+        if not positions:
+            raise InputError("except leaves no columns")
+        if not named and all(is_numeric(names[i]) for i in positions):
+            raise InputError(f"row {self.header.first} holds numbers, where a header is needed")
+        self.positions = positions
+        nameless = [i for i, name in enumerate(names) if not name]
+        for number, cells in self.rows() if nameless else ():
+            if filled := [i for i in nameless if cells[i].strip()]:
+                raise InputError(
+                    f"column {filled[0] + 1} has no name, but has a value in row {number}. Name "
+                    "it or remove it, or list the columns that you want"
+                )
+        return positions
 
     def _lines_after(self, number: int) -> Iterator[str]:
         self._stream.seek(0)

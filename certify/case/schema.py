@@ -22,19 +22,19 @@ class Table(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, entries: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in entries if isinstance(entries, Mapping) else ():
-            if key not in cls.model_fields:
+            if key not in known:
                 if key in ("seed", "confidence", "title", "python"):
                     raise InputError(f"{key} belongs at the top of the file, above every table")
-                raise unknown(
-                    "table or key" if issubclass(cls, Document) else "key", key, cls.model_fields
-                )
+                raise unknown("table or key" if issubclass(cls, Document) else "key", key, known)
         return entries
 
 
 class DataEntry(Table):
     file: str
-    columns: Any
+    columns: Any = None
+    omitted: Any = Field(None, alias="except")
     decimal: Literal[".", ","] | None = None
     check_summaries: bool = True
 

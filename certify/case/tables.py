@@ -20,15 +20,18 @@ def read_columns(
     columns: Sequence[str],
     decimal: str | None = None,
     *,
+    others: bool = False,
     expect_commas: bool = False,
     check_summaries: bool = True,
     room: int = ARRAY_SIZE,
 ) -> Floats:
     """A matrix with one column for each name, and at most `room` numbers.
 
+    With `others`, it has every column but those, in the order of the file.
     `expect_commas` says that the file is known to have decimal commas in other columns.
     """
-    sheet = Sheet(text, columns)
+    sheet = Sheet(text, columns, others)
+    columns = [sheet.header.names[i] for i in sheet.positions] if others else columns
     most_rows = room // len(columns)
     if text.count("\n") + text.count("\r") > most_rows and sheet.has_more_rows_than(most_rows):
         raise InputError(

@@ -74,12 +74,12 @@ def _argbest(better: str, best: str, a: Nodes, axis: int | None = None) -> Nodes
     rows = a.ravel() if axis is None else np.moveaxis(a, axis, -1)
     if not rows.shape[-1]:
         raise InputError(f"an empty array has no {best}")
-    result = np.full(rows.shape[:-1], ZERO, dtype=object)
+    result = np.empty(rows.shape[:-1], dtype=object)
     for index in np.ndindex(result.shape):
-        records = itertools.accumulate(rows[index], RULES[best])
+        place, records = ZERO, itertools.accumulate(rows[index], RULES[best])
         for k, (entry, record) in enumerate(zip(rows[index][1:], records, strict=False), 1):
-            test = RULES[better](entry, record)
-            result[index] = scalars.where(test, graph.constant(k), result[index])
+            place = scalars.where(RULES[better](entry, record), graph.constant(k), place)
+        result[index] = place
     return result
 
 

@@ -31,13 +31,14 @@ class StoredAxis(Record):
 class StoredNoise(Record):
     name: str
     law: str
-    parameters: list[float | list[float]]
+    parameters: list[float | list[float] | None]  # None is an infinite end
     subset: Index | None
 
     @staticmethod
     def of(noise: Noise) -> StoredNoise:
         plain = [
-            list(map(float, p)) if isinstance(p, tuple) else float(p) for p in noise.law.parameters
+            list(map(float, p)) if isinstance(p, tuple) else float(p) if math.isfinite(p) else None
+            for p in noise.law.parameters
         ]
         return StoredNoise(
             name=noise.name, law=noise.law.name, parameters=plain, subset=noise.subset

@@ -40,6 +40,19 @@ CASES = [
     ("pareto", (1, 2), stats.pareto(1, scale=2)),
     ("pareto", (2, 1), stats.pareto(2)),
     ("pareto", (5, 0.5), stats.pareto(5, scale=0.5)),
+    ("laplace", (-3, 0.5), stats.laplace(-3, 0.5)),
+    ("logistic", (2, 0.8), stats.logistic(2, 0.8)),
+    ("cauchy", (1, 3), stats.cauchy(1, 3)),
+    ("inverse_gamma", (0.7, 2), stats.invgamma(0.7, scale=2)),
+    ("inverse_gamma", (2, 5), stats.invgamma(2, scale=5)),
+    ("inverse_gamma", (60.5, 30), stats.invgamma(60.5, scale=30)),
+    ("truncated_normal", (1, 2, -1, 7), stats.truncnorm(-1, 3, 1, 2)),
+    ("truncated_normal", (0, 1, -0.5, 1), stats.truncnorm(-0.5, 1)),
+    ("truncated_normal", (1, 2, -math.inf, 0), stats.truncnorm(-math.inf, -0.5, 1, 2)),
+    ("truncated_normal", (0, 1, 40, math.inf), stats.truncnorm(40, math.inf)),
+    ("truncated_normal", (0, 1, -50.03125, -50), stats.truncnorm(-50.03125, -50)),
+    ("geometric", (0.6,), stats.geom(0.6)),
+    ("geometric", (0.03,), stats.geom(0.03)),
     ("bernoulli", (0.3,), stats.bernoulli(0.3)),
     ("binomial", (200, 0.1), stats.binom(200, 0.1)),
     ("integers", (7,), stats.randint(0, 7)),
@@ -123,7 +136,8 @@ def test_tails_are_above_quadrature_and_near_it(law, ref, degree, rate):
         return np.exp(degree * np.log1p(abs(z)) + rate * abs(z) + log)
 
     if law.tail(0, degree, rate) == math.inf:
-        assert law.name in ("student_t", "pareto", "lognormal") or law.parameters[0] < 1
+        heavy = law.name in ("student_t", "pareto", "lognormal", "cauchy", "inverse_gamma")
+        assert heavy or (law.name in ("weibull", "geometric") and law.parameters[0] < 1)
         return
     for cut in (0, 1.3 * law.scale, 9.1 * law.scale):
         left = law.centre - (cut or 1e-12)
@@ -150,6 +164,18 @@ def test_tails_are_above_quadrature_and_near_it(law, ref, degree, rate):
         ("weibull", (2, 1), 3, 5, True),
         ("normal", (0, 1), 3, 5, True),
         ("poisson", (2,), 3, 3, True),
+        ("laplace", (5, 2), 3, 0.49, True),
+        ("laplace", (5, 2), 0, 0.5, False),
+        ("logistic", (-5, 2), 3, 0.49, True),
+        ("logistic", (-5, 2), 0, 0.5, False),
+        ("cauchy", (1, 2), 0, 0, True),
+        ("cauchy", (1, 2), 1, 0, False),
+        ("geometric", (0.5,), 3, 0.69, True),
+        ("geometric", (0.5,), 0, 0.7, False),
+        ("inverse_gamma", (3, 1), 2, 0, True),
+        ("inverse_gamma", (3, 1), 3, 0, False),
+        ("inverse_gamma", (3, 1), 0, 1e-9, False),
+        ("truncated_normal", (0, 1, -math.inf, -30), 3, 5, True),
     ],
 )
 def test_a_tail_is_finite_exactly_when_the_moment_is(name, parameters, degree, rate, finite):
@@ -166,6 +192,7 @@ def test_densities_match_scipy(law, ref):
         "add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide,
         "neg": np.negative, "min": np.minimum, "max": np.maximum, "le": np.less_equal,
         "square": np.square, "exp": np.exp, "log": np.log, "where": np.where,
+        "abs": np.abs, "sigmoid": special.expit,
     }  # fmt: skip
     root = law.density(variable("noise", 0))
     values = {variable("noise", 0): z}
@@ -191,6 +218,7 @@ def test_a_discrete_law_has_no_density():
         ("binomial", (5, 1), [5]),
         ("binomial", (0, 0.5), [0]),
         ("integers", (1,), [0]),
+        ("geometric", (1,), [1]),
         ("choice", ([2.5, 7, -1, 2.5], [0.3, 0, 0.3, 0.4 + 1e-10]), [-1, 2.5]),
     ],
 )
@@ -225,7 +253,12 @@ def test_threads_do_not_change_the_bits():
 @pytest.mark.parametrize(
     ("name", "parameters", "message"),
     [
-        ("cauchy", (), "one of uniform.*'cauchy'"),
+        ("gumbel", (), "one of uniform.*'gumbel'"),
+        ("geometric", (0,), "p must be at least"),
+        ("truncated_normal", (0, 1, 2, 2), "high must be above low"),
+        ("truncated_normal", (0, 1, math.inf, math.inf), "low must be finite"),
+        ("truncated_normal", (0, 1e-9, 1, 2), "distance from the mean"),
+        ("laplace", (None, 1), "loc must be a number"),
         (["normal"], (), "one of uniform"),
         ("normal", None, "must be a list, got None"),
         ("normal", (0,), r"normal\(mean, sd\).*must be 2, got 1"),

@@ -9,10 +9,26 @@ from collections.abc import Sequence
 from certify.core import InputError
 from certify.core.model.laws.base import Law
 from certify.core.model.laws.bounded import Beta, Triangular, Uniform
-from certify.core.model.laws.discrete import Bernoulli, Binomial, Choice, Integers, Poisson
-from certify.core.model.laws.halfline import Exponential, Gamma, Lognormal, Pareto, Weibull
+from certify.core.model.laws.discrete import (
+    Bernoulli,
+    Binomial,
+    Choice,
+    Geometric,
+    Integers,
+    Poisson,
+)
+from certify.core.model.laws.halfline import (
+    Exponential,
+    Gamma,
+    InverseGamma,
+    Lognormal,
+    Pareto,
+    Weibull,
+)
 from certify.core.model.laws.parameters import listed, reject
+from certify.core.model.laws.shifted import Cauchy, Laplace, Logistic
 from certify.core.model.laws.symmetric import Normal, StudentT
+from certify.core.model.laws.truncated import TruncatedNormal
 
 _CLASSES: tuple[type[Law], ...] = (
     Uniform,
@@ -30,11 +46,17 @@ _CLASSES: tuple[type[Law], ...] = (
     Poisson,
     StudentT,
     Pareto,
+    Laplace,
+    Logistic,
+    Cauchy,
+    Geometric,
+    InverseGamma,
+    TruncatedNormal,
 )
 LAWS: dict[str, type[Law]] = {law.name: law for law in _CLASSES}
 
 
-def make_law(name: str, parameters: Sequence[float | Sequence[float]]) -> Law:
+def make_law(name: str, parameters: Sequence[float | Sequence[float] | None]) -> Law:
     """The law of that name, with parameters in the order of its `signature`."""
     if not isinstance(name, str) or name not in LAWS:
         reject("a law", f"one of {', '.join(LAWS)}", name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 
-from certify.core.graph import ZERO, Node, Operand, apply
+from certify.core.graph import ZERO, Node, Operand, apply, constant
 from certify.core.model.laws.base import Law
 
 
@@ -15,7 +15,9 @@ def log_power(z: Node, exponent: float) -> Node:
 
 
 def supported(law: Law, z: Node, value: Operand) -> Node:
-    """The value where z is in the support of the law, which is bounded below, and 0 elsewhere."""
+    """The value where z is in the support of the law, and 0 elsewhere."""
     if law.high < math.inf:
         value = apply("where", apply("le", z, law.high), value, 0)
-    return apply("where", apply("le", law.low, z), value, 0)
+    if law.low > -math.inf:
+        value = apply("where", apply("le", law.low, z), value, 0)
+    return constant(value)

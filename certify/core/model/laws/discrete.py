@@ -27,6 +27,7 @@ from certify.core.model.laws.parameters import (
 )
 
 _ROUNDING = 1e-9
+_RAREST_SUCCESS = 1e-12  # so that a geometric draw stays among the integers that doubles hold
 
 
 def _weight(name: str, value: object) -> float:
@@ -242,3 +243,50 @@ class Poisson(_Counting):
             for k in range(degree + 1)
         )
         return (self._mean * rate.expm1()).exp() * sum(terms, arb(0))
+
+
+def _geometric_falling(p: arb, q: arb, x: int, k: int) -> arb:
+    """Over Z >= x >= 1, with q = 1 - p. It is p q^(k - 1) times the k-th derivative in q of
+    q^x / (1 - q), by Leibniz's rule."""
+    terms = (math.comb(x, k - j) * (q / p) ** j for j in range(k + 1))
+    return math.factorial(k) * q ** (x - 1) * sum(terms, arb(0))
+
+
+class Geometric(_Counting):
+    """The number of trials up to and including the first success."""
+
+    name = "geometric"
+    signature = ("p",)
+    low = 1.0
+
+    def __init__(self, p: object) -> None:
+        self._p = probability("p", p)
+        if self._p < _RAREST_SUCCESS:
+            reject("p", f"at least {_RAREST_SUCCESS}", self._p)
+        self.parameters = (self._p,)
+        self.high = 1.0 if self._p == 1 else math.inf
+        self.centre = float(self.quantile(np.array(0.5)))
+        self.scale = math.sqrt(1 - self._p) / self._p or 1.0
+
+    def sample(self, rng: np.random.Generator, count: int) -> Floats:
+        return rng.geometric(self._p, count).astype(np.float64)
+
+    def _quantile(self, u: Floats) -> Any:
+        return np.ceil(np.log1p(-u) / np.log1p(-self._p))
+
+    def _falling(self, x: int, k: int, upper: bool) -> arb:
+        p = arb(self._p)
+        above = _geometric_falling(p, 1 - p, x, k)
+        return above if upper else _geometric_falling(p, 1 - p, 1, k) - above
+
+    def _beyond(self, start: float, degree: int, rate: arb, sign: int) -> arb:
+        """The factor exp(rate z) leaves a geometric law, in which 1 - p is exp(rate) times as
+        large. The coefficients are as for the Poisson law."""
+        q, x = (1 - arb(self._p)) * rate.exp(), max(math.ceil(start), 1)
+        if not q < 1:
+            return arb.pos_inf()
+        terms = (
+            fmpz.stirling_s2(degree + 1, k + 1) * _geometric_falling(1 - q, q, x, k)
+            for k in range(degree + 1)
+        )
+        return self._p * rate.exp() / (1 - q) * sum(terms, arb(0))

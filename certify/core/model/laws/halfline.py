@@ -208,3 +208,45 @@ class Pareto(_HalfLine):
         if degree >= self._shape:
             return arb.pos_inf()
         return super()._beyond(max(start, self.low), degree, rate, sign)
+
+
+class InverseGamma(_HalfLine):
+    """Z = size / G, for G gamma with rate 1."""
+
+    name = "inverse_gamma"
+    signature = ("shape", "scale")
+
+    def __init__(self, shape: object, scale: object) -> None:
+        self._shape, self._size = positive("shape", shape, LIMIT), positive("scale", scale)
+        self.parameters = (self._shape, self._size)
+        self.centre = self._size / self._shape
+        self.scale = self.centre / math.sqrt(self._shape)
+
+    def sample(self, rng: np.random.Generator, count: int) -> Floats:
+        with np.errstate(over="ignore", divide="ignore"):
+            draws = self._size / rng.standard_gamma(self._shape, count)
+        return np.minimum(draws, np.finfo(np.float64).max)
+
+    def density(self, z: Node) -> Node:
+        y = apply("max", z / self._size, 1 / (2 * self._shape + 2000))  # below, it underflows
+        exponent = -(self._shape + 1) * apply("log", y) - 1 / y - math.lgamma(self._shape)
+        return supported(self, z, apply("exp", exponent) / self._size)
+
+    def _quantile(self, u: Floats) -> Any:
+        from scipy.special import gammainccinv
+
+        return self._size / gammainccinv(self._shape, u)
+
+    def _moment(self, x: arb, k: int, upper: bool) -> arb:
+        """Up to a constant if k >= shape, where the upper moment is infinite."""
+        shape, size = arb(self._shape), arb(self._size)
+        if k < self._shape:
+            mass = arb(int(upper)) if x.is_zero() else gamma_mass(shape - k, size / x, not upper)
+            return size**k / (shape - k).rising(k) * mass
+        below = arb(0) if x.is_zero() else size**k * (size / x).gamma_upper(shape - k)
+        return (-below if upper else below) / shape.gamma()
+
+    def _beyond(self, start: float, degree: int, rate: arb, sign: int) -> arb:
+        if degree >= self._shape:
+            return arb.pos_inf()
+        return super()._beyond(start, degree, rate, sign)
