@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import gc
 import linecache
 import sys
 from collections.abc import Callable
@@ -54,12 +55,16 @@ def follow(run: Callable[[], Any], visit: Visit) -> None:
         return advance
 
     start, previous = sys._getframe(), sys.gettrace()
+    collecting = gc.isenabled()
+    gc.disable()  # a collection runs other libraries' code in the middle of the user's
     sys.settrace(enter)
     try:
         with suppress(InputError):
             run()
     finally:
         sys.settrace(previous)
+        if collecting:
+            gc.enable()
 
 
 @lru_cache(maxsize=_CODES_KEPT)

@@ -7,7 +7,6 @@ play no part, so a shock is found however rare it is.
 
 from __future__ import annotations
 
-import gc
 import inspect
 import re
 import sys
@@ -119,13 +118,9 @@ def refuse_draws(run: Callable[[], Any], filename: str) -> None:
     profiling = sys.getprofile() is not None  # a running profiler cannot be put back
     if not profiling:
         sys.setprofile(profile)
-    collecting = gc.isenabled()
-    gc.disable()  # a collection runs other libraries' code in the middle of the user's
     try:
         follow(run, visit)
     finally:
-        if collecting:
-            gc.enable()
         if not profiling:
             sys.setprofile(None)
     if found:
