@@ -9,8 +9,9 @@ from certify.case.expressions import evaluate
 from certify.case.tracing import Traced
 from certify.case.tracing.floating import Evaluator
 from certify.core import InputError
+from certify.core.engines.cells.polynomial import collect
 from certify.core.evidence import Writer, read_nodes
-from certify.core.graph import Table, apply, jacobian, unrolled, variables, walk
+from certify.core.graph import Table, apply, constant, jacobian, unrolled, variables, walk
 from certify.core.interval import Box
 from certify.core.model import Axis, Chain
 from certify.core.model.laws.balls import precision
@@ -103,6 +104,16 @@ def test_special_functions_are_enclosed_tightly_over_their_whole_range():
             for point, low, high in zip(x, found.low[0], found.high[0], strict=True):
                 assert float(low) <= truth(arb(point)) <= float(high)
                 assert high - low < 5e-12 * (1 + abs(high))
+
+
+def test_logsumexp_grows_like_a_maximum_on_an_unbounded_cell():
+    node = traced("logsumexp([x[0] / 2, 1 - x[0] / 3]) - x[0] / 2")[0]
+    (terms,) = collect([node], X[:1], [constant(1)], {0: 1})
+    far = PointProgram([terms[()], terms.get((0,), constant(0))], X[:1])
+    assert np.isfinite(far.bounds(Box.column(1, np.inf))).all()
+    x = np.linspace(1, 9, 17)
+    level, slope = far.values(x[None])
+    np.testing.assert_allclose(level + slope * (x - 1), np.logaddexp(x / 2, 1 - x / 3) - x / 2)
 
 
 def test_a_long_table_is_one_continuous_node_that_a_certificate_can_hold():

@@ -240,6 +240,14 @@ def test_rare_atoms_keep_their_relative_accuracy():
     assert float(mass) == pytest.approx(special.pdtr(990_000, 1e6), rel=1e-8, abs=0)
 
 
+def test_the_furthest_truncation_is_nearly_exponential():
+    law = make_law("truncated_normal", (-(2**15), 1, 0, math.inf))
+    assert float(law.moments(0, 2.0**-15)[0]) == pytest.approx(1 - 1 / math.e, rel=1e-8)
+    assert law.tail(0, 0, 0) == pytest.approx(1)
+    draws = law.sample(np.random.default_rng(0), 5000) * 2**15
+    assert stats.kstest(draws, "expon").pvalue > 1e-3
+
+
 def test_threads_do_not_change_the_bits():
     def bits(mapper):
         law = make_law("normal", (0, 1))

@@ -13,6 +13,7 @@ from certify.core.graph import (
     Node,
     Switches,
     affine_form,
+    apply,
     choose,
     combination,
     is_linear,
@@ -80,6 +81,10 @@ class _Collector:
                     return _product(p, q)
                 case "div" if not _degree(q):
                     return {m: c / self._rebuilt(q) for m, c in p.items()}
+                case "logaddexp":  # the maximum, and a bounded term
+                    a, b = node.args
+                    rest = apply("softplus", -abs(self._rebuilt(self(a - b))))
+                    return _merge(self(apply("max", a, b)), {(): rest}, lambda c, d: c + d)
             if branches := node.args if node.op == "where" else self._switches.branches(node):
                 switch, yes, no = map(self, branches)
                 condition = self._rebuilt(switch)

@@ -18,10 +18,11 @@ from certify.core.graph import Node, apply
 from certify.core.model.laws.balls import BITS, normal_above, precision
 from certify.core.model.laws.base import Law, Moments
 from certify.core.model.laws.densities import supported
-from certify.core.model.laws.parameters import LIMIT, real, reject
+from certify.core.model.laws.parameters import real, reject
 from certify.core.model.laws.symmetric import Normal
 
 _NARROW = 2  # below this many decay lengths, uniform proposals are accepted often enough
+_FURTHEST = 2**15  # in sd from the mean; not far beyond, Arb's erfc loses its relative accuracy
 _MASS_BITS = 16 * BITS  # the mass is a difference, and two doubles can share 2100 bits
 
 
@@ -45,8 +46,8 @@ class TruncatedNormal(Law):
         self._mode = min(max(self._mean, self.low), self.high)
         self._side = -1 if self._mode == self.high else 1
         self._gap = abs(self._mode - self._mean) / self._sd
-        if self._gap > LIMIT:
-            reject("the interval's distance from the mean", f"at most {LIMIT} sd", self._gap)
+        if self._gap > _FURTHEST:
+            reject("the interval's distance from the mean", f"at most {_FURTHEST} sd", self._gap)
         self._decay = (self._gap + math.hypot(self._gap, 2)) / 2  # the best exponential proposal's
         self._inside = self.low < self._mean < self.high
         self.scale = min(self._sd / self._decay, (self.high - self.low) / math.sqrt(12))
