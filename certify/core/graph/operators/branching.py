@@ -2,11 +2,11 @@
 
 import itertools
 import sys
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
-from certify.core.graph.nodes import ZERO, Node, apply, total
+from certify.core.graph.nodes import ONE, ZERO, Node, apply, total
 from certify.core.graph.record import Operator
 from certify.core.interval import Pair, larger, magnitude, smaller
 
@@ -66,9 +66,17 @@ def _floor(low: float, high: float) -> Pair:
 
 def _picked(u: Node, *weights: Node) -> Node:
     *before, whole = itertools.accumulate(weights)
+    if len(weights) == 2 and weights[0] is ONE - weights[1]:
+        whole = ONE
     return total(apply("le", part / whole, u) for part in before)
 
 
 # pick(u, w_0, ..., w_n). If u is uniform on [0, 1] and no weight is negative, it is k with
 # probability w_k / (w_0 + ... + w_n).
-Operator("pick", range(3, sys.maxsize), expansion=_picked, integer="always")
+Operator(
+    "pick",
+    range(3, sys.maxsize),
+    expansion=_picked,
+    domain=lambda y, u, *weights: (reduce(partial(apply, "min"), weights), "nonnegative"),
+    integer="always",
+)
