@@ -22,6 +22,9 @@ def _text(value: Any, code: dict[str, None]) -> str:
         if hasattr(getattr(value, "dist", value), "xk"):
             _, table, shift, _ = frozen.translate(value)
             return f"rv_discrete(values={_text(table, code)})(loc={shift})"
+        if not hasattr(value, "dist"):
+            family, parameters, *_ = frozen.translate(value)
+            return f"{family}({', '.join(_text(item, code) for item in parameters)})"
         named = [f"{key}={_text(item, code)}" for key, item in value.kwds.items()]
         return f"{value.dist.name}({', '.join([_text(a, code) for a in value.args] + named)})"
     if callable(value):

@@ -116,3 +116,7 @@ def test_a_frozen_law_keeps_its_quantiles(law):
 def test_a_frozen_multivariate_normal_gives_its_mean_and_covariance():
     family, (mean, cov), *_ = frozen.translate(NORMAL)
     assert (family, mean.tolist(), cov.tolist()) == ("multivariate_normal", [1, -1], COV.tolist())
+    chain = certify.Chain(
+        lambda x, Z: x / 2 + Z[0], state={"x": (-np.inf, np.inf)}, noise={"Z": NORMAL}
+    )
+    assert "multivariate_normal([1.0, -1.0], " in chain.case(poisson={"reward": "x"}).source
