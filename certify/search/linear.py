@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from certify.core import Floats, Ints, runtime
+from certify.core import Floats, Ints, TooLarge, runtime
 from certify.core.engines import Listing
 from certify.core.tape import compiled
 from certify.search import tuning
@@ -70,7 +70,7 @@ def _factored(matrix: Any) -> Inverse:
     from scipy.sparse.linalg import splu
 
     try:
-        factors = splu(matrix.T, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+        factors = splu(matrix.T, "MMD_AT_PLUS_A", 0.0, *tuning.SUPERNODES, {"SymmetricMode": True})
     except RuntimeError:  # exactly singular
         return lambda b, _: np.zeros_like(b)
     return lambda b, transposed: factors.solve(b, "N" if transposed else "T")
@@ -103,20 +103,22 @@ def inverse(matrix: Any) -> Inverse:
     if band <= tuning.WIDEST_BAND and size * (3 * band + 1) <= tuning.BAND_NUMBERS:
         return _banded(matrix, order, band)
     passes = tuning.PASSES_A_LEVEL * size // max(width, 1)
-    if (
-        width**3 <= passes * matrix.nnz
-        and width <= tuning.WIDEST_CUT
-        and size <= tuning.MOST_FACTORED
-    ):
+    fits = width <= tuning.WIDEST_CUT and size <= tuning.MOST_FACTORED
+    if fits and width**3 <= passes * matrix.nnz:
         return _factored(matrix)
+    most = min(tuning.PATIENCE * passes + tuning.FEWEST_PASSES, tuning.ITERATED // matrix.nnz)
     direct: list[Inverse] = []
 
     def solve(b: Floats, transposed: bool) -> Floats:
         if not direct:
             system = matrix.T.tocsr() if transposed else matrix
-            x, close = _iterated(system, b, tuning.PATIENCE * passes + tuning.FEWEST_PASSES)
-            if close or width > tuning.WIDEST_CUT or size > tuning.MOST_FACTORED:
+            x, close = _iterated(system, b, most)
+            if close:
                 return x
+            if not fits:
+                raise TooLarge(
+                    "the linear equations are too large to factor, and too slow to iterate"
+                )
             direct.append(_factored(matrix))
         return direct[0](b, transposed)
 

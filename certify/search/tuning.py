@@ -52,6 +52,10 @@ HUB = 10
 # An iteration is expected to cost so many passes for each level of the graph. It is given up at
 # PATIENCE times that, plus FEWEST_PASSES, and after RESTARTS breakdowns.
 PASSES_A_LEVEL, PATIENCE, FEWEST_PASSES, RESTARTS = 4, 2, 200, 3
+# No iteration passes over more entries than this, which takes about a minute.
+ITERATED = 10**10
+# SuperLU's `relax` and `panel_size`. Its defaults are no faster, and take far more memory.
+SUPERNODES = (4, 4)
 # The residual at which an iteration stops. The engine's own refinement does the rest.
 RESIDUAL = 1e-8
 # With a wider cut, or more states, sparse factors would not fit in 4 GB.

@@ -62,6 +62,7 @@ def gather(kernel: Kernel, question: Density, function: Function, task: Task) ->
     aim = (
         doeblin_constant(kernel)
         * (tuning.AIM_ON_A_LINE if d == 1 else tuning.AIM)
+        * question.precision
         / task.settings.effort
     )
     volume = float(np.prod(chain.high - chain.low))

@@ -50,9 +50,9 @@ WORST_RESIDUAL, WORST_DISAGREEMENT = 0.1, 0.05
 BUDGET = 2e8
 # Shares of the time that is left, for the mass and then for the residual.
 MASS_SHARE, RESIDUAL_SHARE = 0.3, 0.5
-# The error in L1 aimed at, on a line and where cells cost more. The mass is the cheaper to enclose,
-# so its aim is smaller by a factor.
-AIM_ON_A_LINE, AIM, MASS_TIGHTER = 5e-4, 1e-2, 5
+# The error in L1 aimed at, as a share of `precision`, on a line and where cells cost more. The mass
+# is the cheaper to enclose, so its aim is smaller by a factor.
+AIM_ON_A_LINE, AIM, MASS_TIGHTER = 0.05, 1, 5
 # Halvings of an axis at most: at a jump, every further cell costs new noise boxes from Arb.
 SPLITS_PER_AXIS = 11
 # A grid's first level and its rise. Single states are few, so they afford some levels more.

@@ -46,7 +46,7 @@ PLOT_ON_A_LINE, PLOT_ON_A_GRID, PLOT_BUDGET = (11, 400), (15, 100), 2e6
 
 # --- The Lyapunov function and the residuals (evidence.py) ---
 
-# The relative width aimed at, a little under the 1% at which a bracket is reported as wide.
+# The width aimed at, as a share of the `precision` at which a bracket is reported as wide.
 WIDTH = 0.9
 # Shares of the time that is left, for the Lyapunov function and then for the residuals.
 LYAPUNOV_SHARE, RESIDUAL_SHARE = 0.5, 0.7

@@ -34,8 +34,8 @@ PLOT_STATES, PLOT_PATHS, LONGEST_TOTAL = 9, 256, 1024
 
 # --- The residuals and Foster's drift (evidence.py) ---
 
-# The relative width aimed at, and the share of it that is affordable where the state and the
-# continuous noise have few dimensions together.
+# The width aimed at, as a multiple of `precision`, and the share of it that is affordable where the
+# state and the continuous noise have few dimensions in all.
 WIDTH, WIDTH_SHARES = 3, {1: 0.01, 2: 0.15}
 # The reward's typical size is measured at so many states. A mean near 0 has no relative width, so
 # it counts as at least this share of that size.

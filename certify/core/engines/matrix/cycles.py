@@ -44,8 +44,10 @@ class Cycles:
         """An estimate of each class's stationary law, from the visits in a cycle."""
         listing, label = self.listing, self.classes.label
         leaving = ~self.equations.free[listing.source]
-        entering = np.bincount(listing.target, listing.weight.low * leaving, listing.size)
-        visits = np.where(label >= 0, np.fmax(self.equations.estimate(1.0 * entering, True), 0), 0)
+        entering = np.bincount(listing.target, listing.weight.low * leaving, listing.size).astype(
+            float
+        )
+        visits = np.where(label >= 0, np.fmax(self.equations.estimate(entering, True), 0), 0)
         visits[self.anchors] = 1
         return np.asarray(visits / np.append(np.bincount(label + 1, visits)[1:], 1)[label])
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from certify.core import Bools, Floats, Ints, NotCertified
 from certify.core.engines.matrix.listing import Function, Listing, plus
-from certify.core.interval import TINY, Box
+from certify.core.interval import EPSILON, TINY, Box
 from certify.core.tape import calculate
 
 # These only decide how long v and w are improved, and any values are sound.
@@ -49,6 +49,7 @@ class Equations:
         matrix = sparse.diags_array(moves.sum(axis=1)) - moves
         if terms:
             matrix = sparse.diags_array(terms[0].low) @ matrix + sparse.diags_array(terms[1].low)
+        self._diagonal = np.abs(matrix.diagonal())
         self._inverse = solver.inverse(matrix.tocsr()[free][:, free])
 
     def estimate(self, g: Floats, transposed: bool = False) -> Floats:
@@ -81,7 +82,8 @@ class Equations:
             short, values = self.residual(Box.point(size), w), plus(Box.point(w.head), w.tail)
             if (short.high <= 0)[self.free].all() and (values.low >= 0).all():
                 return values
-            demand = demand + 2 * (short.high - short.low)
+            unseen = EPSILON * self._diagonal * np.abs(w.head)  # a demand that w cannot resolve
+            demand = demand + 2 * (short.high - short.low) + np.where(short.high > 0, unseen, 0)
             if turn >= _UNEVEN_ROUNDS:  # the solver's error is spread over all states
                 demand = demand + 2 * short.high[self.free].max(initial=0)
             lacking = short.anchor - size + demand

@@ -1,0 +1,137 @@
+"""The matrix engine against Storm's sound mode, and on ever larger chains.
+
+Both tools start from their model's text, in this process, with their libraries loaded. Storm is
+asked for a relative width of 1e-6; its result does not cover rounding, and ours does.
+"""
+
+from __future__ import annotations
+
+import math
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import certify
+
+WIDTH = 1e-6
+
+
+@dataclass(frozen=True)
+class Walk:
+    """Coordinates in 0..top. Each move has a weight and a change, and is blocked if it would leave
+    the range. The question is the mean number of steps from 0 until a coordinate reaches `top`."""
+
+    name: str
+    top: int
+    moves: list[tuple[float, tuple[int, ...]]]
+
+    @property
+    def names(self) -> list[str]:
+        return [f"q{k}" for k in range(len(self.moves[0][1]))]
+
+    def _free(self, change: tuple[int, ...], both: str) -> str:
+        tests = [f"{q} > 0" for q, step in zip(self.names, change, strict=True) if step < 0]
+        return both.join(tests) or "q0 >= 0"
+
+    def toml(self) -> str:
+        weights = [weight / sum(w for w, _ in self.moves) for weight, _ in self.moves]
+        lines = [
+            "[state]",
+            *(f"{q} = {{ range = [0, {self.top}], integer = true }}" for q in self.names),
+        ]
+        lines += ["[noise]", f'E = "choice({list(range(len(weights)))}, {weights})"', "[step]"]
+        for k, q in enumerate(self.names):
+            terms = (
+                f" + {change[k]} * (E == {e} and {self._free(change, ' and ')})"
+                for e, (_, change) in enumerate(self.moves)
+                if change[k]
+            )
+            lines.append(f'{q} = "{q}{"".join(terms)}"')
+        until = " or ".join(f"{q} == {self.top}" for q in self.names)
+        at = ", ".join(f"{q} = 0" for q in self.names)
+        return "\n".join([*lines, "[passage]", f'until = "{until}"', f"at = [{{ {at} }}]", ""])
+
+    def prism(self) -> str:
+        total, options = sum(weight for weight, _ in self.moves), []
+        for weight, change in self.moves:
+            updates = (
+                f"({q}' = {self._free(change, ' & ')} ? {q} + ({step}) : {q})"
+                for q, step in zip(self.names, change, strict=True)
+                if step
+            )
+            options.append(f"{weight}/{total} : {' & '.join(updates)}")
+        full = " | ".join(f"{q} = {self.top}" for q in self.names)
+        lines = ["dtmc", "module walk", *(f"{q} : [0..{self.top}] init 0;" for q in self.names)]
+        lines += [f"[] !({full}) -> {' + '.join(options)};", "endmodule"]
+        return "\n".join([*lines, f'label "full" = {full};', "rewards true : 1; endrewards", ""])
+
+
+def series(name: str, top: int, arrivals: float, *services: float) -> Walk:
+    """Queues in series."""
+    d = len(services)
+    moves = [(arrivals, tuple(int(j == 0) for j in range(d)))]
+    moves += [(s, tuple((j == k + 1) - (j == k) for j in range(d))) for k, s in enumerate(services)]
+    return Walk(name, top, moves)
+
+
+def plane(top: int) -> Walk:
+    return Walk("walk in a plane", top, [(3, (1, 0)), (2, (-1, 0)), (3, (0, 1)), (2, (0, -1))])
+
+
+MODELS = [
+    series("overflow: two critical queues", 315, 1, 1, 1),
+    series("one overloaded queue", 20_000, 3, 2),
+    series("three critical queues", 45, 1, 1, 1, 1),
+    series("five overloaded queues", 11, 3, 2, 2, 2, 2, 2),
+    plane(999),
+]
+
+
+def ours(walk: Walk, folder: Path) -> tuple[float, Any]:
+    path = folder / "walk.toml"
+    path.write_text(walk.toml())
+    began = time.perf_counter()
+    found = certify.run(path).passage
+    return time.perf_counter() - began, found
+
+
+def storm(walk: Walk, folder: Path) -> tuple[float, float]:
+    import stormpy
+
+    path = folder / "walk.pm"
+    path.write_text(walk.prism())
+    began = time.perf_counter()
+    program = stormpy.parse_prism_program(str(path))
+    properties = stormpy.parse_properties('R=? [F "full"]', program)
+    model, environment = stormpy.build_model(program, properties), stormpy.Environment()
+    environment.solver_environment.set_force_sound()
+    environment.solver_environment.native_solver_environment.precision = stormpy.Rational(WIDTH / 2)
+    found = stormpy.model_checking(model, properties[0], True, environment=environment)
+    return time.perf_counter() - began, found.at(model.initial_states[0])
+
+
+def rows() -> Iterator[tuple[str, ...]]:
+    with tempfile.TemporaryDirectory() as name:
+        for tool in (ours, storm):
+            tool(series("warm-up", 9, 1, 1, 1, 1), Path(name))
+        ratios = []
+        for walk in MODELS:
+            (seconds, found), (theirs, value) = ours(walk, Path(name)), storm(walk, Path(name))
+            bracket = found.values[0].bracket
+            width = (bracket.upper - bracket.lower) / bracket.lower
+            if width > WIDTH or abs(value / bracket.lower - 1) > 2 * WIDTH:
+                raise ArithmeticError(f"{walk.name}: {bracket} against Storm's {value}")
+            ratios.append(theirs / seconds)
+            states = found.premises[0][1].split()[0]
+            yield (
+                walk.name,
+                states,
+                f"{width:.0e}",
+                f"{seconds:.2f}",
+                f"{theirs:.1f}",
+                f"{ratios[-1]:.1f}",
+            )
+        yield "geometric mean", "", "", "", "", f"{math.prod(ratios) ** (1 / len(ratios)):.1f}"
