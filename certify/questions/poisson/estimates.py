@@ -19,6 +19,7 @@ from certify.questions.tuning import LONGEST_EFFECT
 from certify.results import Estimate
 from certify.simulation import averages
 from certify.simulation.averages import LongRun
+from certify.simulation.ends import moved_inside
 from certify.simulation.estimates import (
     Doubt,
     Finding,
@@ -107,6 +108,7 @@ class _Simulation:
             self.problem.task.rng.random((len(self.origin), tuning.STARTS))
         )
         x = np.hstack([x, self.problem.frame.states(np.tile([0.0, 1.0], (len(x), 1)))])
+        x = moved_inside(self.problem.chain, [self.problem.question.reward], x)
         found, steps = self.differences(x, tuning.FEW_PATHS, run)
         for state, own in zip(x.T, found, strict=True):
             if isinstance(own, Doubt):

@@ -29,8 +29,9 @@ from certify.simulation.tuning import PILOT_PATHS
 
 @dataclass(frozen=True)
 class Problem:
-    """With `ahead`, the reward is counted on arrival at a state, which smooths a reward that jumps.
-    The mean and the variance are the same, and the solution is u minus the reward."""
+    """With `ahead`, the reward is counted on arrival at a state, which smooths a reward that jumps
+    or has a pole at an open end. The mean and the variance are the same, and the solution is u
+    minus the reward."""
 
     chain: Chain
     question: Poisson
@@ -97,6 +98,6 @@ def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False
     frame = pilot.frame(chain, np.hstack([chain.columns(question.at), region]))
     frame = graded(frame, chain, [question.reward])
     jumpy = bool(state_jumps(chain, [question.reward])) and not chain.integer.all()
-    ahead = smoothing and jumpy and not question.reward.uses & mask(chain.z)
+    ahead = smoothing and (jumpy or frame.graded) and not question.reward.uses & mask(chain.z)
     frame = with_breaks(frame, chain, [*chain.f, counted_reward(chain, question, ahead)])
     return Problem(chain, question, task, pilot, frame, ahead)
