@@ -40,7 +40,7 @@ def gather(
     chain, task = problem.chain, problem.task
     task.require_cells(chain)
     typical = problem.transitions(problem.pilot.pick(tuning.SIZE_STATES, task.rng))
-    size = float(typical.mean(np.abs(typical.terms[0])).mean()) + 1e-9
+    size = float(typical.mean(np.abs(typical.terms[0])).mean()) or tuning.NO_REWARD
     dimensions = problem.frame.d + sum(not noise.law.discrete for noise in chain.noise)
     slack = (
         max(abs(mean), size * tuning.LEAST_MEAN)

@@ -91,6 +91,7 @@ class Growth:
         self._origins, self._poles = [n.law.about_origin()[0] for n in support.noise], poles
         self._ends = {z.uses: (z, law) for z, law in support.continuous.items() if reach(law) > 0}
         self._level = np.zeros((4, len(support.noise)))
+        self.vanishing = np.zeros((2, len(support.noise)), np.bool_)  # ends where a divisor is 0
         self._inverses: dict[Node, Envelope] = {}
         self._lines: dict[tuple[Node, int], _Line | None] = {}
         self.envelopes: dict[Node, Envelope | None] = {}
@@ -221,7 +222,9 @@ class Growth:
 
     def _inverse(self, node: Node) -> Envelope:
         """An envelope of 1 / node. Its size is infinite at a zero that the noise does not cause."""
-        return self._inverses.get(node) or self._flat(1 / abs(node))
+        inverse = self._inverses.get(node) or self._flat(1 / abs(node))
+        self.vanishing |= inverse.shape[2:] > 0
+        return inverse
 
     def _pole(self, node: Node) -> Envelope | None:
         """The same, if the noise can take the node near 0 and a rule says how fast."""

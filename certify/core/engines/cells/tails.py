@@ -31,6 +31,7 @@ _FIRST_CUT = 2  # in units of the law's scale
 _CUT_FACTORS = [1.3] * 20 + [2.0] * 40  # small steps suit light tails, and large ones heavy tails
 _HIGHEST_DEGREE = 1000
 _MOST_HALVINGS = 150  # of the gap at a pole; the partition must be able to halve as often
+_LEAST_ORDER = 2.0**-10  # leaves a gap where a pole cancels, since its enclosure stays infinite
 _FEWEST_ULPS = 2.0**-50  # a gap stays above this share of its end, so that doubles can hold it
 _SPARE_POWERS = [2.0**k for k in range(-6, 9)] + [0.375, 0.75, 0.9, 1.5, 1.9, 3.0]
 
@@ -153,15 +154,14 @@ class Truncation:
             return
         laws = [noise.law for noise in support.noise]
         level = np.zeros((4, len(laws)))
-        envelopes = [
-            growth.envelopes[node] or Envelope(UNKNOWN, level)
-            for growth in (Growth(outputs, support, others, typical, p) for p in {False, poles})
-            for node in outputs
-        ]
+        growths = [Growth(outputs, support, others, typical, p) for p in sorted({False, poles})]
+        unknown = Envelope(UNKNOWN, level)
+        envelopes = [growth.envelopes[node] or unknown for growth in growths for node in outputs]
         sizes = Program([e.size for e in envelopes], others, support.z).bounds(typical, self.box)
         widest = np.vstack([np.zeros(len(laws)), *[[reach(law) for law in laws]] * 2])
         shapes = [e.shape for e in envelopes if np.isfinite(_beyond(laws, widest, e.shape)).all()]
         shape = np.max([level, *shapes], axis=0)
+        shape[2:] = np.maximum(shape[2:], _LEAST_ORDER * growths[-1].vanishing)
         if not (count := (unbounded | (shape[2:] > 0).any(axis=0)).sum()):
             return
         wanted = negligible / sizes.high[np.isfinite(sizes.high)].max(initial=1.0) / count
