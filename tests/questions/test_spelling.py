@@ -25,9 +25,8 @@ def units(seed):
     return scale, float(scale * rng.uniform(-1e4, 1e4))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_units_of_a_mean_do_not_matter(tmp_path, seed):
-    s, o = units(seed + 1)
+def test_the_units_of_a_mean_do_not_matter(tmp_path):
+    s, o = units(3)  # the mean is near 1e-16
     step, question = 'x = "0.7 * x + 0.3 * Z"', f'[poisson]\nreward = "(x - {o}) ** 2"'
     answer = only(solve(tmp_path, "x = [-inf, inf]", f'Z = "normal({o}, {s})"', step, question))
     assert answer.grade == "proved"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from certify.core.model import Chain
+from certify.core.model.ends import excepted
 from certify.core.theorems.listed.poisson import ListedPoisson
 from certify.core.theorems.poisson import Poisson, PoissonSection
 from certify.questions.functions import FunctionResult, claimed
@@ -31,6 +32,7 @@ class PoissonResult(FunctionResult):
     classes: str | None = None
     averages: tuple[Value, ...] = ()
     everywhere: bool = True
+    open_ends: tuple[str, ...] = ()  # starts that are left out, such as "x = 0.0"
 
     @property
     def main(self) -> tuple[Value, ...]:
@@ -46,6 +48,7 @@ class PoissonResult(FunctionResult):
         assert section.mean is not None
         found = replace(self, mean=claimed(self.mean, section.mean))
         if isinstance(section, PoissonSection):
+            found = replace(found, open_ends=tuple(section.open_ends))
             return replace(found, stationary=section.stationary, unique=section.unique)
         return replace(
             found,
@@ -61,6 +64,7 @@ class PoissonResult(FunctionResult):
 
     def claim(self, chain: Chain, question: Poisson) -> str:
         start = "every start" if self.everywhere else "each state of `at`"
+        start += excepted(self.open_ends, self.open_ends)
         article = ": the " if self.unique else f": from {start}, the "
         return article + super().claim(chain, question).removeprefix(": ")
 

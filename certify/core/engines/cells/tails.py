@@ -30,6 +30,8 @@ _UP_MANY = 1 + 1e-9
 _FIRST_CUT = 2  # in units of the law's scale
 _CUT_FACTORS = [1.3] * 20 + [2.0] * 40  # small steps suit light tails, and large ones heavy tails
 _HIGHEST_DEGREE = 1000
+# 1 + |u| overstates a draw on a smaller scale than this, so its cut is moved out to make up for it.
+_SMALL_SCALE, _SMALLEST_UNITS = 1e-3, 1e-100
 _MOST_HALVINGS = 150  # of the gap at a pole; the partition must be able to halve as often
 _LEAST_ORDER = 2.0**-10  # leaves a gap where a pole cancels, since its enclosure stays infinite
 _FEWEST_ULPS = 2.0**-50  # a gap stays above this share of its end, so that doubles can hold it
@@ -165,6 +167,8 @@ class Truncation:
         if not (count := (unbounded | (shape[2:] > 0).any(axis=0)).sum()):
             return
         wanted = negligible / sizes.high[np.isfinite(sizes.high)].max(initial=1.0) / count
+        units = np.minimum([law.scale / _SMALL_SCALE for law in laws], 1.0) ** shape[0]
+        wanted *= max(units.min(), _SMALLEST_UNITS)
         cuts = _choose_cuts(laws, unbounded, shape, wanted)
         self.box = Support((), support.noise).tighten(_kept(laws, cuts))
 
