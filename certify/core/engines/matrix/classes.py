@@ -11,12 +11,7 @@ from certify.core.engines.matrix.listing import Listing
 
 
 def _graph(listing: Listing, edges: Bools | None = None) -> Any:
-    from scipy import sparse  # slow to import, so only where it is used
-
-    kept = np.ones(len(listing.target)) if edges is None else edges.astype(float)
-    graph = sparse.csr_array((kept, listing.target, listing.first), (listing.size,) * 2, copy=True)
-    graph.eliminate_zeros()
-    return graph
+    return listing.matrix(np.ones(len(listing.target)) if edges is None else edges.astype(float))
 
 
 def _distances(graph: Any, sources: Ints) -> Floats:

@@ -44,8 +44,7 @@ class Equations:
 
         self.listing, self.free, self.terms = listing, free, terms
         self.zero = Box.point(np.zeros(listing.size))
-        moves = listing.weight.low * (listing.source != listing.target)
-        moves = sparse.csr_array((moves, listing.target, listing.first), (listing.size,) * 2)
+        moves = listing.matrix(listing.weight.low * (listing.source != listing.target))
         matrix = sparse.diags_array(moves.sum(axis=1)) - moves
         if terms:
             matrix = sparse.diags_array(terms[0].low) @ matrix + sparse.diags_array(terms[1].low)

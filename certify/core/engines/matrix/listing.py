@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,6 +93,17 @@ class Listing:
     def numbers(self, states: Floats) -> Ints:
         """The number of each state. One that is not listed gets `size` or more."""
         return self._index(states) if states.size else np.zeros(0, dtype=np.int64)
+
+    def matrix(self, entries: Floats) -> Any:
+        """A sparse matrix with an entry for each transition. Those between the same two states are
+        added up, without which SciPy's graph routines may never return."""
+        from scipy import sparse  # slow to import, so only where it is used
+
+        parts = entries, self.target, self.first.astype(np.int32)
+        found = sparse.csr_array(parts, (self.size, self.size), copy=True)
+        found.sum_duplicates()
+        found.eliminate_zeros()
+        return found
 
     def values(self, node: Node) -> Box:
         """A function of the state, which is proved to be defined at each listed state."""

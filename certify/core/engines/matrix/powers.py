@@ -57,9 +57,7 @@ class Flow:
             fastest = np.bincount(listing.source, high).max() * ROUND_UP
             self.speed = 2.0 ** math.frexp(max(fastest, _FLUSHED))[1]
             self.tick = 1 / (_TICKS_A_JUMP * self.speed)
-        moves = sparse.csr_array(
-            (low / self.speed, listing.target, listing.first), (self.size,) * 2
-        )
+        moves = listing.matrix(low / self.speed)
         matrix = moves + sparse.diags_array(np.maximum(1 - moves.sum(axis=1), 0))
         # A row errs by its intervals' widths, as much again on the diagonal, and by rounding.
         widths = np.bincount(listing.source, high - low).max() / self.speed * ROUND_UP
