@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from certify.api import Chain, Results, Simulator, check, load_case, run
+    from certify.api import Chain, Results, Sampler, Simulator, check, load_case, run
     from certify.case.tracing.traced import take
     from certify.core import InputError
     from certify.questions.convergence.result import ConvergenceResult
@@ -21,6 +21,7 @@ __all__ = [
     "InputError",
     "PoissonResult",
     "Results",
+    "Sampler",
     "Simulator",
     "check",
     "load_case",

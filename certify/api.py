@@ -19,6 +19,7 @@ from certify.case.build import build
 from certify.case.case import Case
 from certify.case.keys import Keys
 from certify.case.load import read_case
+from certify.case.sampler import WithSampler
 from certify.case.schema import Tables, validate, with_questions
 from certify.case.scope import Definition
 from certify.case.settings import checked, with_settings
@@ -168,4 +169,13 @@ class Simulator(_Askable, Simulated):
     parameters name `params` or `data`. The function returns the next state, followed by one number
     for each name in `returns`. A reward may use those names, and `convergence` needs "Df" among
     them. Every answer is an estimate: there is never a certificate.
+    """
+
+
+class Sampler(_Askable, WithSampler):
+    """The Markov chain of a sampler, for one real state variable, which may be a vector.
+
+    `log_density` is the target up to a constant: an expression, or a function that takes its
+    arguments by name from `state`, `params` and `data`. `method` is "random_walk" or "independence"
+    with a `proposal`, "mala" or "ula" with a `step_size`, or "hmc" with that and `leapfrog`.
     """

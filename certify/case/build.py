@@ -9,6 +9,7 @@ from certify.case.case import Case
 from certify.case.invalid import refuse_invalid
 from certify.case.keys import Keys
 from certify.case.messages import located
+from certify.case.sampler import WithSampler, sampler_chain
 from certify.case.schema import Tables
 from certify.case.scope import Definition, Scope
 from certify.case.simulator import Simulated, opaque_chain
@@ -29,6 +30,8 @@ def build(definition: Definition, asked: Tables, names: Collection[str]) -> Case
         scope = Scope(definition)
         if isinstance(definition, Simulated):
             chain = opaque_chain(definition, scope)
+        elif isinstance(definition, WithSampler):
+            chain = sampler_chain(definition, scope)
         else:
             chain = _traced_chain(definition, scope)
         if not tables:
@@ -41,4 +44,4 @@ def build(definition: Definition, asked: Tables, names: Collection[str]) -> Case
             with located(f"[{name}]", separator=" "):
                 questions[name] = keys.build(scope, chain)
         refuse_invalid(chain, scope, questions.values())
-    return Case(definition.title or "Markov chain", chain, questions)
+    return Case(definition.title or "Markov chain", chain, questions, notes=definition.notes)

@@ -30,7 +30,7 @@ class Case:
     """A chain and its questions, by name.
 
     `source` is the model as the user wrote it, and `inputs` maps each file read to its SHA-256.
-    `shapes` has the shape of each array of data.
+    `shapes` has the shape of each array of data. `notes` are printed beside every answer.
     """
 
     title: str
@@ -40,3 +40,4 @@ class Case:
     source: str = ""
     inputs: dict[str, str] = field(default_factory=dict)
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()

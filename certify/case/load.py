@@ -20,7 +20,8 @@ from certify.case.keys import Keys
 from certify.case.limits import ARRAY_SIZE, CASE_BYTES, DATA_BYTES
 from certify.case.messages import located, unknown
 from certify.case.opaque import Opaque
-from certify.case.schema import DataEntry, Document, validate, with_questions
+from certify.case.sampler import WithSampler
+from certify.case.schema import DataEntry, Document, SamplerKeys, validate, with_questions
 from certify.case.scope import Definition
 from certify.case.script import load_script
 from certify.case.settings import with_settings
@@ -81,9 +82,20 @@ def _overridden(
     return {**params, **changes}
 
 
+def _sampler(keys: SamplerKeys, document: Document, data: Mapping[str, Floats]) -> Definition:
+    for table in sorted({"noise", "step", "python"} & document.model_fields_set):
+        named = "`python`" if table == "python" else f"[{table}]"
+        raise InputError(f"{named} cannot be used with [sampler], which gives the step")
+    return WithSampler(
+        **vars(keys), state=document.state, params=document.params, data=data, let=document.let
+    )
+
+
 def _definition(document: Document, files: Files) -> tuple[Definition, str]:
     """The chain, and what the case's own text leaves out of its source."""
     data = _data(document.data, files)
+    if document.sampler is not None:
+        return _sampler(document.sampler, document, data), ""
     if document.python is None:
         tables = (document.state, document.noise, document.params, data, document.let)
         return Definition(document.step, *tables), ""

@@ -45,6 +45,14 @@ class StateEntry(Table):
     integer: bool = False
 
 
+class SamplerKeys(Table):
+    log_density: Any
+    method: str
+    proposal: Any = None
+    step_size: Any = None
+    leapfrog: Any = None
+
+
 class Tuning(Table):
     """None leaves a setting as it is."""
 
@@ -80,6 +88,7 @@ class Document(Tables):
     let: dict[str, Any] = {}
     step: dict[str, Any] | None = None
     tuning: Tuning | None = None
+    sampler: SamplerKeys | None = None
 
 
 T = TypeVar("T", bound=Table)

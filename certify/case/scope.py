@@ -38,6 +38,11 @@ class Definition:
     let: Mapping[str, Any] = field(default_factory=dict)
     title: str | None = None
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader must know beside every answer."""
+        return ()
+
 
 def fitted(value: Any, shape: Shape) -> Floats:
     """A constant of the given shape. One number stands for every entry."""

@@ -42,9 +42,15 @@ def _text(value: Any, code: dict[str, None]) -> str:
     return f"<array of shape {array.shape}, SHA-256 {digest}>"
 
 
+def _given(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or bool(value)
+
+
 def describe(definition: Definition, questions: Mapping[str, Mapping[str, Any]]) -> str:
     code: dict[str, None] = {}
-    parts = {key: value for key, value in vars(definition).items() if value and key != "title"}
+    parts = {
+        key: value for key, value in vars(definition).items() if _given(value) and key != "title"
+    }
     for name, keys in questions.items():
         parts[name] = {key: value for key, value in keys.items() if value is not None}
     lines = "".join(f"{key} = {_text(value, code)}\n" for key, value in parts.items())

@@ -24,5 +24,7 @@ def validate(
     terminal.say(case.title, "bold")
     dimensions = f"{len(case.chain.axes)} for the state, {len(case.chain.noise)} for the noise"
     terminal.say(f"The case is valid. Dimensions: {dimensions}.")
+    for note in case.notes:
+        terminal.say(note)
     for name, sentence in prospects.items():
         terminal.say(f"{kind(name).result.TITLE}: {sentence}")

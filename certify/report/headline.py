@@ -31,6 +31,7 @@ def headline(case: Case, name: str, answer: Answer) -> Headline:
     else:
         claim = "Not certified, and there is no usable estimate."
     notes = [("Why", answer.reason), ("What to try", answer.advice), *answer.notes(chain)]
+    notes += [("Note", note) for note in case.notes]
     return Headline(
         " ".join([claim, *answer.caveats(chain, question)]),
         [row if "grade" in row else {**row, **status} for row in answer.figures(chain) or [{}]],

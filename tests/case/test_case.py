@@ -127,7 +127,7 @@ def test_settings(tmp_path):
         ("{ x = 0 }", "{ x = 'Z' }", "'Z' cannot be used here"),
         ("uniform", "unifrom", r"\[noise\] Z: unknown law 'unifrom'; did you mean 'uniform'"),
         ("uniform(0, 1 - a)", "exponential(2)", "by name"),
-        ("uniform(0, 1 - a)", "normal(0, x)", "'x' cannot be used here"),
+        ("uniform(0, 1 - a)", "normal(0, x)", "sd must be positive, but is 0 at x = 0"),
         ("uniform(0, 1 - a)", "normal(0, 1, size=1e9)", "limit"),
         ("uniform(0, 1 - a)", "subset(3, 4)", "k <= n"),
         ("a = 0.5", "a = 'b'\nb = 1", r"\[params\] a: 'b' .* defined later"),

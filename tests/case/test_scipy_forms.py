@@ -86,7 +86,9 @@ def test_a_step_may_freeze_a_law_but_not_draw_from_it():
     def chain(step):
         return certify.Chain(step, state={"x": (-np.inf, np.inf)}, noise={"Z": stats.laplace()})
 
-    chain(lambda x, Z: logsumexp([stats.norm(x, 2).logpdf(Z), NORMAL.logpdf([x, Z])])).case(poisson={"reward": "x"})
+    chain(lambda x, Z: logsumexp([stats.norm(x, 2).logpdf(Z), NORMAL.logpdf([x, Z])])).case(
+        poisson={"reward": "x"}
+    )
     with pytest.raises(InputError, match="random"):
         chain(lambda x, Z: x + Z + (stats.norm(0, 1).rvs() > 9)).case(poisson={"reward": "x"})
 

@@ -1,0 +1,244 @@
+"""A target density and a method, to the step of a sampler.
+
+Each method gives a proposal y and the logarithm of its Hastings factor. The step goes to y if y is
+in the domain and log U < log_density(y) - log_density(x) + that logarithm, and otherwise stays.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from certify.case import formulas, noise, proposals
+from certify.case.expressions import Unavailable, evaluate
+from certify.case.gradient import gradient
+from certify.case.messages import located, unknown
+from certify.case.operations import integer
+from certify.case.points import points
+from certify.case.scope import Definition, Scope, fitted
+from certify.case.tracing import Traced
+from certify.case.tracing.budget import charge
+from certify.case.tracing.floating import Evaluator
+from certify.case.tracing.scalars import maximum, minimum
+from certify.core import InputError
+from certify.core.graph import ONE, ZERO, Node, apply, constant, substitute, total, unrolled, walk
+from certify.core.model import Chain
+
+UNADJUSTED = (
+    "`ula` has no accept/reject step, so its stationary law is not the target. "
+    "These answers concern its own stationary law."
+)
+_TRIAL_STATES = 128  # at which the target is read, to see where it is undefined
+_INSIDE_ZERO = 2.0**-340  # stands for an end at 0; its cube is still a normal double
+
+
+@dataclass(frozen=True, eq=False)
+class WithSampler(Definition):
+    log_density: Any = None
+    _: KW_ONLY
+    method: str | None = None
+    proposal: Any = None
+    step_size: Any = None
+    leapfrog: Any = None
+    step: None = field(default=None, init=False)
+    noise: Mapping[str, Any] = field(default_factory=dict, init=False)
+    state: Mapping[str, Any] = field(default_factory=dict)
+    params: Mapping[str, Any] = field(default_factory=dict)
+    data: Mapping[str, Any] = field(default_factory=dict)
+    let: Mapping[str, Any] = field(default_factory=dict)
+    title: str | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (UNADJUSTED,) if self.method == "ula" else ()
+
+
+Move = tuple[list[Node], Node | None]  # a proposal, and its log Hastings factor if it is tested
+
+
+class _Parts:
+    """What the methods are built from."""
+
+    def __init__(self, given: WithSampler, scope: Scope) -> None:
+        self.given, self.scope = given, scope
+        ((name, self.shape),) = scope.shapes.items()
+        self.x: list[Node] = list(scope.inputs("state", name).nodes.flat)
+        self.constants = {
+            key: Unavailable("it depends on the state") if isinstance(value, Traced) else value
+            for key, value in scope.names.items()
+        }
+        with located("log_density"):
+            self.target = self.up_to_the_ends(
+                formulas.scalar(given.log_density, scope.names, scope)
+            )
+
+    def at(self, roots: Sequence[Node], y: Sequence[Node]) -> list[Node]:
+        charge(len(walk(roots)))
+        return substitute(roots, dict(zip(self.x, y, strict=True)))
+
+    def clipped(self, y: Sequence[Node], inward: Callable[[float, float], float]) -> list[Node]:
+        return [
+            minimum(maximum(v, constant(inward(a.low, a.high))), constant(inward(a.high, a.low)))
+            for v, a in zip(y, self.scope.axes, strict=True)
+        ]
+
+    def up_to_the_ends(self, log_density: Node) -> Node:
+        """A formula that is undefined at an end of a range, as log(x) is, is read just inside."""
+        found = points(walk([*self.x, log_density]), self.scope, _TRIAL_STATES)
+        values = Evaluator([log_density]).values(found, _TRIAL_STATES)[0]
+        pairs = zip(self.x, self.scope.axes, strict=True)
+        at_an_end = np.any([np.isin(found[x], (a.low, a.high)) for x, a in pairs], axis=0)
+        if (undefined := np.flatnonzero(np.isnan(values) & ~at_an_end)).size:
+            states = np.array([found[x][undefined] for x in self.x])
+            _refuse_undefined(log_density, self.scope, states)
+        if np.isfinite(values[at_an_end]).all():
+            return log_density
+        return self.at([log_density], self.clipped(self.x, _just_inside))[0]
+
+    def draw(self, name: str, law: Any, shape: noise.Shape) -> list[Node]:
+        drawn = noise.declare(name, law, self.constants, self.scope.noise, shape)
+        if drawn.size != math.prod(shape):
+            raise InputError(f"the law has shape {drawn.shape}, but the state has shape {shape}")
+        return unrolled(list(drawn.nodes.flat))
+
+    def step_sizes(self) -> list[float]:
+        with located("step_size"):
+            sizes = fitted(evaluate(self.given.step_size, self.constants), self.shape).ravel()
+            if not ((sizes > 0) & (sizes < math.inf)).all():
+                raise InputError(f"this must be positive and finite, not {sizes.min():g}")
+        return list(sizes.tolist())
+
+    def gradient(self) -> list[Node]:
+        for axis in self.scope.axes:
+            if math.isfinite(axis.low) or math.isfinite(axis.high):
+                raise InputError(
+                    f"method: {self.given.method} uses the gradient, so it needs the whole space, "
+                    f"but {axis.name} is in [{axis.low:g}, {axis.high:g}]. Transform the variable, "
+                    "or use random_walk"
+                )
+        with located("log_density"):
+            return gradient(self.target, self.x)
+
+
+def _end(end: float, other: float) -> float:
+    return end
+
+
+def _just_inside(end: float, other: float) -> float:
+    if math.isinf(end):
+        return end
+    return math.nextafter(end, other) if end else math.copysign(_INSIDE_ZERO, other)
+
+
+def _refuse_undefined(log_density: Node, scope: Scope, states: Any) -> None:
+    """NaN may come from an overflow, so it is an error only if no value on the way is infinite."""
+    chain = Chain(tuple(scope.axes), (), None)
+    state = states[:, [np.abs(states).max(axis=0).argmin()]]
+    values = Evaluator(walk([log_density])).values(dict(zip(chain.x, state, strict=True)), 1)
+    if not np.isinf(values).any() and np.isnan(values[-1]).all():
+        raise InputError(
+            f"this is undefined at {chain.place(state[:, 0])}. "
+            "Make the range in [state] the support of the target"
+        )
+
+
+def _random_walk(parts: _Parts) -> Move:
+    with located("proposal"):
+        increment = parts.draw("increment", parts.given.proposal, parts.shape)
+        proposals.require_symmetric(increment, parts.scope.noise)
+    return [x + z for x, z in zip(parts.x, increment, strict=True)], ZERO
+
+
+def _independence(parts: _Parts) -> Move:
+    with located("proposal"):
+        y = parts.draw("proposal", parts.given.proposal, parts.shape)
+        q = parts.up_to_the_ends(proposals.log_density(y, parts.scope.noise, parts.scope.axes))
+    return y, q - parts.at([q], parts.clipped(y, _end))[0]
+
+
+def _langevin(parts: _Parts) -> Move:
+    """The move back from y takes the draw -(Z + w), where w = h (grad(x) + grad(y)) / sqrt(2h)."""
+    slope, sizes = parts.gradient(), parts.step_sizes()
+    z = parts.draw("Z", "normal(0, 1)", parts.shape)
+    spread = [math.sqrt(2 * h) for h in sizes]
+    y = [x + h * g + s * v for x, h, g, s, v in zip(parts.x, sizes, slope, spread, z, strict=True)]
+    if parts.given.method == "ula":
+        return y, None
+    rows = zip(sizes, slope, parts.at(slope, y), spread, strict=True)
+    shifts = [h * (here + there) / s for h, here, there, s in rows]
+    return y, -total(w * (v + 0.5 * w) for w, v in zip(shifts, z, strict=True))
+
+
+def _hamiltonian(parts: _Parts) -> Move:
+    slope, sizes = parts.gradient(), parts.step_sizes()
+    with located("leapfrog"):
+        steps = integer(evaluate(parts.given.leapfrog, parts.constants), "the number of steps")
+        if steps < 1:
+            raise InputError(f"the number of steps must be at least 1, not {steps}")
+        charge(steps * len(sizes))
+
+    def moved(start: Sequence[Node], share: float, speed: Sequence[Node]) -> list[Node]:
+        return [a + share * h * v for a, h, v in zip(start, sizes, speed, strict=True)]
+
+    first = parts.draw("momentum", "normal(0, 1)", parts.shape)
+    y, momentum = parts.x, moved(first, 0.5, slope)
+    for k in range(1, steps + 1):
+        y = moved(y, 1, momentum)
+        momentum = moved(momentum, 1 if k < steps else 0.5, parts.at(slope, y))
+    return y, 0.5 * total(a * a - b * b for a, b in zip(first, momentum, strict=True))
+
+
+# Each method, and the keys that it takes.
+_METHODS: dict[str, tuple[Callable[[_Parts], Move], tuple[str, ...]]] = {
+    "random_walk": (_random_walk, ("proposal",)),
+    "independence": (_independence, ("proposal",)),
+    "mala": (_langevin, ("step_size",)),
+    "hmc": (_hamiltonian, ("step_size", "leapfrog")),
+    "ula": (_langevin, ("step_size",)),
+}
+
+
+def _method(given: WithSampler, scope: Scope) -> Callable[[_Parts], Move]:
+    if len(scope.shapes) != 1 or scope.axes[0].integer:
+        raise InputError("needs exactly one state variable, which is real; it may be a vector")
+    if given.log_density is None:
+        raise InputError("log_density: this key is required")
+    if given.method is None:
+        raise InputError(f"method: this key is required; the choices are {', '.join(_METHODS)}")
+    if not isinstance(given.method, str) or given.method not in _METHODS:
+        raise InputError(f"method: {unknown('method', str(given.method), _METHODS)}")
+    method, keys = _METHODS[given.method]
+    for key in ("proposal", "step_size", "leapfrog"):
+        if (getattr(given, key) is None) == (key in keys):
+            verb = "needs" if key in keys else "does not take"
+            raise InputError(
+                f"{key}: {given.method} {verb} this key; it takes {' and '.join(keys)}"
+            )
+    return method
+
+
+def sampler_chain(given: WithSampler, scope: Scope) -> Chain:
+    """The chain. Unless the name is taken, `accepted` is brought into scope."""
+    with located("[sampler]", separator=" "):
+        method = _method(given, scope)
+        parts = _Parts(given, scope)
+        y, hastings = method(parts)
+        accepted, kept = ONE, parts.clipped(y, _end)
+        if hastings is not None:
+            ratio = parts.at([parts.target], kept)[0] - parts.target + hastings
+            (u,) = parts.draw("U", "uniform(0, 1)", ())
+            tests = [apply("lt", apply("log", u), ratio)]
+            for v, axis in zip(y, scope.axes, strict=True):
+                tests += [apply("le", axis.low, v)] if math.isfinite(axis.low) else []
+                tests += [apply("le", v, axis.high)] if math.isfinite(axis.high) else []
+            accepted = reduce(minimum, tests)
+    if "accepted" not in scope.names:
+        scope.reserve("sampler", {"accepted": accepted})
+        scope.names["accepted"] = Traced(accepted)
+    step = (apply("where", accepted, new, old) for new, old in zip(kept, parts.x, strict=True))
+    return Chain(tuple(scope.axes), tuple(scope.noise), tuple(step))
