@@ -34,6 +34,7 @@ def _first(al: float, ah: float, tl: float, th: float) -> Pair:
 _guard = partial(
     Operator,
     arity=2,
+    guard=True,
     value=_unless_negative,
     slopes=lambda y, a, t: [ONE, ZERO],
     ball=lambda a, t: a,
