@@ -33,6 +33,7 @@ class Frame:
     centre: Floats
     scale: Floats
     breaks: tuple[float, ...] = ()
+    graded: bool = False  # toward an open end
 
     @staticmethod
     def of(

@@ -19,6 +19,7 @@ from certify.questions.poisson import tuning
 from certify.questions.sides import node_count
 from certify.questions.task import Task
 from certify.questions.tuning import PILOT_SHARE
+from certify.simulation.ends import graded
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.pilot import UNSETTLED, Pilot, settle
 from certify.simulation.points import PointProgram
@@ -94,6 +95,7 @@ def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False
         )
     region = np.array(question.region or np.zeros((len(chain.axes), 0)))
     frame = pilot.frame(chain, np.hstack([chain.columns(question.at), region]))
+    frame = graded(frame, chain, [question.reward])
     jumpy = bool(state_jumps(chain, [question.reward])) and not chain.integer.all()
     ahead = smoothing and jumpy and not question.reward.uses & mask(chain.z)
     frame = with_breaks(frame, chain, [*chain.f, counted_reward(chain, question, ahead)])

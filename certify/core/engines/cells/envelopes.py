@@ -215,8 +215,8 @@ class Growth:
                 return _sum(r, q)
             case "logaddexp":
                 return _sum(_sum(r, q), self._flat(ONE))
-            case "gammaln":  # |gammaln(a)| <= a^2 + max(-log a, 0) for a > 0
-                return _sum(_power(p, 2.0), self._flat(apply("max", -apply("log", *node.args), 0)))
+            case "gammaln":  # |gammaln(a)| <= a^2 + 1 / a for a > 0
+                return _sum(_power(p, 2), self._inverse(node.args[0]))
             case "mul" | "square":
                 return _product(p, q)
             case "sqrt" | "pow":
@@ -248,7 +248,7 @@ class Growth:
         if not any(arg in self._inverses for arg in node.args):
             return None
         match node.op:
-            case "neg" | "abs":
+            case "neg" | "abs" | "if_positive" | "if_nonnegative":
                 return self._inverse(a)
             case "mul" | "square":
                 return _product(self._inverse(a), self._inverse(b))
