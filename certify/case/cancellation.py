@@ -5,13 +5,19 @@ Probabilities such as p q, p (1 - q) and 1 - p, or a / (a + b) and b / (a + b), 
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from fractions import Fraction
 
-from certify.core.graph import ONE, Node, constant, power, total, unrolled, walk
+import numpy as np
+
+from certify.case.tracing.functions import softmax
+from certify.core.graph import ONE, ZERO, Node, constant, power, total, unrolled, walk
 
 _MOST_TERMS = 20_000  # in one product of polynomials; beyond it, nothing is cancelled
+_MOST_GUESSES = 4  # at the argument of a softmax; only a vector of two can need a second
 _ALGEBRAIC = ("add", "sub", "neg", "mul", "square", "div")
 
 Polynomial = dict[tuple[int, ...], Fraction]  # a monomial is the sorted positions of its factors
@@ -79,3 +85,19 @@ def cancelled(root: Node) -> Node:
         return written(top) / math.prod(factors, start=ONE) if top else constant(0)
     except OverflowError:
         return root
+
+
+def is_softmax(probs: Sequence[Node]) -> bool:
+    """Whether the nodes are what `softmax` gives for some vector, so that they sum to 1."""
+    if not all(p.op == "sigmoid" for p in probs):
+        return False
+
+    def entries(odds: Node) -> list[Node]:
+        """The a that `odds` could be a - others for."""
+        return [*odds.args[:1] * (odds.op == "sub"), *[ZERO] * (odds.op == "neg"), odds]
+
+    guesses = itertools.product(*(entries(p.args[0]) for p in probs))
+    return any(
+        list(softmax(np.array(guess, dtype=object))) == list(probs)
+        for guess in itertools.islice(guesses, _MOST_GUESSES)
+    )

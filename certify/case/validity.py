@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from certify.case.cancellation import cancelled
+from certify.case.cancellation import cancelled, is_softmax
 from certify.core import InputError
 from certify.core.graph import Node, apply, constant, total
 from certify.core.model import Axis, Noise, Support
@@ -90,5 +90,7 @@ class Checks:
     def distribution(self, probs: Sequence[Node]) -> list[Node]:
         weights = [self.nonnegative(p, f"probs[{k}]") for k, p in enumerate(probs)]
         whole = total(probs)
+        if is_softmax(probs):
+            return weights
         weights[-1] = self.negligible(weights[-1], whole - 1, "the sum of probs", "1", whole)
         return weights

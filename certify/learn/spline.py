@@ -65,7 +65,7 @@ class Spline:
         counts = [frame.values_on(i) or math.inf for i in range(frame.d)]
         self._tabulated = [count <= self.most_integers for count in counts]
         more = 1 + len(frame.breaks) * tuning.KNOTS_FOR_A_BREAK
-        each = max(tuning.FEWEST_KNOTS, round(size ** (1 / frame.d) * more))
+        each = max(tuning.FEWEST_KNOTS, round(frame.share(size, self.most_integers) * more))
         self._shape = [int(c) if t else each for c, t in zip(counts, self._tabulated, strict=True)]
         eyes = [torch.eye(n, dtype=torch.float64) for n in self._shape]
         bends = [

@@ -121,11 +121,20 @@ class Frame:
             for i, line in enumerate(lines)
         ]
 
+    def share(self, count: int, most_integers: int) -> float:
+        """The states along one axis of a grid of about `count`. A short integer axis that needs
+        less than its share leaves the rest to the others."""
+        even = count ** (1 / self.d)
+        sizes = [self.values_on(i) or math.inf for i in range(self.d)]
+        short = [size for size in sizes if size <= min(even, most_integers)]
+        rest = self.d - len(short)
+        return float((count / math.prod(short)) ** (1 / rest) if rest else even)
+
     def points(self, count: int, rng: np.random.Generator, most_integers: int = 0) -> Floats:
         """About `count` states that fill the box: a grid, or past four dimensions a sample."""
         if self.d > LARGEST_WITNESS:
             return self.states(rng.random((self.d, count)))
-        return grid(self.lines(max(3, round(count ** (1 / self.d))), most_integers))
+        return grid(self.lines(max(3, round(self.share(count, most_integers))), most_integers))
 
     def near_faces(self, count: int, rng: np.random.Generator) -> Floats:
         """States near faces and corners, where clipping makes thin layers that a grid misses."""
@@ -161,7 +170,8 @@ class Frame:
         At a break the table takes the higher side's value, or with a negative `sign` the lower.
         """
         most_integers = int(tuning.MOST_INTEGER_KNOTS ** (1 / self.d))
-        knots = self.lines(tuning.WITNESS_KNOTS[self.d], most_integers)
+        each = round(self.share(tuning.WITNESS_KNOTS[self.d] ** self.d, most_integers))
+        knots = self.lines(min(each, tuning.WITNESS_KNOTS[1]), most_integers)
         knots = [line if len(line) > 1 else np.append(line, line + 1) for line in knots]
         if self.breaks:
             margin = np.ptp(self.beside_breaks(0, 3)[:, 0])

@@ -9,7 +9,9 @@ from certify import InputError
 from certify.core import NotCertified
 from certify.core.engines.cells.thresholds import integrate_out
 from certify.core.graph import mask
+from certify.core.interval import Box
 from certify.core.model import draw, premises, support_of
+from certify.core.model.slopes import step_jacobian
 from certify.simulation.points import PointProgram
 
 INF, X, DRAWS = np.inf, 0.4, 4000
@@ -127,6 +129,7 @@ def test_arguments_matter_only_where_a_step_is_taken():
         "choice([0, 1, 2], [x * x, 2 * x * (1 - x), (1 - x) ** 2])",
         "choice([0, 1, 2], [0.3 * x, 0.7 * x, 1 - x])",
         "choice([0, 1], [x / (2 + x), 2 / (2 + x)])",
+        "choice([0, 1], softmax([0, x - y]))",
         "normal(y, exp(y))",
         "geometric(0.5 + x / 2)",
     ],
@@ -163,7 +166,7 @@ def test_a_rate_needs_continuity_for_each_draw():
 
 def test_a_moving_law_is_certified_as_the_same_law_moved_by_hand():
     def mean(law, step):
-        return certify.Chain({"x": step}, {"x": (0, 1)}, {"Z": law}).poisson("x").mean
+        return certify.Chain({"x": step}, {"x": (0, 1)}, {"Z": law}).poisson("x").mean.bracket
 
     def rate(law, step):
         return certify.Chain({"x": step}, {"x": (-INF, INF)}, {"Z": law}).convergence({"x": 1})
@@ -176,3 +179,12 @@ def test_a_moving_law_is_certified_as_the_same_law_moved_by_hand():
     b = rate("normal(0, 1)", "x / 2 + (1 + sin(x) / 4) * Z")
     assert a.grade == b.grade == "proved"
     assert (a.rate, a.premultiplier) == pytest.approx((b.rate, b.premultiplier), rel=0.01)
+
+
+def test_the_jacobian_of_a_root_of_squares_is_right_and_bounded_far_out():
+    model = chain({"Z": "normal(0, sqrt((1 + sum(([1, 2, 6] - y) ** 2)) * x / 3))"})
+    slope = PointProgram(step_jacobian(model)[1], model.x + model.z)
+    root = np.sqrt((1 + 4 + 9 + 49) * X / 3)
+    found = slope.values(np.array([[X], [-1.0], [1.0]])).ravel()
+    assert found == pytest.approx([root / (2 * X), -4 * X / root])
+    assert slope.bounds(Box.column([X, 10, 1], [X, INF, 1])).high[1] == pytest.approx(X**0.5)

@@ -96,7 +96,7 @@ def test_answers_about_ula_concern_its_own_law_and_say_so():
     model = certify.Sampler("-x ** 2 / 2", state={"x": LINE}, method="ula", step_size=0.5)
     asked = model.case(poisson={"reward": "x ** 2"})
     found = certify.run(asked).poisson
-    assert found.mean.lower <= 4 / 3 <= found.mean.upper
+    assert found.mean.bracket.lower <= 4 / 3 <= found.mean.bracket.upper
     assert any("not the target" in text for _, text in headline(asked, "poisson", found).notes)
 
 

@@ -39,7 +39,7 @@ from certify.core.evidence import (
     loaded_noise,
     require,
 )
-from certify.core.graph import ONE, Node, apply, by_cases, constant, jacobian, substitute, variable
+from certify.core.graph import ONE, Node, apply, by_cases, constant, substitute, variable
 from certify.core.interval import above, below
 from certify.core.model import (
     Chain,
@@ -53,6 +53,7 @@ from certify.core.model import (
     precision,
     premises,
 )
+from certify.core.model.slopes import step_jacobian
 from certify.core.theorems.norms import Norm, gram
 from certify.core.witnesses import TableWitness, Witness, displacement
 
@@ -100,7 +101,7 @@ class Link(Record):
 
 def lipschitz(chain: Chain, norm: Norm) -> Node:
     """Df, with each kink's branch chosen once."""
-    return by_cases([norm.lipschitz(jacobian(chain.f, chain.x))])[0]
+    return by_cases([norm.lipschitz(step_jacobian(chain))])[0]
 
 
 def drift_inequality(chain: Chain, norm: Norm, V: Witness, short: bool) -> Inequality:
@@ -116,7 +117,7 @@ def drift_inequality(chain: Chain, norm: Norm, V: Witness, short: bool) -> Inequ
     else:
         there, weight = V.at(axes, chain.f), here
     if norm.kind == "directional":
-        rows = gram(norm.transformed(jacobian(chain.f, chain.x)))
+        rows = gram(norm.transformed(step_jacobian(chain)))
         entries = by_cases([rows[i][j] for i in range(d) for j in range(i, d)])
         integrands = (there, *(there * entry for entry in entries))
         rate = norm.stretch(d) * apply("sqrt", apply("max", mean(0), 0) * apply("max", mean(1), 0))

@@ -8,7 +8,7 @@ import numpy as np
 
 from certify.core import LimitReached, NotCertified
 from certify.core.evidence import Drift, StoredWitness
-from certify.core.graph import jacobian
+from certify.core.model.slopes import step_jacobian
 from certify.core.theorems.convergence import Link, link_inequality
 from certify.core.theorems.norms import Norm
 from certify.core.witnesses import TableWitness
@@ -25,7 +25,7 @@ def _sequence(search: Search, norm: Norm) -> Iterator[tuple[Link, tuple[str, str
     chain, task, frame = search.chain, search.task, search.frame
     family = family_for(frame, task.settings, task.rng)
     x = training_states(family, task.rng, beyond=True)
-    Df = norm.lipschitz(jacobian(chain.f, chain.x))
+    Df = norm.lipschitz(step_jacobian(chain))
     data = search.transitions([Df], x)
     equation, slack = Equation(data, data.terms[0]), search.slack
     previous, demand = TableWitness.flat(), np.ones(x.shape[1])

@@ -248,7 +248,7 @@ class Growth:
         if not any(arg in self._inverses for arg in node.args):
             return None
         match node.op:
-            case "neg" | "abs" | "if_positive" | "if_nonnegative":
+            case "neg" | "abs":
                 return self._inverse(a)
             case "mul" | "square":
                 return _product(self._inverse(a), self._inverse(b))

@@ -1,0 +1,85 @@
+"""The Jacobian of a step, in a form that intervals can bound far out.
+
+The slope of sqrt(a + b x^2) is a quotient of two unbounded terms. Written as a Euclidean length,
+the same root has a slope that is a cosine times a constant.
+"""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from functools import partial, reduce
+
+from certify.core.graph import (
+    ONE,
+    OPERATORS,
+    Form,
+    Node,
+    affine_form,
+    apply,
+    combination,
+    jacobian,
+    rational,
+    walk,
+)
+from certify.core.model.chain import Chain
+
+_MOST_COORDINATES, _DEEPEST = 8, 16  # in one sum of squares, and in one product; limits on work
+
+
+def _squares(node: Node, far: set[Node]) -> list[tuple[Fraction, Form]] | None:
+    """Pairs (d, l) with node = the sum of d l^2 and each d > 0, one at most for each coordinate and
+    one more. The node must be such a sum already, of affine functions of the `far` coordinates."""
+    terms = []
+    for atom, weight in affine_form(node).items():
+        if weight < 0 or not (atom is ONE or atom.op == "square"):
+            return None
+        terms.append((weight, affine_form(atom.args[0]) if atom.args else {ONE: Fraction(1)}))
+    keys = list(dict.fromkeys(key for _, form in terms for key in form if key is not ONE))
+    if not (0 < len(keys) <= _MOST_COORDINATES and far.issuperset(keys)):
+        return None
+    keys.append(ONE)
+    gram = {
+        (a, b): sum(
+            (w * form[a] * form[b] for w, form in terms if a in form and b in form), Fraction()
+        )
+        for a in keys
+        for b in keys
+    }
+    found = []
+    for key in keys:  # the matrix is semidefinite, so a row whose pivot is 0 is all 0
+        if pivot := gram[key, key]:
+            row = {other: gram[key, other] / pivot for other in keys}
+            gram = {(a, b): entry - pivot * row[a] * row[b] for (a, b), entry in gram.items()}
+            found.append((pivot, {other: weight for other, weight in row.items() if weight}))
+    return found
+
+
+def _root(node: Node, far: set[Node], depth: int = 0) -> Node | None:
+    """sqrt(|node|), if a sum of squares is among the node's factors."""
+    if squares := _squares(node, far):
+        sides = (apply("sqrt", rational(d)) * combination(form) for d, form in squares)
+        return reduce(partial(apply, "hypot"), sides) if len(squares) > 1 else abs(next(sides))
+    if depth == _DEEPEST or not node.args:
+        return None
+    if OPERATORS[node.op].guard:
+        return _root(node.args[0], far, depth + 1)
+    if node.op in ("mul", "div"):
+        roots = [_root(arg, far, depth + 1) for arg in node.args]
+        if any(roots):
+            pairs = zip(roots, node.args, strict=True)
+            return apply(node.op, *(root or apply("sqrt", abs(arg)) for root, arg in pairs))
+    return None
+
+
+def step_jacobian(chain: Chain) -> list[list[Node]]:
+    pairs = zip(chain.x, chain.axes, strict=True)
+    far = {x for x, axis in pairs if math.isinf(axis.high - axis.low)}
+    new: dict[Node, Node] = {}
+    for node in walk(chain.f if far else ()):
+        args = tuple(new.get(arg, arg) for arg in node.args)
+        if node.op == "sqrt" and (root := _root(args[0], far)):
+            new[node] = root
+        elif args != node.args:
+            new[node] = apply(node.op, *args, data=node.data)
+    return jacobian([new.get(f, f) for f in chain.f], chain.x)
