@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from certify.core import runtime
+from certify.core.engines.cells.thresholds import integrate_out
 from certify.core.evidence import Drift, StoredWitness, stored_domain
-from certify.core.graph import ONE
+from certify.core.graph import ONE, mask
+from certify.core.model import support_of
 from certify.core.theorems import poisson as theorems
 from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
@@ -41,7 +43,11 @@ def gather(
     task.require_cells(chain)
     typical = problem.transitions(problem.pilot.pick(tuning.SIZE_STATES, task.rng))
     size = float(typical.mean(np.abs(typical.terms[0])).mean()) + 1e-9
-    dimensions = problem.frame.d + sum(not noise.law.discrete for noise in chain.noise)
+    left = mask(integrate_out([*chain.f, problem.reward], support_of(chain)))
+    dimensions = problem.frame.d + sum(
+        not noise.law.discrete and bool(z.uses & left)
+        for z, noise in zip(chain.z, chain.noise, strict=True)
+    )
     slack = (
         max(abs(mean), size * tuning.LEAST_MEAN)
         * tuning.WIDTH

@@ -78,7 +78,7 @@ class _Collector:
                     return {m: -c for m, c in p.items()}
                 case "mul" | "square" if _degree(p) + _degree(q) <= _HIGHEST_DEGREE:
                     return _product(p, q)
-                case "div" if not _degree(q):
+                case "div" if not _degree(q) and node.args[1].op != "hypot":  # a cosine is bounded
                     return {m: c / self._rebuilt(q) for m, c in p.items()}
             if branches := node.args if node.op == "where" else self._switches.branches(node):
                 switch, yes, no = map(self, branches)
