@@ -1,7 +1,7 @@
 """The Jacobian of a step, in a form that intervals can bound far out.
 
-The slope of sqrt(a + b x^2) is a quotient of two unbounded terms. Written as a Euclidean length,
-the same root has a slope that is a cosine times a constant.
+The slope of sqrt(a + b x^2) is a quotient of two unbounded terms. Written with `hyperbola` and
+`hypot`, the same root has a slope that is a product of bounded ones.
 """
 
 from __future__ import annotations
@@ -55,11 +55,17 @@ def _squares(node: Node, far: set[Node]) -> list[tuple[Fraction, Form]] | None:
     return found
 
 
+def _length(squares: list[tuple[Fraction, Form]]) -> Node:
+    level = squares.pop()[0] if squares[-1][1].keys() == {ONE} else None
+    sides = [apply("sqrt", rational(d / (level or 1))) * combination(form) for d, form in squares]
+    length = reduce(partial(apply, "hypot"), sides)
+    return apply("sqrt", rational(level)) * apply("hyperbola", length) if level else abs(length)
+
+
 def _root(node: Node, far: set[Node], depth: int = 0) -> Node | None:
     """sqrt(|node|), if a sum of squares is among the node's factors."""
     if squares := _squares(node, far):
-        sides = (apply("sqrt", rational(d)) * combination(form) for d, form in squares)
-        return reduce(partial(apply, "hypot"), sides) if len(squares) > 1 else abs(next(sides))
+        return _length(squares)
     if depth == _DEEPEST or not node.args:
         return None
     if OPERATORS[node.op].guard:

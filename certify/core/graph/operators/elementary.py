@@ -29,6 +29,7 @@ from certify.core.interval import arithmetic as iv
 
 _ROOT_HALF = (0.7071067811865475, 0.7071067811865476)  # doubles around 1 / sqrt(2)
 _NORMAL_PEAK = (0.3989422804014326, 0.3989422804014328)  # and around 1 / sqrt(2 pi)
+_LEVEL = 1e100  # beyond it, a / sqrt(1 + a^2) is 1 to far within a rounding
 _LARGEST_ANGLE = 1e12  # beyond it a wave gets [-1, 1], so that a count of turns fits an integer
 
 _function = partial(Operator, case_files=True)
@@ -53,6 +54,40 @@ def _hypot(al: float, ah: float, bl: float, bh: float) -> Pair:
     bl, bh = iv.square(bl, bh)
     low, high = iv.add(al, ah, bl, bh)
     return _sqrt(low, high)
+
+
+@Operator(
+    "hyperbola",
+    1,
+    lambda a: math.hypot(1.0, a),
+    lambda y, a: [apply("sine", a)],
+    growth=lambda y, size: size + 1,
+    ball=lambda a: (1 + a * a).sqrt(),
+    public=False,
+)
+def _hyperbola(low: float, high: float) -> Pair:
+    """sqrt(1 + a^2)."""
+    return _hypot(low, high, 1.0, 1.0)
+
+
+@scalar
+def _sine_at(x: float) -> float:
+    x = larger(smaller(x, _LEVEL), -_LEVEL)
+    return x / math.sqrt(1 + x * x)
+
+
+@Operator(
+    "sine",
+    1,
+    _sine_at,
+    lambda y, a: [apply("pow", apply("hyperbola", a), -3)],
+    ball=lambda a: a / (1 + a * a).sqrt(),
+    public=False,
+)
+def _sine(low: float, high: float) -> Pair:
+    """a / sqrt(1 + a^2), the slope of the hyperbola. It increases."""
+    bottom = larger(libm_down(_sine_at(low), low == 0), -1.0)
+    return bottom, smaller(libm_up(_sine_at(high), high == 0), 1.0)
 
 
 def _power_slopes(y: Node, a: Node, p: Node) -> list[Node]:
