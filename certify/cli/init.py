@@ -13,6 +13,9 @@ from certify.core import InputError
 from certify.questions import NAMES
 
 Question = StrEnum("Question", NAMES)  # type: ignore[misc]
+_TEMPLATES = files("certify") / "templates"
+_MODELS = sorted(entry.name.removesuffix(".toml") for entry in _TEMPLATES.iterdir())
+Model = StrEnum("Model", _MODELS)  # type: ignore[misc]
 
 
 def init(
@@ -23,11 +26,16 @@ def init(
         Question,
         typer.Option(help="The question that the case asks."),
     ] = Question[NAMES[0]],
+    model: Annotated[
+        Model | None,
+        typer.Option(help="Another way to write the chain. It comes with its own questions."),
+    ] = None,
 ) -> None:
     """Write a commented case to start from. An existing file is never replaced."""
     from certify.report import terminal
 
-    template = (files("certify.questions") / question / "template.toml").read_bytes()
+    source = files("certify.questions") / question / "template.toml"
+    template = (_TEMPLATES / f"{model}.toml" if model else source).read_bytes()
     with shell.working():
         try:
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -39,11 +39,12 @@ def simulate(
                 f"--steps x --paths x the dimension is {size:,}; the limit is {MAX_VALUES:,}"
             )
         from certify.report.paths import PAGE, render
-        from certify.simulation.stepper import paths, starts
+        from certify.simulation.stepper import jump_times, paths, starts
 
         outputs.prepare(directory, PAGE)
         rng = np.random.default_rng(case.settings.seed)
-        document = render(case, paths(case.chain, starts(case, count, rng), steps, rng))
+        states = paths(case.chain, starts(case, count, rng), steps, rng)
+        document = render(case, states, jump_times(case.chain, states, rng))
         outputs.publish(document, directory)
     for name in (PAGE, *document.files):
         terminal.say(f"Wrote {directory / name}")

@@ -23,6 +23,8 @@ def validate(
         return
     terminal.say(case.title, "bold")
     dimensions = f"{len(case.chain.axes)} for the state, {len(case.chain.noise)} for the noise"
+    if case.chain.speed is not None:
+        dimensions = f"{len(case.chain.axes)} for the state. Time is continuous"
     terminal.say(f"The case is valid. Dimensions: {dimensions}.")
     for name, sentence in prospects.items():
         terminal.say(f"{kind(name).result.TITLE}: {sentence}")

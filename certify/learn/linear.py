@@ -29,13 +29,18 @@ class Solution:
 
 class Equation:
     """`h` has a value for each transition. With `centred`, an unknown constant, the mean, is
-    subtracted from g, as in Poisson's equation."""
+    subtracted from g, as in Poisson's equation. `speed` has a value for each state, which
+    multiplies E[h u(X')] - u: in continuous time that gives the generator."""
 
-    def __init__(self, data: Transitions, h: Floats, centred: bool = False) -> None:
+    def __init__(
+        self, data: Transitions, h: Floats, centred: bool = False, speed: Floats | None = None
+    ) -> None:
+        speed = np.ones(data.x.shape[1]) if speed is None else speed
+        self._speed = torch.from_numpy(speed)
         self.data, self._h, self._centred = data, h, centred
         live = np.flatnonzero(h)
         self._y, self._row = data.y[:, live], torch.from_numpy(data.row[live])
-        self._weight = torch.from_numpy((data.weight * h)[live])
+        self._weight = torch.from_numpy((data.weight * h * speed[data.row])[live])
 
     def _fit(self, model: Model, mean: float, g: Floats, excess: Floats, slack: Floats) -> Solution:
         """Least squares from `model` and `mean`, with the weights that `Residuals` describes."""
@@ -49,7 +54,7 @@ class Equation:
             key = tuple((theta[len(theta) - model.degree :] < 0).tolist())
             if key not in cached or not linear:
                 A = there.jacobian(theta, self._row, self._weight, n)
-                A -= here.jacobian(theta, torch.arange(n), torch.ones_like(b), n)
+                A -= here.jacobian(theta, torch.arange(n), self._speed, n)
                 cached[key] = pad(A, (0, extra), value=-1.0)
             return cached[key]
 
@@ -58,7 +63,7 @@ class Equation:
             if linear:
                 return Residuals(b + jacobian(theta) @ whole, lambda: jacobian(theta), *weights)
             ahead = b.index_add(0, self._row, self._weight * there.values(theta))
-            values = ahead - here.values(theta) - extra * whole[-1]
+            values = ahead - self._speed * here.values(theta) - extra * whole[-1]
             return Residuals(values, lambda: jacobian(theta), *weights)
 
         whole = torch.cat([model.scaled(1 / size).theta, b.new_full((extra,), mean / size)])

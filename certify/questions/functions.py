@@ -29,6 +29,7 @@ class FunctionResult(Answer):
 
     SYMBOL: ClassVar[str] = "u"
     NOTATION: ClassVar[str | None] = None
+    TIMED_NOTATION: ClassVar[str | None] = None  # in continuous time
     values: tuple[Value, ...] = ()
     scale: float = 0.0
     function: Callable[[Floats], Floats] | None = field(default=None, repr=False)
@@ -104,7 +105,8 @@ class FunctionResult(Answer):
                 withheld.setdefault(value.withheld, []).append(label)
         notes = [(f"No estimate of {'; '.join(labels)}", why) for why, labels in withheld.items()]
         shown = any(value.bracket or value.estimate is not None for value in self.values)
-        return [*notes, ("Notation", self.NOTATION)] if shown and self.NOTATION else notes
+        notation = self.NOTATION if chain.speed is None else self.TIMED_NOTATION
+        return [*notes, ("Notation", notation)] if shown and notation else notes
 
     def data(self) -> dict[str, Any]:
         return {"values": [value.data() for value in self.values]}

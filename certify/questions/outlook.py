@@ -35,5 +35,5 @@ def outlook_on_cells(
         scores = Scores(Inequality(support_of(chain), terms, (), ()), sampled=False)
     except NotCertified as failure:
         return f"No certificate: {failure}."
-    grade = "proved" if affordable(scores) else "statistical"
+    grade = "proved" if chain.speed is not None or affordable(scores) else "statistical"
     return f"The premises hold. If a drift inequality is found, the grade can be `{grade}`."

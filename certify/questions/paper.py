@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from certify.core import NotCertified
+from certify.core.model import Chain
 from certify.core.witnesses import TableWitness
 from certify.questions.pictures import Function
 from certify.simulation.frame import LARGEST_WITNESS, Frame
@@ -21,3 +23,10 @@ def facts(algorithm: int, training: str, bounded: bool) -> tuple[tuple[str, str]
         ("Training", training),
         *[("Unbounded domain", note)] * (not bounded),
     )
+
+
+def require_steps(chain: Chain) -> None:
+    if chain.speed is not None:
+        raise NotCertified(
+            "the paper's algorithm is for chains in discrete time", "Leave out `--method paper`."
+        )

@@ -12,7 +12,7 @@ import numpy as np
 from certify.core import Floats, runtime
 from certify.core.evidence import StoredWitness
 from certify.core.graph import Node
-from certify.core.model import Chain, drift
+from certify.core.model import PLAIN, Chain, Clock, drift
 from certify.core.theorems.residuals import Residual, SideName, residual_inequality
 from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
@@ -74,6 +74,7 @@ def prove(
     slack: float,
     task: Task,
     effort: float,
+    clock: Clock = PLAIN,
 ) -> tuple[list[Proven], list[Attempt]]:
     """Bound each residual to within `slack` of `centre`, or as well as the budget allows. The
     attempts that found no finite bound are returned too."""
@@ -81,9 +82,9 @@ def prove(
     for k, (v, sides) in enumerate(plans):
         goals = [Goal(_SIGNS[side] * centre + slack, slack) for side in sides]
         with runtime.share_of_time(1 / (len(plans) - k)):
-            attempt = task.attempt(
-                residual_inequality(chain, drift(chain, v.at, *terms), active, sides), goals, effort
-            )
+            residual = drift(chain, v.at, *terms, clock.decay)
+            inequality = residual_inequality(chain, residual, active, sides, clock.pace)
+            attempt = task.attempt(inequality, goals, effort)
         if all(map(math.isfinite, attempt.bounds)):
             record = Residual(witness=StoredWitness.of(v), proof=attempt.proof(), sides=list(sides))
             proven.append(Proven(v, record, attempt))

@@ -15,8 +15,14 @@ PAGE = "paths.md"
 _COORDINATES = 8
 
 
-def render(case: Case, paths: Floats) -> Document:
-    """A figure for each of the first coordinates of paths[step, coordinate, path]."""
+def _staircase(times: Floats, path: Floats) -> Curve:
+    """A path that holds each value until the next jump."""
+    return Curve("", times.repeat(2)[1:], path.repeat(2)[:-1])
+
+
+def render(case: Case, paths: Floats, times: Floats | None = None) -> Document:
+    """A figure for each of the first coordinates of paths[step, coordinate, path]. In
+    continuous time, times[step, path] is when each state is reached."""
     length, dimension, count = paths.shape
     n = np.arange(length, dtype=np.float64)
     shown = f" The first {_COORDINATES} coordinates are shown." if dimension > _COORDINATES else ""
@@ -26,8 +32,11 @@ def render(case: Case, paths: Floats) -> Document:
     ]
     files = {}
     for i, axis in enumerate(case.chain.axes[:_COORDINATES]):
-        curves = tuple(Curve("", n, path) for path in paths[:, i].T)
-        plot = Plot(f"paths-{i + 1}.png", f"paths of {axis.name}.", "step", axis.name, curves)
+        if times is None:
+            curves, unit = tuple(Curve("", n, path) for path in paths[:, i].T), "step"
+        else:
+            curves, unit = tuple(map(_staircase, times.T, paths[:, i].T)), "time"
+        plot = Plot(f"paths-{i + 1}.png", f"paths of {axis.name}.", unit, axis.name, curves)
         files[plot.name] = png(plot)
         blocks.append(image(plot.caption, plot.name))
     return Document(PAGE, "\n\n".join(blocks) + "\n", files)

@@ -3,13 +3,16 @@
 Independent paths are cut into batches. If a batch is long beside the chain's memory, only
 neighbouring batches are correlated, and the variance is (g0 + 2 g1) / length, where g0 and g1 are
 the batch sums' variance and their covariance with the next. Errors come from comparing the paths.
+
+In continuous time the mean is a ratio, of the reward earned to the time taken. Its error and its
+variance are those of the reward less the mean times the time, by the delta method.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,12 +25,14 @@ from certify.simulation.stepper import Stepper
 
 @dataclass(frozen=True)
 class LongRun:
-    """What paths of `steps` steps show. The reward seems to forget its past in `memory` steps."""
+    """What paths of `steps` steps show. The reward seems to forget its past in `memory` steps.
+    A step takes the time `wait` on average."""
 
     mean: Finding
     variance: Finding
     steps: int
     memory: int = 1
+    wait: float = 1.0
 
 
 def _merged(sums: Floats) -> Floats:
@@ -80,14 +85,30 @@ def _summary(sums: Floats, length: int, bounded: bool) -> LongRun:
     )
 
 
+def _timed_summary(rewards: Floats, times: Floats, length: int, bounded: bool) -> LongRun:
+    later = slice(len(rewards) // 4, None)
+    if doubt := samples.unusable(rewards[later]):
+        return LongRun(doubt, doubt, len(rewards) * length)
+    mean, wait = rewards[later].sum() / times[later].sum(), float(times[later].mean()) / length
+    run = _summary(mean * length + (rewards - mean * times) / wait, length, bounded)
+    variance = run.variance
+    if isinstance(variance, Estimate):
+        variance = Estimate(variance.value * wait, variance.error * wait)
+    return replace(run, variance=variance, wait=wait)
+
+
 def _batch_sums(
     stepper: Stepper, x: Floats, count: int, length: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """The reward of each batch on each path, and the states at the end."""
-    sums, done = np.zeros((count, x.shape[1])), 0
-    for states, (rewards,) in stepper.blocks(x, count * length, rng):
+    """For each batch, the reward on each path and in continuous time the time taken; and the
+    states at the end."""
+    timed = stepper.chain.speed is not None
+    sums, done = np.zeros((count, 1 + timed, x.shape[1])), 0
+    for states, (rewards, *waits) in stepper.blocks(x, count * length, rng):
+        times = [wait * rng.standard_exponential(wait.shape) for wait in waits]
         cuts = np.union1d(0, np.arange(-done % length, len(rewards), length))
-        sums[(done + cuts) // length] += np.add.reduceat(rewards, cuts)
+        for k, values in enumerate([rewards * times[0], *times] if timed else [rewards]):
+            sums[(done + cuts) // length, k] += np.add.reduceat(values, cuts)
         x, done = states[:, -1], done + len(rewards)
     return sums, x
 
@@ -96,13 +117,17 @@ def long_runs(
     stepper: Stepper, x: Floats, budget: float, bounded: bool, rng: np.random.Generator
 ) -> Iterator[LongRun]:
     """Results from ever longer paths, within `budget` operations. The stepper's extra value is
-    the reward, and `bounded` says that it is known to be bounded."""
+    the reward, and `bounded` says that it is known to be bounded. In continuous time a second
+    extra value is the mean wait."""
     most = budget / (stepper.cost * x.shape[1])
     length = int(np.clip(most // tuning.BATCHES, 1, tuning.FIRST_BATCH_LENGTH))
     count = 1 << int(math.log2(np.clip(most, 8 * tuning.FEWEST_BATCHES, tuning.BATCHES)))
     sums, x = _batch_sums(stepper, x, count, length, rng)
     while True:
-        yield _summary(sums, length, bounded)
+        if stepper.chain.speed is None:
+            yield _summary(sums[:, 0], length, bounded)
+        else:
+            yield _timed_summary(sums[:, 0], sums[:, 1], length, bounded)
         if 2 * count * length > most or runtime.current().expired:
             return
         length *= 2

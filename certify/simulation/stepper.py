@@ -121,6 +121,15 @@ def paths(chain: Chain, start: Floats, steps: int, rng: np.random.Generator) -> 
     return np.stack([start, *Stepper(chain).every(start, 1, steps, rng)])
 
 
+def jump_times(chain: Chain, states: Floats, rng: np.random.Generator) -> Floats | None:
+    """In continuous time, when each state of some `paths` is reached, by step and path."""
+    if chain.speed is None:
+        return None
+    speeds = PointProgram([chain.speed], chain.x).values(np.hstack(list(states[:-1])))
+    waits = (rng.standard_exponential(speeds.shape) / speeds).reshape(-1, states.shape[2])
+    return np.vstack([np.zeros(states.shape[2]), waits.cumsum(axis=0)])
+
+
 def first_states(chain: Chain, question: Question, count: int, rng: np.random.Generator) -> Floats:
     """States from the question's start, or its first `at` point, or the middle of the domain."""
     if question.at:

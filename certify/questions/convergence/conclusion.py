@@ -19,6 +19,7 @@ from certify.questions.convergence import tuning
 from certify.questions.convergence.crosscheck import Bound, Coupling, distance_plot
 from certify.questions.convergence.geometric import Search
 from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.convergence.timed import Timing
 from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded
 from certify.questions.task import Task
@@ -44,12 +45,11 @@ def conclude(
 ) -> Proposal:
     """Add the cross-check, and offer what was verified for audit."""
     chain, question, task = search.chain, search.question, search.task
-    coupling = None
+    coupling, decay = None, max(-math.log(answer.estimated_rate or 1), search.decay)
     # With neither an estimate nor a bound, there may be no stationary law to compare with.
     if answer.grade != "none" or search.verified or sequence:
         with suppress(LimitReached):  # the bounds do not rest on the cross-check
             starts = starting_states(chain, question, tuning.MOST_PAIRS, task)
-            decay = max(-math.log(answer.estimated_rate or 1), search.decay)
             coupling = Coupling.simulate(
                 chain, starts, search.pilot, decay, question.tolerance, task.rng
             )
@@ -57,8 +57,13 @@ def conclude(
         answer = replace(
             answer, estimated_steps=int(steps.value), estimated_steps_error=steps.error
         )
+    timing = None if chain.speed is None else Timing.of(chain, coupling, decay)
+    answer = timing.result(answer) if timing else answer
 
-    def figures(bounds: Sequence[Bound] = (), steps: int | None = None) -> tuple[Plot, ...]:
+    def figures(bounds: Sequence[Bound] = (), steps: float | None = None) -> tuple[Plot, ...]:
+        if timing:
+            geometric = [bound for bound in bounds if isinstance(bound, theorems.GeometricBound)]
+            return (*guarded("distance", lambda: timing.plot(geometric, steps)), *answer.plots)
         return (*guarded("distance", lambda: distance_plot(coupling, bounds, steps)), *answer.plots)
 
     def compared(derived: Derivation) -> tuple[Plot, ...]:
@@ -66,7 +71,8 @@ def conclude(
         assert isinstance(claims, theorems.ConvergenceSection)
         bounds: list[Bound] = [*claims.bounds, *claims.polynomial]
         if coupling:
-            coupling.require_agreement(bounds)
+            per_step = list(map(timing.per_step, claims.bounds)) if timing else bounds
+            coupling.require_agreement(per_step)
         return figures(bounds, claims.steps)
 
     estimate = replace(answer, plots=figures())

@@ -121,7 +121,7 @@ class Coupling:
 
 
 def distance_plot(
-    coupling: Coupling | None, bounds: Sequence[Bound], steps: int | None
+    coupling: Coupling | None, bounds: Sequence[Bound], steps: float | None
 ) -> tuple[Plot, ...]:
     """The certified bounds and the simulated distances, if there are any."""
     n = coupling.n if coupling else np.linspace(0, steps or tuning.MARKS, tuning.MARKS)

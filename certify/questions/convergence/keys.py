@@ -35,6 +35,8 @@ class ConvergenceKeys(Keys):
             )
         if isinstance(chain, Opaque) and orders:
             raise InputError("orders: a Simulator gets no polynomial bounds")
+        if chain.speed is not None and orders:
+            raise InputError("orders: there are no polynomial bounds in continuous time")
         with located("start"):
             if self.start is None and not chain.bounded:
                 raise InputError(

@@ -18,6 +18,7 @@ from certify.learn.drift import contraction_terms
 from certify.learn.paper import samples
 from certify.learn.paper.adam import train
 from certify.learn.paper.samples import U, uniform
+from certify.questions import paper as shared
 from certify.questions.convergence import section4, tuning
 from certify.questions.convergence.conclusion import conclude
 from certify.questions.convergence.estimates import estimated_decay, with_rate
@@ -83,6 +84,7 @@ def _verify(search: Search, norm: Norm, Df: Node, V: Function, least: float) -> 
 def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     if task.settings.norm == "quadratic":
         raise InputError("--method paper fits no quadratic norm; choose l1, l2 or linf")
+    shared.require_steps(chain)
     if not chain.bounded:
         raise NotCertified(
             "the paper's algorithm needs a bounded domain", "Leave out `--method paper`."

@@ -54,12 +54,12 @@ class ConvergenceResult(Answer):
     TITLE = "Convergence"
     tolerance: float = 0.01
     best: GeometricBound | None = None
-    steps: int | None = None
+    steps: float | None = None
     bounds: tuple[GeometricBound, ...] = ()
     polynomial: tuple[PolynomialBound, ...] = ()
     estimated_rate: float | None = None
     estimated_rate_error: float | None = None
-    estimated_steps: int | None = None
+    estimated_steps: float | None = None
     estimated_steps_error: float | None = None
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from certify.core import Floats, InputError, NotCertified
 from certify.core.interval import Box
 from certify.core.model import Chain, Maximiser, premises
-from certify.core.theorems.density import Density, Grid, Kernel, enclose
+from certify.core.theorems.density import NO_KERNEL, Density, Grid, Kernel, enclose
 from certify.questions.density import tuning
 from certify.questions.density.derived import transition_density
 from certify.questions.outlook import too_many_dimensions
@@ -45,6 +45,7 @@ def _probe_mass(kernel: Kernel) -> None:
 
 
 def checked_kernel(chain: Chain, question: Density) -> Kernel:
+    premises.in_steps(chain, NO_KERNEL)
     kernel = Kernel(chain, transition_density(chain, question))
     if question.kernel is None:
         with contextlib.suppress(NotCertified):  # only a step proved to leave the domain is refused

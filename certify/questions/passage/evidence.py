@@ -88,7 +88,6 @@ def _lyapunov(
 def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidence:
     """`v` is the learned solution, and `values` its estimates at the states asked for."""
     chain, question, task = problem.chain, problem.question, problem.task
-    g, h = theorems.transition(chain, question)
     demand = theorems.demand(chain, question)
     family = sides.spline_family(v, problem.frame, task)
     data = problem.transitions(problem.states(family, beyond=True), (demand,))
@@ -118,12 +117,13 @@ def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidenc
         proven, _ = sides.prove(
             chain,
             plans,
-            (g, h),
+            theorems.drift_terms(chain, question),
             active,
             0.0,
             slack,
             task,
             (1.0 if cheap_cells else tuning.LOOSE_EFFORT) / max(len(plans), 1),
+            theorems.clock(chain, question),
         )
     known = {
         side: Side(item.witness, bound)

@@ -30,6 +30,8 @@ class PassageKeys(Keys):
         )
         if discount.op == "const" and discount.data < 0:
             raise InputError(f"discount: this cannot be negative, but is {discount.data:g}")
+        if discount.op == "const" and discount.data == 0 and chain.speed is not None:
+            raise InputError("discount: a factor per unit time must be positive, but this is 0")
         return Passage(
             until=condition(until),
             reward=formula("reward", self.reward, scope),

@@ -11,3 +11,7 @@ class PassageResult(FunctionResult):
         "u is the expected sum of `reward` before `until` holds, plus `final`, with any `discount` "
         "applied. By default it is the expected number of steps."
     )
+    TIMED_NOTATION = (
+        "u is the expected integral of `reward` over the time before `until` holds, plus `final`, "
+        "with any `discount` applied per unit time. By default it is the expected time."
+    )

@@ -50,11 +50,14 @@ class Solved:
 
 @dataclass(frozen=True)
 class _Simulation:
+    """In continuous time, `mean` is taken off the reward wherever paths are compared."""
+
     problem: Problem
+    mean: float
 
     @cached_property
     def stepper(self) -> Stepper:
-        return Stepper(self.problem.chain, [self.problem.question.reward])
+        return Stepper(self.problem.chain, [self.problem.gain(self.mean)])
 
     @property
     def budget(self) -> float:
@@ -84,22 +87,35 @@ class _Simulation:
         return RareDraws.force(problem.chain, problem.pilot.states, self._effect, problem.task.rng)
 
     def widened(self, finding: Finding, order: int, run: LongRun) -> Finding:
-        return self.rare.widen(finding, order, run.steps * BATCH_PATHS)
+        return self.rare.widen(finding, order, run.steps * BATCH_PATHS, 1 / run.wait)
 
     def long_run(self, learned: list[Estimate | None], scales: list[float]) -> LongRun:
         """The first run that leaves the mean and the variance accurate enough."""
         rng, bounded = self.problem.task.rng, bool(np.isfinite(self.reward_range).all())
         x = self.problem.pilot.pick(BATCH_PATHS, rng)
-        for run in averages.long_runs(self.stepper, x, self.budget, bounded, rng):
+        chain, reward = self.problem.chain, self.problem.question.reward
+        stepper = Stepper(chain, [reward] if chain.speed is None else [reward, self.problem.wait])
+        for run in averages.long_runs(stepper, x, self.budget, bounded, rng):
             if all(map(settled, (run.mean, run.variance), learned, tuning.AIMS, scales)):
                 break
         return run
 
     def differences(self, x: Floats, paths: int, run: LongRun) -> tuple[list[Finding], int]:
         states, rng = np.hstack([self.origin, x]), self.problem.task.rng
-        found, steps = averages.differences(
-            self.stepper, states, paths, run.memory, self.budget * tuning.DIFFERENCE_SHARE, rng
-        )
+        chain, budget = self.problem.chain, self.budget * tuning.DIFFERENCE_SHARE
+        found, steps = averages.differences(self.stepper, states, paths, run.memory, budget, rng)
+        if chain.speed is not None and chain.speed.uses and isinstance(run.mean, Estimate):
+            # The error of the mean counts for the time by which one path is ahead of the other.
+            timer = Stepper(chain, [self.problem.wait])
+            leads, _ = averages.differences(
+                timer, states, tuning.FEW_PATHS, run.memory, budget, rng
+            )
+            found = [
+                Estimate(own.value, own.error + run.mean.error * abs(lead.value))
+                if isinstance(own, Estimate) and isinstance(lead, Estimate)
+                else own
+                for own, lead in zip(found, leads, strict=True)
+            ]
         return found[1:], steps
 
     def depends_on_start(self, run: LongRun) -> Doubt | None:
@@ -139,16 +155,19 @@ def estimates(
     """`second` is another fit, which measures the first's error. Without it the values come from
     simulation or, with `as_learned`, are the first's own with their distance from simulation."""
     runtime.current().progress("checking the estimates by simulation")
-    chain, question, simulation = problem.chain, problem.question, _Simulation(problem)
+    chain, question, simulation = problem.chain, problem.question, _Simulation(problem, first.mean)
     at = chain.columns(question.at[1:])
     values = [first.mean, first.variance, *first.u(at).tolist()]
     size = float(np.abs(values[2:]).max(initial=0))
-    scales = [first.spread, tuning.NO_VARIANCE * first.spread**2, *[size] * at.shape[1]]
+    wait = float(np.mean(1 / problem.speed(problem.pilot.states)))
+    scales = [first.spread, tuning.NO_VARIANCE * first.spread**2 * wait, *[size] * at.shape[1]]
     learned: list[Estimate | None] = [None] * len(values)
     if second is not None:
         others = [second.mean, second.variance, *second.u(at).tolist()]
         learned = list(map(refitted, values, others, [first.residual] * len(values), scales))
     run = simulation.long_run(learned, [first.spread / 10, scales[1]])
+    if chain.speed is not None and isinstance(run.mean, Estimate):
+        simulation = _Simulation(problem, run.mean.value)
     tie = rounding_decides(chain, [question.reward], simulation.origin, problem.task.rng)
     if doubt := tie or (isinstance(run.mean, Estimate) and simulation.depends_on_start(run)):
         run = replace(run, mean=doubt, variance=doubt)

@@ -6,7 +6,7 @@ import numpy as np
 
 from certify.core import runtime
 from certify.core.evidence import Drift, StoredWitness, stored_domain
-from certify.core.graph import ONE
+from certify.core.graph import ONE, ZERO
 from certify.core.theorems import poisson as theorems
 from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
@@ -21,9 +21,11 @@ def _foster(problem: Problem, equation: Equation, family: Family, size: float) -
     """A drift towards the middle of the frame that outweighs a reward of about `size`."""
     runtime.current().progress("training Foster's function")
     frame, data = problem.frame, equation.data
+    jumps = problem.speed(data.x) * (theorems.unbounded_speed(problem.chain) is not ZERO)
+    size += float(jumps.min())
     offset = np.abs(frame.unit(data.x) - frame.unit(frame.centre[:, None])).max(axis=0)
     pull = tuning.PULL * size * np.clip((offset - tuning.PULL_FROM) / tuning.PULL_RAMP, 0, 1)
-    demand = data.mean(np.abs(data.terms[0])) + pull
+    demand = data.mean(np.abs(data.terms[0])) + jumps + pull
     z = equation.dominate(family, demand, tuning.FOSTER_WEIGHT, size / 2).model.freeze()
     inequality = theorems.foster_inequality(problem.chain, problem.reward, z)
     goals = [Goal(-size / 10, size / 2, hopeless=0.0), Goal(1e100, 1e100)]
@@ -41,7 +43,8 @@ def gather(
     task.require_cells(chain)
     typical = problem.transitions(problem.pilot.pick(tuning.SIZE_STATES, task.rng))
     size = float(typical.mean(np.abs(typical.terms[0])).mean()) + 1e-9
-    dimensions = problem.frame.d + sum(not noise.law.discrete for noise in chain.noise)
+    draws = chain.noise if chain.speed is None else ()  # a generator is a finite sum
+    dimensions = problem.frame.d + sum(not noise.law.discrete for noise in draws)
     slack = (
         max(abs(mean), size * tuning.LEAST_MEAN)
         * tuning.WIDTH
@@ -58,7 +61,8 @@ def gather(
             chain, plans, (problem.reward, ONE), ONE, mean, slack, task, 1 / len(plans)
         )
     if failed:
-        raise failed[0].failure("no finite bound was found on reward + Pv - v", chain)
+        change = "Pv - v" if chain.speed is None else "Av"
+        raise failed[0].failure(f"no finite bound was found on reward + {change}", chain)
     if not chain.bounded:
         foster = _foster(problem, equation, family, size)
     section = theorems.PoissonSection(

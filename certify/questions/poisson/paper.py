@@ -47,6 +47,7 @@ def _moments(problem: Problem, v: Function) -> Solved:
 
 
 def solve(chain: Chain, question: Poisson, task: Task) -> Proposal:
+    shared.require_steps(chain)
     problem = prepare(chain, question, task)
     frame, rng, stepper = problem.frame, task.rng, Stepper(problem.chain, [question.reward])
     states = partial(samples.uniform, frame, rng=rng)

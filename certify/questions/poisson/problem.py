@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from certify.core import Floats, NotCertified, runtime
-from certify.core.graph import ZERO, Node, mask
+from certify.core.graph import ONE, ZERO, Node, mask
 from certify.core.model import Chain
 from certify.core.theorems.poisson import Poisson, counted_reward, prove_premises
 from certify.learn.breaks import state_jumps, with_breaks
@@ -42,6 +42,23 @@ class Problem:
     def reward(self) -> Node:
         return counted_reward(self.chain, self.question, self.ahead)
 
+    def speed(self, x: Floats) -> Floats:
+        """The steps in a unit of time, at each state."""
+        if self.chain.speed is None:
+            return np.ones(x.shape[1])
+        return np.array(PointProgram([self.chain.speed], self.chain.x).values(x)[0])
+
+    @property
+    def wait(self) -> Node:
+        """The mean time that a step takes."""
+        return ONE / (self.chain.speed or ONE)
+
+    def gain(self, mean: float) -> Node:
+        """What a step adds to a total whose differences between two starts are those of u. In
+        continuous time the paths take different times, so the mean is taken off."""
+        reward = self.question.reward
+        return reward if self.chain.speed is None else (reward - mean) * self.wait
+
     def transitions(self, x: Floats, share: float = 1.0) -> Transitions:
         count = round(share * node_count(self.frame.d))
         return Transitions.sample(self.chain, [self.reward], x, count, self.task.rng)
@@ -52,7 +69,7 @@ class Problem:
         if self.frame.d > LARGEST_WITNESS:
             x = self.pilot.pick(x.shape[1], self.task.rng)
         data = self.transitions(x, share)
-        return Equation(data, np.ones(len(data.row)), centred=True)
+        return Equation(data, np.ones(len(data.row)), centred=True, speed=self.speed(x))
 
     def solution(self, v: Function) -> Function:
         """u, from a solution for the reward as it is counted."""
@@ -69,11 +86,11 @@ class Problem:
         blocks = stepper.blocks(x, steps, self.task.rng, copies)
         return sum((rewards.sum(axis=0) for _, (rewards,) in blocks), np.zeros(x.shape[1]))
 
-    def mean_totals(self, x: Floats, paths: int) -> Floats:
+    def mean_totals(self, x: Floats, paths: int, mean: float = 0.0) -> Floats:
         """The mean total reward from each state until the chain has settled. The difference
         between two states estimates the difference in u."""
         stepper, steps = (
-            Stepper(self.chain, [self.question.reward]),
+            Stepper(self.chain, [self.gain(mean)]),
             min(self.pilot.steps, tuning.LONGEST_TOTAL),
         )
         totals = self.total_rewards(stepper, x.repeat(paths, axis=1), steps, x.shape[1])
@@ -95,6 +112,6 @@ def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False
     region = np.array(question.region or np.zeros((len(chain.axes), 0)))
     frame = pilot.frame(chain, np.hstack([chain.columns(question.at), region]))
     jumpy = bool(state_jumps(chain, [question.reward])) and not chain.integer.all()
-    ahead = smoothing and jumpy and not question.reward.uses & mask(chain.z)
+    ahead = smoothing and jumpy and chain.speed is None and not question.reward.uses & mask(chain.z)
     frame = with_breaks(frame, chain, [*chain.f, counted_reward(chain, question, ahead)])
     return Problem(chain, question, task, pilot, frame, ahead)

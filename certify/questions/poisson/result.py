@@ -23,6 +23,10 @@ class PoissonResult(FunctionResult):
 
     TITLE = "Poisson's equation"
     NOTATION = "u solves u - Pu = reward - mean, and is 0 at the first state of `at`."
+    TIMED_NOTATION = (
+        "The mean is a time average, and the CLT variance is per unit time. With A the generator, "
+        "u solves -Au = reward - mean, and is 0 at the first state of `at`."
+    )
     mean: Value = field(default_factory=Value)
     variance: Value = field(default_factory=Value)
     stationary: bool = False

@@ -28,7 +28,8 @@ from certify.simulation.stepper import first_states
 
 
 def _fit(problem: Problem, family: Family, share: float = 1.0) -> tuple[Model, Solved]:
-    """The variance is the mean of Var(reward + u(X_1) | X_0), which is one more Poisson problem."""
+    """The variance is the mean of Var(reward + u(X_1) | X_0), which is one more Poisson problem.
+    In continuous time it is the mean rate of the squared jumps of u."""
     runtime.current().progress("training")
     equation = problem.equation(family, beyond=False, share=share)
     data = equation.data
@@ -37,7 +38,9 @@ def _fit(problem: Problem, family: Family, share: float = 1.0) -> tuple[Model, S
     spread = float(np.sqrt(data.mean((data.terms[0] - reward.mean()) ** 2).mean()))
     residual = typical_size(found.residual) / (spread + 1e-9 * abs(found.mean) + 1e-300)
     outcome = data.terms[0] + found.model(data.y)
-    variance = equation.solve(family, data.mean((outcome - data.mean(outcome)[data.row]) ** 2))
+    centre = data.mean(outcome) if problem.chain.speed is None else reward + found.model(data.x)
+    squares = problem.speed(data.x) * data.mean((outcome - centre[data.row]) ** 2)
+    variance = equation.solve(family, squares)
     u = problem.solution(found.model)
     return found.model, Solved(u, found.mean, variance.mean, residual, spread)
 
@@ -58,7 +61,7 @@ def _learn(problem: Problem) -> tuple[Model, Solved, Solved | None]:
     return (v, second, first) if share > 1 else (v, first, second)
 
 
-def _plot(problem: Problem, u: Function) -> Plot:
+def _plot(problem: Problem, u: Function, mean: float) -> Plot:
     chain, frame = problem.chain, problem.frame
     caption, extra = "The learned solution of Poisson's equation, an estimate.", []
     if not chain.bounded:
@@ -68,7 +71,7 @@ def _plot(problem: Problem, u: Function) -> Plot:
     if frame.d == 1:
         (line,), x = slice_states(frame, tuning.PLOT_STATES)
         x = np.hstack([first_states(chain, problem.question, 1, problem.task.rng), x])
-        sums = problem.mean_totals(x, tuning.PLOT_PATHS)
+        sums = problem.mean_totals(x, tuning.PLOT_PATHS, mean)
         caption += " The points are differences in total reward, simulated with common noise."
         extra.append(Curve("simulation", line, sums[1:] - sums[0], "points"))
     return picture("solution", caption, "u", frame, {"learned u (estimate)": u}, tuple(extra))
@@ -79,7 +82,8 @@ def conclude(
 ) -> Proposal:
     """Seek the evidence for a bracket. `v` is the learned solution, and `mean` its mean."""
     if (u := answer.function) is not None:
-        answer = replace(answer, plots=guarded("solution", lambda: _plot(problem, u)))
+        average = mean if answer.mean.estimate is None else answer.mean.estimate
+        answer = replace(answer, plots=guarded("solution", lambda: _plot(problem, u, average)))
     try:
         section, facts, size = evidence.gather(problem, v, mean)
     except NotCertified as failure:

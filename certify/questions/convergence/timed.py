@@ -1,0 +1,156 @@
+"""Convergence in continuous time. The work is done on the chain of jumps, and then put into time.
+
+The speed s is constant, so the number of steps by the time t is Poisson, with mean s t.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from certify.core import Floats
+from certify.core.model import Chain
+from certify.core.theorems.convergence import (
+    Convergence,
+    ConvergenceSection,
+    GeometricBound,
+    time_to,
+)
+from certify.questions.convergence.crosscheck import Coupling
+from certify.questions.convergence.result import ConvergenceResult
+from certify.results import Curve, Plot, numbers
+from certify.simulation.points import PointProgram
+
+_TIMES = 400  # at which the distance is given; the crossing between two of them is interpolated
+_SPAN = 3  # times the simulated steps: the slowest clocks keep the distance up for longer
+_COUNTS = 200  # values of a Poisson count that stand for its law
+_DEVIATIONS = 10  # of a Poisson count, beyond which it is neglected
+_LEAST = 1e-300  # stands for a distance of 0, in logarithms
+_WORDS = {"steps to": "time to", "after n steps": "at time t", "^n": "^t", "every n": "every t"}
+
+
+def _reworded(text: str) -> str:
+    for old, new in (_WORDS | {"X_n": "X_t"}).items():
+        text = text.replace(old, new)
+    return text
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimedResult(ConvergenceResult):
+    """A rate is a factor per unit time, and `steps` and `estimated_steps` are times."""
+
+    def claiming(self, section: ConvergenceSection) -> Self:
+        best = min(section.bounds, key=lambda bound: time_to(bound, section.tolerance))
+        return replace(super().claiming(section), best=best)
+
+    def claim(self, chain: Chain, question: Convergence) -> str:
+        return _reworded(super().claim(chain, question))
+
+    def _estimates(self) -> dict[str, str]:
+        cells = ConvergenceResult._estimates(replace(self, estimated_steps=None))
+        if self.estimated_steps is not None:
+            time = numbers.estimate(self.estimated_steps, self.estimated_steps_error)
+            cells[f"estimated time to {self.tolerance}"] = time
+        return cells
+
+    def _in_time(self, row: dict[str, str]) -> dict[str, str]:
+        return {
+            key.replace("steps", "time"): numbers.up(self.steps or 0.0)
+            if key.startswith("steps")
+            else cell
+            for key, cell in row.items()
+        }
+
+    def figures(self, chain: Chain) -> list[dict[str, str]]:
+        return list(map(self._in_time, super().figures(chain)))
+
+    def overview(self, chain: Chain) -> dict[str, str]:
+        return self._in_time(super().overview(chain))
+
+    def tables(self) -> list[tuple[str, list[dict[str, str]]]]:
+        return [(_reworded(title), rows) for title, rows in super().tables()]
+
+    def notes(self, chain: Chain) -> list[tuple[str, str]]:
+        return [*super().notes(chain), ("Notation", "A rate is a factor per unit time.")]
+
+
+def _mixed(n: Floats, curve: Floats, decay: float, means: Floats) -> Floats:
+    """The mean of a curve at Poisson counts. Past its last point it falls at the rate `decay`."""
+    from scipy.special import gammaln, xlogy
+
+    mean = means[:, None]
+    counts = np.round(mean + _DEVIATIONS * (np.sqrt(mean) + 1) * np.linspace(-1, 1, _COUNTS))
+    counts = counts.clip(0)
+    fresh = np.diff(counts, axis=1, prepend=-1) > 0
+    weights = fresh * np.exp(xlogy(counts, mean) - mean - gammaln(counts + 1))
+    heights = np.interp(counts, n, np.log(np.maximum(curve, _LEAST)))
+    values = np.exp(heights - decay * (counts - n[-1]).clip(0))
+    return np.asarray((weights * values).sum(axis=1) / weights.sum(axis=1))
+
+
+@dataclass(frozen=True)
+class Timing:
+    """`distance` has the coupled copies' mean distance and its error, at each of `times`."""
+
+    speed: float
+    times: Floats
+    distance: tuple[Floats, Floats] | None
+
+    @staticmethod
+    def of(chain: Chain, coupling: Coupling | None, decay: float) -> Timing:
+        assert chain.speed is not None
+        speed = float(PointProgram([chain.speed]).values()[0, 0])
+        if coupling is None:
+            return Timing(speed, np.zeros(0), None)
+        means = np.linspace(0, _SPAN * coupling.n[-1], _TIMES)
+        curves = coupling.mean_distance, coupling.mean_distance_error
+        mean, error = (_mixed(coupling.n, curve, decay, means) for curve in curves)
+        return Timing(speed, means / speed, (mean, error))
+
+    def _crossing(self, curve: Floats, tolerance: float) -> float:
+        """The time from which the curve stays within the tolerance, or else inf."""
+        above = np.flatnonzero(~(curve <= tolerance))
+        if not len(above) or above[-1] == len(curve) - 1:
+            return math.inf if len(above) else 0.0
+        ends = slice(above[-1], above[-1] + 2)
+        heights = -np.log(np.maximum(curve[ends], _LEAST))
+        return float(np.interp(-math.log(tolerance), heights, self.times[ends]))
+
+    def result(self, answer: ConvergenceResult) -> TimedResult:
+        """The answer, with its estimates for steps turned into those for time."""
+        entries: dict[str, Any] = {f.name: getattr(answer, f.name) for f in fields(answer)}
+        if answer.estimated_rate is not None:
+            rate = math.exp(-self.speed * (1 - answer.estimated_rate))
+            shift = self.speed * min(answer.estimated_rate_error or 0.0, 1 - answer.estimated_rate)
+            entries |= {"estimated_rate": rate, "estimated_rate_error": rate * math.expm1(shift)}
+        entries |= {"estimated_steps": None, "estimated_steps_error": None}
+        if self.distance and answer.estimated_steps is not None:
+            mean, error = self.distance
+            soonest, usual, latest = (
+                self._crossing(mean + k * error, answer.tolerance) for k in (-1, 0, 1)
+            )
+            if math.isfinite(latest):
+                spread = max(usual - soonest, latest - usual)
+                entries |= {"estimated_steps": usual, "estimated_steps_error": spread}
+        return TimedResult(**entries)
+
+    def per_step(self, bound: GeometricBound) -> GeometricBound:
+        rate = max(1 + math.log(bound.rate) / self.speed, 0.0)
+        return GeometricBound(rate=rate, premultiplier=bound.premultiplier)
+
+    def plot(self, bounds: Sequence[GeometricBound], time: float | None) -> tuple[Plot, ...]:
+        t = self.times if self.distance else np.linspace(0, time or 1 / self.speed, _TIMES)
+        curves, caption = [], "The distance to stationarity against time."
+        if bounds:
+            envelope = np.min([b.premultiplier * b.rate**t for b in bounds], axis=0)
+            curves.append(Curve("certified geometric bound", t, envelope))
+        if self.distance:
+            label = "coupled chains (estimate, from above)"
+            curves.append(Curve(label, t, self.distance[0], "dashed"))
+            caption += " The dashed curve comes from pairs of simulated chains with common events."
+        plot = Plot("distance", caption, "time t", "W(X_t, X_inf)", tuple(curves), logarithmic=True)
+        return (plot,) if curves else ()
