@@ -20,6 +20,7 @@ from certify.core.theorems.convergence import (
     GeometricBound,
     time_to,
 )
+from certify.core.theorems.listed.convergence import ListedConvergence
 from certify.questions.convergence.crosscheck import Coupling
 from certify.questions.convergence.result import ConvergenceResult
 from certify.results import Curve, Plot, numbers
@@ -43,7 +44,9 @@ def _reworded(text: str) -> str:
 class TimedResult(ConvergenceResult):
     """A rate is a factor per unit time, and `steps` and `estimated_steps` are times."""
 
-    def claiming(self, section: ConvergenceSection) -> Self:
+    def claiming(self, section: ConvergenceSection | ListedConvergence) -> Self:
+        if isinstance(section, ListedConvergence):
+            return super().claiming(section)
         best = min(section.bounds, key=lambda bound: time_to(bound, section.tolerance))
         return replace(super().claiming(section), best=best)
 

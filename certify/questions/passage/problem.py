@@ -24,6 +24,7 @@ from certify.questions.pictures import Function
 from certify.questions.sides import node_count, second_fit, typical_size
 from certify.questions.task import Task
 from certify.questions.tuning import TRAINING_SHARE
+from certify.simulation.ends import graded, moved_inside
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.points import PointProgram
 from certify.simulation.stepper import first_states
@@ -100,7 +101,7 @@ class Problem:
     @cached_property
     def frame(self) -> Frame:
         terms = [*self.chain.f, self.question.reward, self.question.discount]
-        return with_breaks(self._box(), self.chain, terms)
+        return with_breaks(graded(self._box(), self.chain, terms), self.chain, terms)
 
     def _box(self) -> Frame:
         """The states that have not stopped; on an unbounded side, `region` or where paths go."""
@@ -129,6 +130,8 @@ class Problem:
             seen = np.hstack([seen, np.array(self.question.region)])
         seen = seen.clip(-1e50, 1e50)
         pad = tuning.FRAME_PADDING * np.ptp(seen, axis=1) + (np.ptp(seen, axis=1) == 0)
+        if len(axes) == 1 and chain.integer.all() and self.question.region is None:
+            pad = np.maximum(pad, tuning.LEAST_INTEGER_PADDING)
         low = np.where(np.isfinite(box.low), box.low, seen.min(axis=1) - pad)
         return Frame.of(
             axes, low, np.where(np.isfinite(box.high), box.high, seen.max(axis=1) + pad)
@@ -143,6 +146,7 @@ class Problem:
         count, rng = count or node_count(self.frame.d), self.task.rng
         if isinstance(self.chain, Opaque):
             return Transitions.sample(self.chain, terms, x[:, self.running(x)], count, rng)
+        x = moved_inside(self.chain, terms, x)
         free = replace(
             self.chain, axes=tuple(replace(a, low=-np.inf, high=np.inf) for a in self.chain.axes)
         )
@@ -213,7 +217,7 @@ class Problem:
         spline covers every state that has not stopped, a second fit measures the error."""
         for finer in (1, tuning.FINER):
             v, residual = first = self._fit(finer)
-            if v.family.hidden or not self.enclosed:
+            if v.family.hidden or not (self.enclosed or self.frame.graded):
                 return v, [first]
             if residual < tuning.EXACT or isinstance(self.chain, Opaque) or self.frame.d > 1:
                 break

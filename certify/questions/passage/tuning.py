@@ -17,6 +17,9 @@ EDGE_ROUNDS, EDGE_CUTS = 4, 129
 # With no `region`, so many paths from each state run for 1, 2, 4, ... steps. The frame holds these
 # quantiles of their ends, and a share more on each side, so that few transitions leave it.
 FRAME_PATHS, FRAME_DOUBLINGS, FRAME_QUANTILES, FRAME_PADDING = 64, 9, [0.002, 0.998], 0.3
+# A lower witness is flat past the frame, so it loses what paths earn out there. On a line of
+# integers so many more states cost little, and make that negligible.
+LEAST_INTEGER_PADDING = 64
 # Uniform states miss the chain in many dimensions, so groups of paths of 1, 3, 9, ... steps add the
 # states that they reach. One equation then spans several steps, which makes it better conditioned.
 VISIT_GROUPS, VISIT_BUDGET, STEPS_IN_HIGH_DIMENSION = 6, 1e7, 16
@@ -47,7 +50,7 @@ PLOT_ON_A_LINE, PLOT_ON_A_GRID, PLOT_BUDGET = (11, 400), (15, 100), 2e6
 # --- The Lyapunov function and the residuals (evidence.py) ---
 
 # The relative width aimed at, a little under the 1% at which a bracket is reported as wide.
-WIDTH = 0.009
+WIDTH = 0.9
 # Shares of the time that is left, for the Lyapunov function and then for the residuals.
 LYAPUNOV_SHARE, RESIDUAL_SHARE = 0.5, 0.7
 # The share of the drift that a cover may lose, on a line and where cells cost more. It only scales

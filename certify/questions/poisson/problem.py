@@ -19,6 +19,7 @@ from certify.questions.poisson import tuning
 from certify.questions.sides import node_count
 from certify.questions.task import Task
 from certify.questions.tuning import PILOT_SHARE
+from certify.simulation.ends import graded
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.pilot import UNSETTLED, Pilot, settle
 from certify.simulation.points import PointProgram
@@ -28,8 +29,9 @@ from certify.simulation.tuning import PILOT_PATHS
 
 @dataclass(frozen=True)
 class Problem:
-    """With `ahead`, the reward is counted on arrival at a state, which smooths a reward that jumps.
-    The mean and the variance are the same, and the solution is u minus the reward."""
+    """With `ahead`, the reward is counted on arrival at a state, which smooths a reward that jumps
+    or has a pole at an open end. The mean and the variance are the same, and the solution is u
+    minus the reward."""
 
     chain: Chain
     question: Poisson
@@ -111,7 +113,9 @@ def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False
         )
     region = np.array(question.region or np.zeros((len(chain.axes), 0)))
     frame = pilot.frame(chain, np.hstack([chain.columns(question.at), region]))
+    frame = graded(frame, chain, [question.reward])
     jumpy = bool(state_jumps(chain, [question.reward])) and not chain.integer.all()
-    ahead = smoothing and jumpy and chain.speed is None and not question.reward.uses & mask(chain.z)
+    ahead = smoothing and (jumpy or frame.graded) and not question.reward.uses & mask(chain.z)
+    ahead = ahead and chain.speed is None
     frame = with_breaks(frame, chain, [*chain.f, counted_reward(chain, question, ahead)])
     return Problem(chain, question, task, pilot, frame, ahead)
