@@ -112,4 +112,6 @@ class Equation:
                 best, least = found, worst
             if least <= tolerance:
                 break
+        if frame.open_sides and not best.model.degree and np.ptp(self._speed.numpy()):
+            best = replace(best, model=best.model.with_tail(1, size * tuning.LEAST_TAIL))
         return best

@@ -95,6 +95,8 @@ RANK = 1e-3
 # A tail's highest degree, and its first coefficients as a share of the function; 0 is a kink of
 # their absolute value. A higher degree is kept if it leaves less than DEGREE_GAIN of the violation.
 HIGHEST_DEGREE, FIRST_TAIL, DEGREE_GAIN = 6, 0.01, 0.7
+# Rates that grow multiply the rounding in a flat tail, so it gets this share of the first slope.
+LEAST_TAIL = 1e-5
 # Past the box g is raised by the share TAIL_MARGIN, in full from MARGIN_FROM box widths on, so that
 # the inequality still holds at infinity. Slack there has a weight that only keeps the tail finite.
 TAIL_MARGIN, MARGIN_FROM, FAR_SLACK = 0.2, 0.25, 1e-9

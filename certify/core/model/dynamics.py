@@ -10,6 +10,7 @@ from certify.core.graph import (
     ONE,
     ZERO,
     Node,
+    apply,
     choose,
     conditions,
     mask,
@@ -42,10 +43,11 @@ def ahead(chain: Chain, nodes: Sequence[Node]) -> list[Node]:
 def flow(chain: Chain, gain: Callable[[Sequence[Node]], Node]) -> Node:
     """What a gain at each next state adds up to in a unit of time: the sum over the events of
     the rate times the gain."""
-    return total(
-        choose(event.happens, reduced("mul", event.rate, gain(event.after)), ZERO)
-        for event in events(chain)
-    )
+    # This is 1. It keeps each event's terms together when like terms are collected on an unbounded
+    # cell, so that the highest power of v(y) - v(x) cancels exactly, and not up to rounding.
+    apart = apply("hull", ONE, ONE)
+    terms = [(e.happens, reduced("mul", e.rate, gain(e.after))) for e in events(chain)]
+    return total(choose(happens, reduced("mul", apart, term), ZERO) for happens, term in terms)
 
 
 def drift(
