@@ -44,7 +44,7 @@ def _scaled(family: str, spread: str, m: Mover, centre: Node, scale: Node) -> No
 
 def _uniform(m: Mover, low: Node, high: Node) -> Node:
     width = m.require(high - low, high - low, "high - low", "at least 0")
-    return minimum(low + width * m.uniform(), high)  # so that rounding cannot pass the end
+    return low + width * m.uniform()
 
 
 def _triangular(m: Mover, low: Node, mode: Node, high: Node) -> Node:

@@ -102,12 +102,16 @@ def _guards(roots: Sequence[Node], active: Node) -> dict[Node, Node]:
     return guards
 
 
+def unproved(roots: Sequence[Node]) -> str:
+    """Why nothing can be certified about these nodes, if one of their operators says so."""
+    return max((OPERATORS[node.op].unproved for node in walk(roots) if node.args), default="")
+
+
 def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[Duty]:
     """If each excess is at most its bound, then at every active state, every operation whose value
     is used is almost surely within its domain."""
-    for node in walk(roots):
-        if node.args and (reason := OPERATORS[node.op].unproved):
-            raise NotCertified(reason)
+    if reason := unproved(roots):
+        raise NotCertified(reason)
     whole = integers(roots, support)
     found: list[Duty] = []
     for node, guard in _guards(roots, active).items():

@@ -51,7 +51,7 @@ class ConvergenceResult(Answer):
     polynomial: tuple[PolynomialBound, ...] = ()
     estimated_rate: float | None = None
     estimated_rate_error: float | None = None
-    estimated_steps: int | None = None
+    estimated_steps: float | None = None
     estimated_steps_error: float | None = None
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 
 from certify.case.opaque import TRACE_IT, UNTRACED, Opaque
 from certify.core import Floats, LimitReached, NotCertified, runtime
-from certify.core.model import Chain
+from certify.core.model import Chain, premises
 from certify.core.theorems.convergence import Convergence, prove_premises
 from certify.core.theorems.norms import Norm
 from certify.learn.drift import Fit, Ratio, contraction_terms
@@ -50,7 +50,10 @@ def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
 
 def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
-    if not isinstance(chain, Opaque):
+    if not isinstance(chain, Opaque) and (reason := premises.unproved(chain.f)):
+        premises.continuous(chain)
+        task.settings, task.obstacle = replace(task.settings, estimate=True), NotCertified(reason)
+    elif not isinstance(chain, Opaque):
         chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
         obstacles.require_finite_distance(chain, question, task)
     runtime.current().progress("simulating")
@@ -93,7 +96,7 @@ def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceResult:
     if not fit and search.frame.d == 1 and uniform_jacobian(search.chain):
         state = search.pilot.pick(1, search.task.rng)
         learned = flat_option(search.chain, norm, state, search.task).decay
-    failure: NotCertified = Skipped()
+    failure = search.task.obstacle or Skipped()
     discredited = False
     hopeful = learned is None or learned > 0 or search.frame.d > 1
     if not search.verified and not (search.task.settings.estimate and hopeful):
