@@ -18,7 +18,7 @@ from certify.case.validity import Requirement
 from certify.core import Bools, Floats, InputError
 from certify.core.graph import ZERO, Node, mask, unrolled, walk
 from certify.core.interval import Box
-from certify.core.model import Chain, Question, draw
+from certify.core.model import Chain, Question, State, draw
 
 _SEED = 0  # so that every load sees the same points
 _MOST_POINTS, _FEWEST_POINTS = 2048, 8
@@ -37,7 +37,7 @@ def _states(chain: Chain, scope: Scope, nodes: list[Node], count: int) -> Floats
 
 
 def _named(chain: Chain, questions: Iterable[Question]) -> Floats:
-    states = []
+    states: list[State] = []
     for question in questions:
         states += question.at
         if question.start and not mask(question.start):

@@ -149,6 +149,13 @@ def test_a_moving_shape_is_not_certified():
         premises.closed(chain({"Z": "beta(x, 1)"}))
 
 
+def test_a_moving_shape_has_an_estimated_rate():
+    """A draw from beta(a, 1) is U^(1 / a), whose mean slope in a is 1 / (1 + a)^2."""
+    found = certify.Chain({"x": "Z"}, {"x": (0, 1)}, {"Z": "beta(1 + x, 1)"}).convergence()
+    assert found.grade == "estimate" and "shape" in found.reason
+    assert 1 / 9 < found.data()["estimated_rate"] < 1 / 4
+
+
 def test_a_pick_is_integrated_out():
     model = chain({"Z": "choice([7, -1, 2], [x / 2, x / 2, 1 - x])"}, step="Z * Z")
     (mean,) = integrate_out(model.f[1:], support_of(model))

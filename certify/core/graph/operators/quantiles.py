@@ -87,7 +87,7 @@ def _binomial_at(u: float, side: float, trials: float, p: float) -> float:
     if n == 0 or p <= 0:
         return 0.0
     if p >= 1 or n == inf:
-        return n
+        return float(n)
     mean, variance = n * p, n * p * (1 - p)
     if variance > _WIDEST or n > _MOST_TRIALS:
         return smaller(_from_moments(u, side, mean, variance, 1 - 2 * p), n)
