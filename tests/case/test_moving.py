@@ -176,14 +176,14 @@ def test_a_moving_law_is_certified_as_the_same_law_moved_by_hand():
         return certify.Chain({"x": step}, {"x": (0, 1)}, {"Z": law}).poisson("x").mean.bracket
 
     def rate(law, step):
-        return certify.Chain({"x": step}, {"x": (-INF, INF)}, {"Z": law}).convergence({"x": 1})
+        return certify.Chain({"x": step}, {"x": (0, 1)}, {"Z": law}).convergence()
 
     a = mean("bernoulli(0.2 + 0.5 * x)", "(x + Z) / 2")
     b = mean("uniform(0, 1)", "(x + (Z < 0.2 + 0.5 * x)) / 2")
     assert a.lower <= 0.4 <= a.upper
     assert (a.lower, a.upper) == pytest.approx((b.lower, b.upper), rel=0.01)
-    a = rate("normal(x / 2, 1 + sin(x) / 4)", "Z")
-    b = rate("normal(0, 1)", "x / 2 + (1 + sin(x) / 4) * Z")
+    a = rate("uniform(x * x / 2, 1)", "Z")
+    b = rate("uniform(0, 1)", "x * x / 2 + (1 - x * x / 2) * Z")
     assert a.grade == b.grade == "proved"
     assert (a.rate, a.premultiplier) == pytest.approx((b.rate, b.premultiplier), rel=0.01)
 
