@@ -44,7 +44,8 @@ def _scaled(family: str, spread: str, m: Mover, centre: Node, scale: Node) -> No
 
 def _uniform(m: Mover, low: Node, high: Node) -> Node:
     width = m.require(high - low, high - low, "high - low", "at least 0")
-    return low + width * m.uniform()
+    u = m.uniform()
+    return high - width * (1 - u) if high.op == "const" else low + width * u  # exact at a fixed end
 
 
 def _triangular(m: Mover, low: Node, mode: Node, high: Node) -> Node:

@@ -172,8 +172,8 @@ def test_a_rate_needs_continuity_for_each_draw():
 
 
 def test_a_moving_law_is_certified_as_the_same_law_moved_by_hand():
-    def mean(law, step):
-        return certify.Chain({"x": step}, {"x": (0, 1)}, {"Z": law}).poisson("x").mean.bracket
+    def mean(law, step, high=1):
+        return certify.Chain({"x": step}, {"x": (0, high)}, {"Z": law}).poisson("x").mean.bracket
 
     def rate(law, step):
         return certify.Chain({"x": step}, {"x": (0, 1)}, {"Z": law}).convergence()
@@ -182,8 +182,11 @@ def test_a_moving_law_is_certified_as_the_same_law_moved_by_hand():
     b = mean("uniform(0, 1)", "(x + (Z < 0.2 + 0.5 * x)) / 2")
     assert a.lower <= 0.4 <= a.upper
     assert (a.lower, a.upper) == pytest.approx((b.lower, b.upper), rel=0.01)
+    a, b = mean("uniform(0, 1 + x)", "Z", INF), mean("uniform(0, 1)", "(1 + x) * Z", INF)
+    assert a.lower <= 1 <= a.upper
+    assert (a.lower, a.upper) == pytest.approx((b.lower, b.upper), rel=0.01)
     a = rate("uniform(x * x / 2, 1)", "Z")
-    b = rate("uniform(0, 1)", "x * x / 2 + (1 - x * x / 2) * Z")
+    b = rate("uniform(0, 1)", "1 - (1 - x * x / 2) * (1 - Z)")
     assert a.grade == b.grade == "proved"
     assert (a.rate, a.premultiplier) == pytest.approx((b.rate, b.premultiplier), rel=0.01)
 

@@ -18,6 +18,7 @@ from certify.core.graph.nodes import (
     reduced,
     substitute,
     total,
+    unguarded,
     unrolled,
     variable,
     variables,

@@ -306,3 +306,15 @@ def unrolled(roots: Sequence[Node]) -> list[Node]:
         elif args != node.args:
             new[node] = apply(node.op, *args, data=node.data)
     return [new.get(root, root) for root in roots]
+
+
+def unguarded(roots: Sequence[Node]) -> list[Node]:
+    """The same functions wherever they are defined, without the operators that only restrict."""
+    new: dict[Node, Node] = {}
+    for node in walk(roots):
+        args = tuple(new.get(arg, arg) for arg in node.args)
+        if args and OPERATORS[node.op].guard:
+            new[node] = args[0]
+        elif args != node.args:
+            new[node] = apply(node.op, *args, data=node.data)
+    return [new.get(root, root) for root in roots]

@@ -22,6 +22,7 @@ from certify.core.graph import (
     mask,
     tested,
     total,
+    unguarded,
     walk,
 )
 from certify.core.model.chain import Chain
@@ -156,8 +157,9 @@ def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node 
 def invariant(chain: Chain, active: Node = ONE) -> str:
     """Prove that a step from an active state stays in the domain."""
     support = support_of(chain)
-    plain, whole = enclosure(chain.f, support), integers(chain.f, support)
-    for i, (axis, f) in enumerate(zip(chain.axes, chain.f, strict=True)):
+    step = unguarded(chain.f)
+    plain, whole = enclosure(step, support), integers(step, support)
+    for i, (axis, f) in enumerate(zip(chain.axes, step, strict=True)):
         if axis.integer and f not in whole:
             raise NotCertified(f"the next value of {axis.name} is not proved to be an integer")
         for sign, end, reach in ((1, axis.high, plain.high[i]), (-1, -axis.low, -plain.low[i])):

@@ -12,7 +12,6 @@ from functools import partial, reduce
 
 from certify.core.graph import (
     ONE,
-    OPERATORS,
     Form,
     Node,
     affine_form,
@@ -20,6 +19,7 @@ from certify.core.graph import (
     combination,
     jacobian,
     rational,
+    unguarded,
     walk,
 )
 from certify.core.model.chain import Chain
@@ -68,8 +68,6 @@ def _root(node: Node, far: set[Node], depth: int = 0) -> Node | None:
         return _length(squares)
     if depth == _DEEPEST or not node.args:
         return None
-    if OPERATORS[node.op].guard:
-        return _root(node.args[0], far, depth + 1)
     if node.op in ("mul", "div"):
         roots = [_root(arg, far, depth + 1) for arg in node.args]
         if any(roots):
@@ -82,10 +80,11 @@ def step_jacobian(chain: Chain) -> list[list[Node]]:
     pairs = zip(chain.x, chain.axes, strict=True)
     far = {x for x, axis in pairs if math.isinf(axis.high - axis.low)}
     new: dict[Node, Node] = {}
-    for node in walk(chain.f if far else ()):
+    step = unguarded(chain.f)
+    for node in walk(step if far else ()):
         args = tuple(new.get(arg, arg) for arg in node.args)
         if node.op == "sqrt" and (root := _root(args[0], far)):
             new[node] = root
         elif args != node.args:
             new[node] = apply(node.op, *args, data=node.data)
-    return jacobian([new.get(f, f) for f in chain.f], chain.x)
+    return jacobian([new.get(f, f) for f in step], chain.x)

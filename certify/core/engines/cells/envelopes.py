@@ -123,8 +123,6 @@ class Growth:
             return _Line(sign * self._origin(node), self._unit(node))
         a, b = node.args[0], node.args[-1]
         same = [self._lines[arg, sign] for arg in node.args]
-        if OPERATORS[node.op].guard:
-            return same[0]
         match node.op:
             case "add" | "sub":
                 p, q = same[0], self._lines[b, sign if node.op == "add" else -sign]
@@ -194,8 +192,6 @@ class Growth:
             return self._exponential(self._lines[node.args[0], 1])
         parts = [self.envelopes[arg] for arg in node.args]
         p, q = parts[0], parts[-1]
-        if OPERATORS[node.op].guard:
-            return p
         if node.op == "div":
             return _product(p, self._inverse(node.args[1]))
         if node.op == "pow" and node.args[1].data < 0:
@@ -237,8 +233,6 @@ class Growth:
         if not node.args:
             return None
         a, b = node.args[0], node.args[-1]
-        if OPERATORS[node.op].guard:
-            return self._inverses.get(a)
         if node.op == "exp":
             return self._exponential(self._lines[a, -1])
         if node.op == "div":

@@ -20,7 +20,7 @@ from certify.core.engines.cells.sampling import sample
 from certify.core.engines.cells.shifts import Shifts
 from certify.core.engines.cells.thresholds import integrate_out
 from certify.core.engines.draws import Draws
-from certify.core.graph import mask, variables
+from certify.core.graph import mask, unguarded, variables
 from certify.core.interval import Box, top_eigenvalue
 from certify.core.tape import Program
 
@@ -59,7 +59,7 @@ class Scores:
     def __init__(self, inequality: Inequality, sampled: bool) -> None:
         self.inequality, self.sampled = inequality, sampled
         support = inequality.support
-        self._outputs, self.batch = integrate_out(inequality.integrands, support), None
+        self._outputs, self.batch = integrate_out(unguarded(inequality.integrands), support), None
         if not sampled:
             self._outputs, self.batch = extract(self._outputs, support)
         state = mask(
