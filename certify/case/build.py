@@ -10,6 +10,7 @@ from certify.case.events import WithEvents, event_chain
 from certify.case.invalid import refuse_invalid
 from certify.case.keys import Keys
 from certify.case.messages import located
+from certify.case.sampler import WithSampler, sampler_chain
 from certify.case.schema import Tables
 from certify.case.scope import Definition, Scope
 from certify.case.simulator import Simulated, opaque_chain
@@ -32,6 +33,8 @@ def build(definition: Definition, asked: Tables, names: Collection[str]) -> Case
             chain = opaque_chain(definition, scope)
         elif isinstance(definition, WithEvents):
             chain = event_chain(definition, scope)
+        elif isinstance(definition, WithSampler):
+            chain = sampler_chain(definition, scope)
         else:
             chain = _traced_chain(definition, scope)
         if not tables:
@@ -44,4 +47,4 @@ def build(definition: Definition, asked: Tables, names: Collection[str]) -> Case
             with located(f"[{name}]", separator=" "):
                 questions[name] = keys.build(scope, chain)
         refuse_invalid(chain, scope, questions.values())
-    return Case(definition.title or "Markov chain", chain, questions)
+    return Case(definition.title or "Markov chain", chain, questions, notes=definition.notes)

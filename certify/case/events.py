@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from certify.case import formulas
-from certify.case.expressions import evaluate
 from certify.case.messages import located, unknown
 from certify.case.points import points
 from certify.case.scope import Definition, Scope
@@ -81,7 +80,6 @@ def event_chain(definition: WithEvents, scope: Scope) -> Chain:
         raise InputError(f"[events] must name at least one event, as in arrive = {_EXAMPLE}")
     if "rate" in scope.shapes:
         raise InputError("[state] rate: an event uses this key for its rate; choose another name")
-    scope.define("let", definition.let, lambda _, entry: evaluate(entry, scope.names))
     events = []
     for name, entries in definition.events.items():
         with located(f"[events] {name}"):

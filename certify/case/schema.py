@@ -45,6 +45,14 @@ class StateEntry(Table):
     integer: bool = False
 
 
+class SamplerKeys(Table):
+    log_density: Any
+    method: str
+    proposal: Any = None
+    step_size: Any = None
+    leapfrog: Any = None
+
+
 class Tuning(Table):
     """None leaves a setting as it is."""
 
@@ -81,6 +89,7 @@ class Document(Tables):
     step: dict[str, Any] | None = None
     events: dict[str, Any] | None = None
     tuning: Tuning | None = None
+    sampler: SamplerKeys | None = None
 
 
 T = TypeVar("T", bound=Table)

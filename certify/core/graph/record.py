@@ -56,6 +56,7 @@ class Operator:
     logical: bool = False  # y is 0 or 1 whenever the arguments are
     product: bool = False  # y is 0 only where an argument is
     wave: bool = False  # y oscillates, with a slope of at most 1
+    guard: bool = False  # y is the first argument; the second only restricts the domain
     loops: bool = False  # `value` takes single numbers only
     unproved: str = ""  # why nothing is certified about a model that holds it
     infix: str = ""  # the symbol that is printed between the arguments

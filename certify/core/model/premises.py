@@ -22,6 +22,7 @@ from certify.core.graph import (
     mask,
     tested,
     total,
+    unguarded,
     walk,
 )
 from certify.core.model.chain import Chain
@@ -73,8 +74,8 @@ def _factors(node: Node, support: Support) -> list[Node]:
         seen.add(node)
         if node.args and OPERATORS[node.op].product:
             stack += node.args[:1] if node.op in ("div", "pow") else node.args
-        elif node.op == "neg":
-            stack += node.args
+        elif node.op == "neg" or (node.args and OPERATORS[node.op].guard):
+            stack += node.args[:1]
         elif not (form := affine_form(node)) or any(
             atom is not ONE and atom not in continuous for atom in form
         ):
@@ -102,12 +103,16 @@ def _guards(roots: Sequence[Node], active: Node) -> dict[Node, Node]:
     return guards
 
 
+def unproved(roots: Sequence[Node]) -> str:
+    """Why nothing can be certified about these nodes, if one of their operators says so."""
+    return max((OPERATORS[node.op].unproved for node in walk(roots) if node.args), default="")
+
+
 def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[Duty]:
     """If each excess is at most its bound, then at every active state, every operation whose value
     is used is almost surely within its domain."""
-    for node in walk(roots):
-        if node.args and (reason := OPERATORS[node.op].unproved):
-            raise NotCertified(reason)
+    if reason := unproved(roots):
+        raise NotCertified(reason)
     whole = integers(roots, support)
     found: list[Duty] = []
     for node, guard in _guards(roots, active).items():
@@ -115,10 +120,11 @@ def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[
         if rule is None:
             continue
         arg, domain = rule(node, *node.args)
-        name = "a law" if node.op.startswith("if_") else f"`{node.op}`"
-        what = f"the argument of {name} may leave its domain"
+        what = f"the argument of `{node.op}` may leave its domain"
         if node.op == "pick":
             what = "a rate or a probability may be negative"
+        if OPERATORS[node.op].guard:
+            what = "the arguments of a law may be invalid"
         if domain == "index":
             if arg not in whole:
                 raise NotCertified("an index is not always an integer")
@@ -151,8 +157,9 @@ def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node 
 def invariant(chain: Chain, active: Node = ONE) -> str:
     """Prove that a step from an active state stays in the domain."""
     support = support_of(chain)
-    plain, whole = enclosure(chain.f, support), integers(chain.f, support)
-    for i, (axis, f) in enumerate(zip(chain.axes, chain.f, strict=True)):
+    step = unguarded(chain.f)
+    plain, whole = enclosure(step, support), integers(step, support)
+    for i, (axis, f) in enumerate(zip(chain.axes, step, strict=True)):
         if axis.integer and f not in whole:
             raise NotCertified(f"the next value of {axis.name} is not proved to be an integer")
         for sign, end, reach in ((1, axis.high, plain.high[i]), (-1, -axis.low, -plain.low[i])):

@@ -130,6 +130,8 @@ class Problem:
             seen = np.hstack([seen, np.array(self.question.region)])
         seen = seen.clip(-1e50, 1e50)
         pad = tuning.FRAME_PADDING * np.ptp(seen, axis=1) + (np.ptp(seen, axis=1) == 0)
+        if len(axes) == 1 and chain.integer.all() and self.question.region is None:
+            pad = np.maximum(pad, tuning.LEAST_INTEGER_PADDING)
         low = np.where(np.isfinite(box.low), box.low, seen.min(axis=1) - pad)
         return Frame.of(
             axes, low, np.where(np.isfinite(box.high), box.high, seen.max(axis=1) + pad)

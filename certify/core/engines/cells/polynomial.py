@@ -79,7 +79,7 @@ class _Collector:
                     return {m: -c for m, c in p.items()}
                 case "mul" | "square" if _degree(p) + _degree(q) <= _HIGHEST_DEGREE:
                     return _product(p, q)
-                case "div" if not _degree(q):
+                case "div" if not _degree(q) and node.args[1].op != "hypot":  # a cosine is bounded
                     return {m: c / self._rebuilt(q) for m, c in p.items()}
                 case "logaddexp":  # the maximum, and a bounded term
                     a, b = node.args
