@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -55,14 +55,13 @@ def two_sided(v: Model | TableWitness) -> list[Plan]:
     return [(v.freeze() if isinstance(v, Model) else v, ("upper", "lower"))]
 
 
-def one_sided(equation: Equation, family: Family, g: Floats, tolerance: float) -> list[Plan]:
-    """On an unbounded domain the upper witness must grow far out, and the lower one must fall."""
-    plans: list[Plan] = []
+def one_sided(equation: Equation, family: Family, g: Floats, tolerance: float) -> Iterator[Plan]:
+    """On an unbounded domain the upper witness must grow far out, and the lower one must fall.
+    Each is trained only when it is asked for."""
     for side, sign in _SIGNS.items():
         runtime.current().progress(f"training the {side} witness")
         found = equation.dominate(family, sign * g, tuning.ONE_SIDED_WEIGHT, tolerance)
-        plans.append((found.model.freeze(sign), (side,)))
-    return plans
+        yield found.model.freeze(sign), (side,)
 
 
 def prove(

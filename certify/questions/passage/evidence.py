@@ -111,7 +111,7 @@ def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidenc
     )
     plans = sides.two_sided(v)
     if not problem.enclosed:
-        plans = sides.one_sided(equation, family, reward, slack) if cheap_cells else []
+        plans = list(sides.one_sided(equation, family, reward, slack)) if cheap_cells else []
 
     with runtime.share_of_time(tuning.RESIDUAL_SHARE):
         active = ONE - question.until

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from certify.core import runtime
@@ -52,18 +54,23 @@ def gather(
         / 2
         * tuning.WIDTH_SHARES.get(dimensions, 1)
     )
-    plans, foster = sides.two_sided(v), None
-    if not chain.bounded:
+    plans: Iterable[sides.Plan]
+    if chain.bounded:
+        count = len(plans := sides.two_sided(v))
+    else:
         family = sides.spline_family(v, problem.frame, task)
         equation = problem.equation(family, beyond=True)
-        plans = sides.one_sided(equation, family, equation.data.mean(equation.data.terms[0]), slack)
+        reward = equation.data.mean(equation.data.terms[0])
+        plans, count = sides.one_sided(equation, family, reward, slack), 2
+    proven, foster, terms = [], None, (problem.reward, ONE)
     with runtime.share_of_time(1.0 if chain.bounded else tuning.RESIDUAL_SHARE):
-        proven, failed = sides.prove(
-            chain, plans, (problem.reward, ONE), ONE, mean, slack, task, 1 / len(plans)
-        )
-    if failed:
-        change = "Pv - v" if chain.speed is None else "Av"
-        raise failed[0].failure(f"no finite bound was found on reward + {change}", chain)
+        for k, plan in enumerate(plans):  # a bracket needs both sides, so a failure ends the work
+            with runtime.share_of_time(1 / (count - k)):
+                found, failed = sides.prove(chain, [plan], terms, ONE, mean, slack, task, 1 / count)
+            if failed:
+                change = "Pv - v" if chain.speed is None else "Av"
+                raise failed[0].failure(f"no finite bound was found on reward + {change}", chain)
+            proven += found
     if not chain.bounded:
         foster = _foster(problem, equation, family, size)
     section = theorems.PoissonSection(
