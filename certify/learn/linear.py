@@ -110,7 +110,8 @@ class Equation:
             worst = float(((found.residual - (aim - g)) / scale).max())
             if worst < tuning.DEGREE_GAIN * least:
                 best, least = found, worst
-            if least <= tolerance:
+            costly = frame.d >= tuning.COSTLY_DIMENSION and degree >= tuning.SURE_DEGREE
+            if least <= tolerance or (costly and best is not found):
                 break
         if frame.open_sides and not best.model.degree and np.ptp(self._speed.numpy()):
             best = replace(best, model=best.model.with_tail(1, size * tuning.LEAST_TAIL))

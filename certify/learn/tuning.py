@@ -95,6 +95,9 @@ RANK = 1e-3
 # A tail's highest degree, and its first coefficients as a share of the function; 0 is a kink of
 # their absolute value. A higher degree is kept if it leaves less than DEGREE_GAIN of the violation.
 HIGHEST_DEGREE, FIRST_TAIL, DEGREE_GAIN = 6, 0.01, 0.7
+# From this dimension on a fit takes seconds, so from SURE_DEGREE on the first degree that gains
+# nothing is the last one tried.
+COSTLY_DIMENSION, SURE_DEGREE = 3, 2
 # Rates that grow multiply the rounding in a flat tail, so it gets this share of the first slope.
 LEAST_TAIL = 1e-5
 # Past the box g is raised by the share TAIL_MARGIN, in full from MARGIN_FROM box widths on, so that
