@@ -17,6 +17,7 @@ NAMES = (
     "startup",
     "simulation",
     "passage",
+    "listed",
     "scaling",
     "samples",
     "soundness",

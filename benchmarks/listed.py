@@ -6,15 +6,16 @@ asked for a relative width of 1e-6; its result does not cover rounding, and ours
 
 from __future__ import annotations
 
-import math
-import tempfile
+import importlib.util
+import statistics
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import certify
+from benchmarks.harness import Options, Outcome, figure
+from certify.report.text import table
 
 WIDTH = 1e-6
 
@@ -113,25 +114,35 @@ def storm(walk: Walk, folder: Path) -> tuple[float, float]:
     return time.perf_counter() - began, found.at(model.initial_states[0])
 
 
-def rows() -> Iterator[tuple[str, ...]]:
-    with tempfile.TemporaryDirectory() as name:
-        for tool in (ours, storm):
-            tool(series("warm-up", 9, 1, 1, 1, 1), Path(name))
-        ratios = []
-        for walk in MODELS:
-            (seconds, found), (theirs, value) = ours(walk, Path(name)), storm(walk, Path(name))
-            bracket = found.values[0].bracket
-            width = (bracket.upper - bracket.lower) / bracket.lower
-            if width > WIDTH or abs(value / bracket.lower - 1) > 2 * WIDTH:
-                raise ArithmeticError(f"{walk.name}: {bracket} against Storm's {value}")
-            ratios.append(theirs / seconds)
-            states = found.premises[0][1].split()[0]
-            yield (
-                walk.name,
-                states,
-                f"{width:.0e}",
-                f"{seconds:.2f}",
-                f"{theirs:.1f}",
-                f"{ratios[-1]:.1f}",
-            )
-        yield "geometric mean", "", "", "", "", f"{math.prod(ratios) ** (1 / len(ratios)):.1f}"
+def _against_storm(walks: list[Walk], folder: Path) -> Outcome:
+    for tool in (ours, storm):
+        tool(series("warm-up", 30, 1, 1, 1, 1), folder)
+    rows, ratios, failures = [], [], []
+    for walk in walks:
+        (seconds, found), (theirs, value) = ours(walk, folder), storm(walk, folder)
+        bracket, states = found.values[0].bracket, found.premises[0][1].split()[0]
+        width = (bracket.upper - bracket.lower) / bracket.lower
+        if width > WIDTH or abs(value / bracket.lower - 1) > WIDTH:
+            failures.append(f"{walk.name}: {bracket} against Storm's {value}")
+        ratios.append(theirs / seconds)
+        rows.append([walk.name, states, f"{width:.0e}", *map(figure, (seconds, theirs, ratios[-1]))])
+    header = ("model", "states", "our width", "ours (s)", "Storm (s)", "Storm / ours")
+    mean = f"The geometric mean of the ratios is {figure(statistics.geometric_mean(ratios))}."
+    return Outcome(f"{table(header, rows)}\n\n{mean}", tuple(failures))
+
+
+def _scaling(tops: list[int], folder: Path) -> str:
+    rows = []
+    for top in tops:
+        (path := folder / "plane.toml").write_text(plane(top).toml())
+        found = certify_command(["run", str(path), "--json", "--out", str(folder / "plane")])
+        rows.append([f"{(top + 1) ** 2:,}", figure(found.seconds), figure(found.megabytes)])
+    return table(("states of the walk in a plane", "command (s)", "peak memory (MB)"), rows)
+
+
+def measure(options: Options) -> Outcome:
+    scaling = _scaling([9] if options.quick else [315, 999], options.scratch)
+    if not importlib.util.find_spec("stormpy"):
+        return Outcome(f"Storm is not installed: the extra `benchmarks` has it.\n\n{scaling}")
+    found = _against_storm([plane(9)] if options.quick else MODELS, options.scratch)
+    return Outcome(f"{found.markdown}\n\n{scaling}", found.failures)

@@ -59,6 +59,8 @@ def test_the_function_is_evaluated_off_the_list_too():
         ('A = "poisson(1 + x)"', "min(A, 1)", (1 - math.exp(-1), 1 - math.exp(-2))),
         ('A = "geometric(0.3)"', "A > 1 + x", (0.7, 0.49)),
         ('A = "binomial(3 + x, 0.2 + x / 2)"', "A == 2", (3 * 0.04 * 0.8, 6 * 0.49 * 0.09)),
+        ('A = "integers(3 + x)"', "A == 0", (1 / 3, 1 / 4)),
+        ('U = "uniform(0, 1)"', "floor(U * (1.5 + x)) == 1", (1 / 3, 0.4)),
         ('S = "subset(4, 2)"', "S[0] + S[1] > 3 + x", (1 / 3, 1 / 6)),
     ],
 )

@@ -57,6 +57,11 @@ def _quantiles(chain: Chain, roots: Sequence[Node], reach: float) -> dict[Node, 
         if written.op in laws and written.args[0] in sources:
             node, u, *parameters = unrolled([written, *written.args])
             found[node], source[node] = Draw(node, tuple(parameters), laws[written.op]), u
+        elif written.op == "floor" and written.args[0].op == "mul":
+            node, *factors = unrolled([written, *written.args[0].args])
+            u, n = factors if factors[0] in sources else factors[::-1]
+            if u in sources:
+                found[node], source[node] = Draw(node, (n,), masses.floor_of_uniform), u
     while True:
         parameters = [p for draw in found.values() for p in draw.parameters]
         uses = Counter(

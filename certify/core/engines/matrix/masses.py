@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Floats, TooLarge
+from certify.core.graph import apply
 from certify.core.interval import EPSILON, TINY, Box, above, below
 from certify.core.model import Law
 from certify.core.tape import calculate
@@ -56,6 +57,13 @@ def weighted(weights: Box) -> Branches:
     low, high = outward(weights.low / most, weights.high / least, len(weights.low))
     high = np.where(weights.high > 0, high, 0)
     return Branches(_counts(len(low)), Box(low, np.where(valid, high, np.nan)))
+
+
+def floor_of_uniform(n: Box) -> Branches:
+    """The whole part of a draw that is uniform on [0, n]."""
+    make_room((n.high.max() + 1) * n.size)
+    k = Box.point(np.arange(max(n.high.max(), 1))[:, None])
+    return weighted(calculate(lambda n, k: apply("min", apply("max", n - k, 0), 1), n, k))
 
 
 def fixed(law: Law, reach: float) -> Branches:
