@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import certify
+from benchmarks import command
 from benchmarks.harness import Options, Outcome, figure
 from certify.report.text import table
 
@@ -125,7 +126,9 @@ def _against_storm(walks: list[Walk], folder: Path) -> Outcome:
         if width > WIDTH or abs(value / bracket.lower - 1) > WIDTH:
             failures.append(f"{walk.name}: {bracket} against Storm's {value}")
         ratios.append(theirs / seconds)
-        rows.append([walk.name, states, f"{width:.0e}", *map(figure, (seconds, theirs, ratios[-1]))])
+        rows.append(
+            [walk.name, states, f"{width:.0e}", *map(figure, (seconds, theirs, ratios[-1]))]
+        )
     header = ("model", "states", "our width", "ours (s)", "Storm (s)", "Storm / ours")
     mean = f"The geometric mean of the ratios is {figure(statistics.geometric_mean(ratios))}."
     return Outcome(f"{table(header, rows)}\n\n{mean}", tuple(failures))
@@ -135,7 +138,7 @@ def _scaling(tops: list[int], folder: Path) -> str:
     rows = []
     for top in tops:
         (path := folder / "plane.toml").write_text(plane(top).toml())
-        found = certify_command(["run", str(path), "--json", "--out", str(folder / "plane")])
+        found = command.run(path, folder / "plane")
         rows.append([f"{(top + 1) ** 2:,}", figure(found.seconds), figure(found.megabytes)])
     return table(("states of the walk in a plane", "command (s)", "peak memory (MB)"), rows)
 

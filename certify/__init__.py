@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from certify.core import InputError
     from certify.questions.convergence.result import ConvergenceResult
     from certify.questions.functions import FunctionResult
+    from certify.questions.mixing.result import MixingResult
     from certify.questions.poisson.result import PoissonResult
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Events",
     "FunctionResult",
     "InputError",
+    "MixingResult",
     "PoissonResult",
     "Results",
     "Sampler",
@@ -32,6 +34,7 @@ __all__ = [
 _MODULES = {  # of the names that are not in certify.api
     "ConvergenceResult": "questions.convergence.result",
     "FunctionResult": "questions.functions",
+    "MixingResult": "questions.mixing.result",
     "PoissonResult": "questions.poisson.result",
     "take": "case.tracing.traced",
 }

@@ -1,8 +1,12 @@
 """A run prints only what the core derives, whatever the search and the other sections say."""
 
+from dataclasses import replace
+
 import pytest
 
 import certify
+from certify.questions.interface import Proposal
+from certify.questions.poisson import solve
 from certify.search.attempt import Attempt
 
 
@@ -40,3 +44,21 @@ def test_uniqueness_needs_its_lemma():
     assert certificate["poisson"]["unique"]
     assert certify.check(certificate).outcome == "confirmed"
     assert certify.check({**certificate, "convergence": None}).outcome == "inconclusive"
+
+
+def test_evidence_for_another_question_is_refused(monkeypatch):
+    honest = solve.solve
+
+    def other(chain, question, task):
+        return honest(chain, replace(question, reward=chain.x[0]), task)
+
+    monkeypatch.setattr(solve, "solve", other)
+    found = averaging().poisson("x ** 2")
+    assert not found.certified and "another question" in found.reason
+
+
+def test_a_solver_cannot_grade_itself(monkeypatch):
+    boast = Proposal(certify.PoissonResult(grade="proved"))
+    monkeypatch.setattr(solve, "solve", lambda *_: boast)
+    with pytest.raises(ValueError, match="cannot certify"):
+        averaging().poisson("x")

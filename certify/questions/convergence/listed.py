@@ -8,6 +8,7 @@ from certify.core.theorems.convergence import Convergence
 from certify.core.theorems.listed.convergence import ListedConvergence
 from certify.core.theorems.listed.distances import Distances
 from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.convergence.timed import TimedResult
 from certify.questions.listed import distance_plot, law_plot
 from certify.questions.pictures import guarded
 
@@ -30,7 +31,7 @@ def answer(question: Convergence, derived: Derivation) -> ConvergenceResult:
     assert isinstance(claims, ListedConvergence)
     plots = guarded("distance", lambda: (distance_plot(found, None, None), law_plot(found.cycles)))
     missing = (("Orders asked for but not certified", str(list(question.orders))),)
-    return ConvergenceResult(
+    return (TimedResult if found.flow.continuous else ConvergenceResult)(
         grade="estimate",
         tolerance=question.tolerance,
         estimated_rate=_rate(found),
