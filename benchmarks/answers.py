@@ -34,6 +34,8 @@ def summary(question: str, answer: Printed) -> str:
     """For a function: its first value or the mean, and the largest relative width."""
     if question == "convergence":
         return _convergence(answer)
+    if question == "mixing":
+        return f"{answer['steps']:,} steps"
     name = {"passage": "u", "poisson": "mean", "density": "density"}[question]
     values = [answer["mean"]] if question == "poisson" else answer["values"]
     if any(value[end] is None for value in values for end in ("lower", "upper")):

@@ -61,10 +61,10 @@ def law_plot(cycles: Cycles) -> Plot:
 
 def distance_plot(found: Distances, tolerance: float | None, bound: GeometricBound | None) -> Plot:
     time = np.array([found.time(ticks) for ticks, _ in found.curve])
-    curves = [Curve("certified upper end", time, np.array([d.upper for _, d in found.curve]))]
+    curves = [Curve("distance", time, np.array([d.upper for _, d in found.curve]))]
     if bound:
         curves.append(
-            Curve("geometric bound", time, bound.premultiplier * bound.rate**time, "dashed")
+            Curve("geometric envelope", time, bound.premultiplier * bound.rate**time, "dashed")
         )
     if tolerance:
         curves.append(Curve("tolerance", time, np.full(len(time), tolerance), "dashed"))
