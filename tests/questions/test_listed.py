@@ -53,6 +53,7 @@ def test_the_function_is_evaluated_off_the_list_too():
         ('U = "uniform(0, 3)"', "U * (2 + x) < 1 + x", (1 / 6, 2 / 9)),
         ('U = "uniform(0, 1)"', "log(U) < -1 - x", (math.exp(-1), math.exp(-2))),
         ('U = "uniform(0, 1)"', "(U > 0.1 and not U <= 0.1) and U < 0.3 + x / 2", (0.2, 0.7)),
+        ('U = "uniform(0, 1)"', "U * x < 0.25", (1, 0.25)),
         ('Z = "normal(1, 2)"', "x - Z > 0", stats.norm(1, 2).cdf([0, 1])),
         ('T = "exponential(rate=2)"', "T > 1 + x", (math.exp(-2), math.exp(-4))),
         ('A = "poisson(0.7)"', "min(A, 1)", (1 - math.exp(-0.7),) * 2),
@@ -168,6 +169,37 @@ def test_only_the_states_that_are_reached_must_be_valid(tmp_path):
     assert not found.everywhere and not found.unique
     with pytest.raises(InputError, match="leaves its declared domain"):
         solve(tmp_path, state, noise, step, question.replace("a = 1", "a = 3"))
+
+
+def test_the_period_is_found_when_outcomes_coincide(tmp_path):
+    step = 'x = "where(x < 5, x + 1, 0 * B)"'
+    run = solve(
+        tmp_path, integers(0, 5), 'B = "integers(3)"', f'{step[:-1]} + (B > 9)"', "[mixing]"
+    )
+    assert "period 6" in run.answers["mixing"].reason
+
+
+def test_a_threshold_that_reaches_one_exactly(tmp_path):
+    step, question = 'x = "where(U < x / 10, x - 1, x + 1)"', '[poisson]\nreward = "x"'
+    found = solve(tmp_path, integers(0, 10), 'U = "uniform(0, 1)"', step, question).answers[
+        "poisson"
+    ]
+    holds(found.mean, 5, width=1e-11)
+    assert found.classes == "one closed class, period 2"
+
+
+def test_a_larger_domain_cannot_slow_the_mixing():
+    """On 0..3 the chain has mixed after 3 steps; from 100 it would take 100."""
+    state = {"n": {"range": (0, 3), "integer": True}}
+    certificate = certify.Chain(lambda n: np.maximum(n - 1, 0), state).mixing().certificate
+    assert certificate["mixing"]["steps"] == 3
+    certificate["mixing"] |= {"domain": [[0, 100]], "steps": 100, "longer_than": 99, "bounds": []}
+    assert certify.check(certificate).outcome == "inconclusive"
+
+
+def test_steps_without_a_rate_make_a_claim():
+    found = ruin(5000, 0.25).convergence({"n": 0})
+    assert found.rate is None and f"for every n >= {found.steps}" in found._repr_markdown_()
 
 
 def test_an_undefined_step_is_not_certified(tmp_path):

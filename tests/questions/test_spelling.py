@@ -9,7 +9,7 @@ from scipy import integrate, stats
 
 from certify.core import NotCertified
 from certify.core.graph import apply, variable
-from certify.core.model import Axis, Chain, Noise, ends, make_law
+from certify.core.model import Axis, Chain, Noise, ends, make_law, premises
 from certify.core.theorems import passage, poisson
 
 
@@ -105,3 +105,16 @@ def test_an_end_that_can_be_reached_or_is_asked_about_stays(step, at):
 def test_a_claim_must_name_the_ends_that_it_leaves_out():
     with pytest.raises(NotCertified):
         ends.excepted([], ["x = 0.0"])
+
+
+def test_a_state_where_a_guarded_condition_is_undefined_is_still_checked(tmp_path):
+    """The state 0 is absorbing, so u(0) is infinite."""
+    step = 'x = "where(x > 0, where(log(x) < -1, 0.5 + 0.5 * u, 1), 0)"'
+    question = '[passage]\nuntil = "x >= 0.9"\nat = [{ x = 0 }]\n[tuning]\neffort = 0.05'
+    assert not only(solve(tmp_path, "x = [0, 1]", 'u = "uniform(0, 1)"', step, question)).certified
+
+
+def test_an_end_at_the_least_double_is_no_strict_bound():
+    chain = Chain((Axis("x", 5e-324, 1.0),), (), (variable("state", 0) / 2,))
+    with pytest.raises(NotCertified):
+        premises.invariant(chain)

@@ -50,14 +50,14 @@ def support_of(chain: Chain) -> Support:
 
 
 def _counterexample(
-    node: Node, support: Support, most: float, ties: bool = True
+    node: Node, support: Support, most: float, ties: bool = True, strict: bool = False
 ) -> tuple[Floats, float] | None:
     """None if node <= most is proved; otherwise the worst point found, and a value there.
-    `BELOW_ZERO` stands for node < 0, and `ties` is that of `impossible`."""
+    With `strict`, `most` is `BELOW_ZERO` and node < 0 will do. `ties` is that of `impossible`."""
     maximiser = Maximiser(node, support)
     if maximiser(support.whole, most, _FIRST_BOXES).upper[0] <= most:
         return None
-    opposite = Fact(-node) if most == BELOW_ZERO else Fact(most - node, strict=True)
+    opposite = Fact(-node) if strict else Fact(most - node, strict=True)
     if impossible([opposite], support, ties):
         return None
     found = maximiser(support.whole, most)
@@ -148,7 +148,9 @@ def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node 
     wanted = duties(roots, support, active)
     plain = enclosure([excess for excess, _, _ in wanted], support).high
     for (excess, most, what), upper in zip(wanted, plain, strict=True):
-        if upper > most and (found := _counterexample(excess, support, most)):
+        if upper > most and (
+            found := _counterexample(excess, support, most, strict=most == BELOW_ZERO)
+        ):
             place = chain.place(found[0][: len(chain.axes)])
             raise NotCertified(f"the model is not proved to be defined: {what} near {place}")
     return "every denominator, root, logarithm and index is enclosed within its domain"

@@ -86,12 +86,17 @@ class ConvergenceResult(Answer):
         )
 
     def claim(self, chain: Chain, question: Convergence) -> str:
+        start = numbers.start(chain, question)
+        distance = _DISTANCE + " that it leads to" * bool(question.start and chain.integer.all())
+        if not (self.best or self.polynomial):
+            n = numbers.duration(self.steps or 0)
+            bound = f"{self.tolerance}, for every n >= {n}"
+            return f": from {start}, {distance} after n steps is at most {bound}."
         if self.best:
             bound = f"{numbers.up(self.best.premultiplier)} * {numbers.rate(self.best.rate)}^n"
         else:
             bound = _polynomial(max(self.polynomial, key=lambda entry: entry.order))
-        start = numbers.start(chain, question)
-        return f": from {start}, {_DISTANCE} after n steps is at most {bound}, for every n."
+        return f": from {start}, {distance} after n steps is at most {bound}, for every n."
 
     def _estimates(self) -> dict[str, str]:
         cells = {}

@@ -56,4 +56,4 @@ def _plots(
     if box is None:
         return (solution,)
     ends = {"certified lower end": lambda x: box.low, "certified upper end": lambda x: box.high}
-    return solution, picture("bracket", "The bracket that holds at every state.", "u", frame, ends)
+    return solution, picture("bracket", "The bracket, wherever the claims hold.", "u", frame, ends)

@@ -17,6 +17,7 @@ from certify.core.graph import (
     OPERATORS,
     Node,
     constant,
+    is_linear,
     jumps,
     mask,
     reduced,
@@ -33,6 +34,14 @@ _MOST_CONDITIONS = 4  # a limit on work, as each can double the cases; any value
 def _is_function(condition: Node) -> bool:
     """False if it rests on an operator that has only an enclosure."""
     return not any(jumps(node) and not OPERATORS[node.op].public for node in walk([condition]))
+
+
+def _is_total(condition: Node) -> bool:
+    """Where a condition is undefined its enclosure may give it either value, so only one that is
+    defined everywhere can rule out a case."""
+    return not any(
+        n.args and OPERATORS[n.op].domain and not is_linear(n) for n in walk([condition])
+    )
 
 
 class Cases:
@@ -62,7 +71,8 @@ class Cases:
     def _occurs(self, values: tuple[int, ...]) -> bool:
         """False only if no active state gives the conditions these values."""
         if values not in self._possible:
-            met = [c if v else 1 - c for c, v in zip(self._conditions, values, strict=True)]
+            pairs = zip(self._conditions, values, strict=True)
+            met = [c if v else 1 - c for c, v in pairs if _is_total(c)]
             facts = [holds(condition) for condition in (*met, self._active)]
             self._possible[values] = not impossible(facts, self._support)
         return self._possible[values]

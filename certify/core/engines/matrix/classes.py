@@ -17,7 +17,7 @@ def _graph(listing: Listing, edges: Bools | None = None) -> Any:
 def _distances(graph: Any, sources: Ints) -> Floats:
     from scipy.sparse import csgraph
 
-    return np.asarray(csgraph.dijkstra(graph, indices=sources, min_only=True))
+    return np.asarray(csgraph.dijkstra(graph, indices=sources, min_only=True, unweighted=True))
 
 
 class Classes(NamedTuple):

@@ -60,4 +60,6 @@ class Cycles:
             parts.append("period " + " or ".join(map(str, found)))
         if sizes[0]:
             parts.append(f"{sizes[0]:,} transient state" + "s" * int(sizes[0] > 1))
+        if (self.listing.weight.low == 0).any():
+            parts.append("counting transitions whose probability may be 0")
         return ", ".join(parts)

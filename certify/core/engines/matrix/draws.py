@@ -17,7 +17,6 @@ from certify.core.graph import (
     affine_form,
     apply,
     choose,
-    combination,
     constant,
     jacobian,
     jumps,
@@ -74,8 +73,9 @@ def _quantiles(chain: Chain, roots: Sequence[Node], reach: float) -> dict[Node, 
         found = {node: draw for node, draw in found.items() if node not in shared}
 
 
-def _cut(test: Node, z: Node) -> tuple[Node, Node] | None:
-    """(t, s) such that, but for a tie, the comparison holds just if s (z - t) < 0."""
+def _cut(test: Node, z: Node) -> tuple[Node, Node, Node] | None:
+    """(t, s, c) such that, but for a tie, the comparison holds just if s (z - t) < 0. Where s is 0,
+    it holds just if the condition c does."""
     y, difference = variable("test", 0), test.args[0] - test.args[1]
     for inner in (z, apply("log", z)):
         (plain,) = substitute([difference], {inner: y})
@@ -83,8 +83,8 @@ def _cut(test: Node, z: Node) -> tuple[Node, Node] | None:
             continue
         ((slope,),), (rest,) = jacobian([plain], [y]), substitute([plain], {y: ZERO}, reduced)
         if not slope.uses & y.uses:
-            t = combination(affine_form(-rest / slope))
-            return t if inner is z else apply("exp", t), slope
+            t = -rest / slope if inner is z else apply("exp", -rest / slope)
+            return t, slope, apply(test.op, rest, 0)
     return None
 
 
@@ -93,24 +93,27 @@ class _Cuts:
     and the next one cuts that interval in two."""
 
     def __init__(self, law: Law) -> None:
-        self._law, self._below = law, dict[Node, Node]()
+        self._law, self._below = law, dict[object, Node]()
         self._low, self._high = constant(max(law.low, -_FAR)), constant(min(law.high, _FAR))
 
     def _mass(self, low: Node, high: Node) -> Node:
         rise = apply("max", self._law.distribution(high) - self._law.distribution(low), 0)
         return choose(apply("lt", low, high), rise, ZERO)
 
-    def draw(self, test: Node, t: Node, slope: Node) -> Draw:
+    def draw(self, test: Node, t: Node, slope: Node, holds: Node) -> Draw:
         ends = apply("min", self._high, t), apply("max", self._low, t)
         below, above = self._mass(self._low, ends[0]), self._mass(ends[1], self._high)
-        if t in self._below:  # rounding would hide that the side is known
-            below, above = self._below[t], 1 - self._below[t]
-        rising = apply("lt", 0, slope)
-        self._below[t] = side = apply("eq", test, rising)
-        self._low, self._high = choose(side, self._low, ends[1]), choose(side, ends[0], self._high)
-        valid = apply("min", apply("lt", 0, abs(slope)), apply("lt", abs(t), _FAR))
-        weights = choose(rising, above, below), choose(rising, below, above)
-        return Draw(test, tuple(choose(valid, w, -ONE) for w in weights), masses.weighted)
+        key = frozenset(affine_form(t).items())
+        if key in self._below:  # rounding would hide that the side is known
+            below, above = self._below[key], 1 - self._below[key]
+        rising, flat = apply("lt", 0, slope), apply("eq", slope, 0)
+        self._below[key] = side = apply("eq", test, rising)
+        self._low = choose(flat, self._low, choose(side, self._low, ends[1]))
+        self._high = choose(flat, self._high, choose(side, ends[0], self._high))
+        valid = apply("min", 1 - flat, apply("lt", abs(t), _FAR))
+        no = choose(flat, 1 - holds, choose(valid, choose(rising, above, below), -ONE))
+        yes = choose(flat, holds, choose(valid, choose(rising, below, above), -ONE))
+        return Draw(test, (no, yes), masses.weighted)
 
 
 def _discrete(z: Node, noise: Noise, dealt: list[Node], reach: float) -> Draw:

@@ -19,6 +19,7 @@ from certify.core.tape import calculate
 
 # These only decide how long v and w are improved, and any values are sound.
 _ROUNDS, _CLOSE, _UNEVEN_ROUNDS = 8, 1e-10, 2
+_SINGULAR = "the linear equations are singular, or too nearly so for doubles"
 
 
 class Solver(Protocol):
@@ -67,7 +68,8 @@ class Equations:
 
     def _improved(self, v: Function, residual: Floats) -> tuple[Function, Floats]:
         """The head takes what a double can hold of the correction, and the tail the rest."""
-        step = self.estimate(residual)
+        if not np.isfinite(step := self.estimate(residual)).all():
+            raise NotCertified(_SINGULAR)
         rest = np.where(self.free, v.tail.low + step, 0)
         head = v.head + rest
         tail = (np.where(self.free, rest - (head - v.head), end) for end in v.tail)
@@ -86,7 +88,7 @@ class Equations:
             if turn >= _UNEVEN_ROUNDS:  # the solver's error is spread over all states
                 demand = demand + 2 * short.high[self.free].max(initial=0)
             lacking = short.anchor - size + demand
-        raise NotCertified("the linear equations are singular, or too nearly so for doubles")
+        raise NotCertified(_SINGULAR)
 
     def solve(self, g: Box, boundary: Box | None = None) -> Box:
         """The one solution that equals `boundary`, by default 0, where a state is not free."""

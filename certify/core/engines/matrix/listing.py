@@ -142,6 +142,8 @@ class Listing:
             return self.values(reward)
         if self.chain.speed is not None:
             raise NotCertified("in continuous time a reward cannot use the noise")
+        if not np.isfinite(self.earned.high - self.earned.low).all():
+            raise NotCertified("the reward is not bounded over the noise")
         return self.change(Function.of(Box.point(np.zeros(self.size))), self.earned)
 
     def premise(self) -> tuple[str, str]:

@@ -100,8 +100,12 @@ class Step:
 
         def escape(k: int) -> Exception:
             axis = int(outside[:, k].argmax())
-            kind = Escapes if weight.low[k] > 0 else NotCertified
-            return kind(chain.escape(axis, x[:, parent[k]], y.low[axis, k]))
+            if weight.low[k] > 0:
+                return Escapes(chain.escape(axis, x[:, parent[k]], y.low[axis, k]))
+            place = chain.place(x[:, parent[k]])
+            return NotCertified(
+                f"rounding leaves undecided whether {place} leads out of the domain"
+            )
 
         refuse(parent, np.asarray(outside.any(axis=0)), escape)
         kept = ~faulty[parent] if faulty.any() else slice(None)

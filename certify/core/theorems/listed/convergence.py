@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from flint import arb
 from pydantic import Field
 
+from certify.core import NotCertified
 from certify.core.engines import LARGEST_DENSE
 from certify.core.evidence import (
     Audit,
@@ -60,6 +61,8 @@ class _Converging(Section):
         return Mixing(start=start, start_noise=noise, tolerance=self.tolerance)
 
     def _distances(self, model: Reader, audit: Audit) -> Distances:
+        if self.domain != stored_domain(model.chain):  # a larger one may have a slower start
+            raise NotCertified("the section's domain is not the model's")
         found = Distances(model.on(self.domain), self.question(model), audit.solver)
         classes = "Closed classes and periods", found.cycles.describe()
         audit.premises += [found.cycles.listing.premise(), classes]
