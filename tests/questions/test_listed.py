@@ -197,6 +197,19 @@ def test_a_larger_domain_cannot_slow_the_mixing():
     assert certify.check(certificate).outcome == "inconclusive"
 
 
+def test_the_wasserstein_steps_in_a_plane():
+    """Each coordinate falls to 0 with probability 1/2 a step. The excess moves to that corner."""
+    state, noise = (
+        {"x": {"size": 2, "range": (0, 9), "integer": True}},
+        {"B": "bernoulli(0.5, size=2)"},
+    )
+    steps = certify.Chain(lambda x, B: x * B, state, noise).convergence({"x": [9, 3]}).steps
+    distance = [
+        12 * p * (1 - p) + math.hypot(9, 3) * p * p for p in (2.0 ** -(steps - 1), 2.0**-steps)
+    ]
+    assert distance[1] <= 0.01 < distance[0]
+
+
 def test_steps_without_a_rate_make_a_claim():
     found = ruin(5000, 0.25).convergence({"n": 0})
     assert found.rate is None and f"for every n >= {found.steps}" in found._repr_markdown_()

@@ -143,5 +143,6 @@ def test_distances(kind, seed):
         wasserstein = np.abs((rows - law).cumsum(axis=1)).sum(axis=1).max()
         assert wasserstein <= Fraction(bound.premultiplier) * Fraction(bound.rate) ** n
         assert wasserstein <= 0.01 or n < run.convergence.steps
+        assert wasserstein > 0.01 or n + 1 != run.convergence.steps
         rows = rows @ P
     assert certify.check(run.certificate).outcome == "confirmed"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Annotated, ClassVar, Literal, Self
 
-from flint import arb
 from pydantic import Field
 
 from certify.core import NotCertified
@@ -21,9 +21,10 @@ from certify.core.evidence import (
     require,
     stored_domain,
 )
-from certify.core.interval import above, below
-from certify.core.model import Chain, Question, precision
+from certify.core.interval import above
+from certify.core.model import Chain, Question
 from certify.core.theorems.convergence import ConvergenceSection, GeometricBound
+from certify.core.theorems.listed import transport
 from certify.core.theorems.listed.distances import Distances
 
 
@@ -112,15 +113,10 @@ class ListedConvergence(_Converging):
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         found = self._distances(model, audit)
-        states = found.cycles.listing.states
-        with precision():
-            ends = zip(states.min(axis=1).tolist(), states.max(axis=1).tolist(), strict=True)
-            diameter = (
-                sum(((arb(high) - low) ** 2 for low, high in ends), arb(0)).max(arb(1)).sqrt()
-            )
-            steps = found.time(found.within(below(self.tolerance / diameter))[0])
-            bounds = [
-                GeometricBound(rate=b.rate, premultiplier=above(diameter * b.premultiplier))
-                for b in filter(None, [found.bound(self.WHOLE)])
-            ]
+        steps = found.time(transport.ticks_to(found, self.tolerance))
+        size = Fraction(transport.diameter(found.cycles.listing.states))
+        bounds = [
+            GeometricBound(rate=b.rate, premultiplier=above(size * Fraction(b.premultiplier)))
+            for b in filter(None, [found.bound(self.WHOLE)])
+        ]
         return Derivation(self.claiming(steps=steps, bounds=bounds), details=found)

@@ -68,15 +68,15 @@ class Distances:
     def __init__(self, chain: Chain, question: Question, solver: Solver) -> None:
         if not chain.integer.all():
             raise NotCertified("only integer states can be listed")
-        self.cycles, start = _start(chain, question, solver)
+        self.cycles, self.start = _start(chain, question, solver)
         if self.cycles.classes.number > 1 or self.cycles.periods[0] > 1:
             raise NotCertified(
                 f"the chain has {self.cycles.describe()}, so no one law is the limit from every "
                 "state that it can reach"
             )
         self.flow, self.law = Flow(self.cycles.listing), self.cycles.law()
-        self._law_error = self._stationary_error()
-        self._last = self._point(0, start)
+        self.law_error = self._stationary_error()
+        self._last = self._point(0, self.start)
         self.curve = [(0, self._last.distance)]
 
     def _stationary_error(self) -> float:
@@ -94,7 +94,7 @@ class Distances:
     def _point(self, ticks: int, laws: Rounded) -> _Point:
         seen, error = (
             np.abs(laws.rows - self.law).sum(axis=1).max() / 2,
-            laws.error / 2 + self._law_error,
+            laws.error / 2 + self.law_error,
         )
         error = (error + (len(self.law) + 4) * EPSILON * seen) * ROUND_UP
         if not error < 1:
@@ -117,7 +117,7 @@ class Distances:
         """A tick from which d is at most the tolerance, and an earlier one at which it is not."""
         before, k = None, 0
         while (distance := self._last.distance).upper > tolerance:
-            if distance.lower == 0 and self._last.laws.error + self._law_error > tolerance:
+            if distance.lower == 0 and self._last.laws.error + self.law_error > tolerance:
                 raise NotCertified("the tolerance is below what rounding lets the tool resolve")
             before, k = self._last, self._stride()
         if before is None:
