@@ -13,7 +13,7 @@ from certify.core.model import premises
 from certify.core.model.laws.catalogue import make_law
 from certify.core.model.laws.noise import Noise, draw
 from certify.core.tape import program
-from certify.questions import run
+from certify.questions import issuer, run
 from certify.questions.passage.problem import Problem
 from certify.search import cover as search
 from certify.simulation import points
@@ -69,7 +69,7 @@ def test_a_long_call_of_a_program_stops_between_its_pieces(clock, monkeypatch):
         points.PointProgram([X], [X]).values(np.zeros((1, 100)))
 
 
-@pytest.mark.parametrize(("owner", "name"), [(search._Search, "__init__"), (run, "audits")])
+@pytest.mark.parametrize(("owner", "name"), [(search._Search, "__init__"), (issuer, "audits")])
 def test_the_estimate_outlives_the_search_and_the_final_check(clock, owner, name):
     clock.jump(owner, name, 100)
     found = averaging().poisson("x ** 2", time_limit=10)

@@ -33,6 +33,7 @@ UNADJUSTED = (
     "`ula` has no accept/reject step, so its stationary law is not the target. "
     "These answers concern its own stationary law."
 )
+_MOST_LOST = 1e-7  # the share of the target that may lie between an end and the next double
 _TRIAL_STATES = 128  # at which the target is read, to see where it is undefined
 _INSIDE_ZERO = 2.0**-340  # stands for an end at 0; its cube is still a normal double
 
@@ -98,7 +99,30 @@ class _Parts:
             _refuse_undefined(log_density, self.scope, states)
         if np.isfinite(values[at_an_end]).all():
             return log_density
+        self._refuse_mass_at_an_end(log_density, found)
         return self.at([log_density], self.clipped(self.x, _just_inside))[0]
+
+    def _refuse_mass_at_an_end(self, log_density: Node, found: dict[Node, Any]) -> None:
+        """A density like distance^(b - 1) has a share of about gap^b within a gap of its end."""
+        for x, axis in zip(self.x, self.scope.axes, strict=True):
+            for end, other in ((axis.low, axis.high), (axis.high, axis.low)):
+                if math.isinf(end):
+                    continue
+                gap = _just_inside(end, other) - end
+                near, far = (
+                    Evaluator([log_density]).values(
+                        {**found, x: np.full(_TRIAL_STATES, end + k * gap)}, _TRIAL_STATES
+                    )[0]
+                    for k in (1, 2)
+                )
+                with np.errstate(all="ignore"):
+                    b = 1 + (far - near) / math.log(2)
+                    lost = (abs(gap) / min(abs(other - end), max(abs(end), 1))) ** b
+                if (lost[np.isfinite(b)] > _MOST_LOST).any():
+                    raise InputError(
+                        f"the target has mass nearer to {axis.name} = {end:g} than doubles can "
+                        "resolve. Transform the variable, as with a logarithm or a logit"
+                    )
 
     def draw(self, name: str, law: Any, shape: noise.Shape) -> list[Node]:
         drawn = noise.declare(name, law, self.constants, self.scope.noise, shape)

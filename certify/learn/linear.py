@@ -102,12 +102,14 @@ class Equation:
         scale = np.maximum(1, np.abs(g) / (np.abs(g[~outside]).max() + TINY))
         aim = g + tuning.TAIL_MARGIN * np.abs(g) * np.minimum(past / tuning.MARGIN_FROM, 1)
         first = self._fit(zero, 0.0, g, 1.0 * ~outside, 1.0 * ~outside)
-        best, least, excess = first, np.inf, 1 / scale**2
-        slack = excess * np.where(outside, tuning.FAR_SLACK / (1 + past) ** 2, tight)
+        best, least = first, np.inf
         size = float(np.abs(first.model(self.data.x)).max()) * tuning.FIRST_TAIL
         for degree in range(tuning.HIGHEST_DEGREE + 1 if frame.open_sides else 1):
+            excess = 1 / (scale * (1 + past) ** max(degree - 2, 0)) ** 2  # relative to the tail
+            slack = excess * np.where(outside, tuning.FAR_SLACK / (1 + past) ** 2, tight)
             found = self._fit(first.model.with_tail(degree, size), first.mean, aim, excess, slack)
             worst = float(((found.residual - (aim - g)) / scale).max())
+            worst += max(found.mean - first.mean, 0.0)  # a higher mean can hide a poor tail
             if worst < tuning.DEGREE_GAIN * least:
                 best, least = found, worst
             costly = frame.d >= tuning.COSTLY_DIMENSION and degree >= tuning.SURE_DEGREE

@@ -236,10 +236,10 @@ def test_a_given_kernel_is_named_in_the_headline(tmp_path):
 
 
 def test_a_library_function_that_cannot_be_traced_is_named():
-    from scipy.special import logsumexp
+    from scipy.special import betaln
 
-    chain = certify.Chain(lambda x: x - logsumexp(x), {"x": {"size": 2, "range": (-9, 0)}})
-    with pytest.raises(certify.InputError, match="logsumexp") as refusal:
+    chain = certify.Chain(lambda x: x - betaln(-x[0], -x[1]), {"x": {"size": 2, "range": (-9, 0)}})
+    with pytest.raises(certify.InputError, match="betaln") as refusal:
         chain.case(poisson={"reward": "x[0]"})
     assert "branch" not in str(refusal.value)
 

@@ -22,7 +22,7 @@ REFUSED = {
     "paths from far states": (LINE, NORMAL, 'x = "x - 0.1 * x ** 3 + 0.45 * Z"'),
     "spreading out": (LINE, NORMAL, 'x = "x + Z"'),
     "distance may be infinite": (LINE, 'Z = "student_t(1)"', 'x = "0.5 * x + Z"'),
-    "integer": ("x = { range = [0, 3], integer = true }", 'B = "bernoulli(0.5)"', 'x = "B"'),
+    "integer": ("x = { range = [0, inf], integer = true }", 'B = "bernoulli(0.3)"', 'x = "(x + 1) * B"'),
 }
 
 

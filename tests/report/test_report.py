@@ -147,7 +147,7 @@ def test_json_has_the_documented_keys_and_no_infinities(made_run):
     rates |= {"estimated_rate_error", "estimated_steps", "estimated_steps_error"}
     assert set(found["convergence"]) == common | rates
     assert found["convergence"]["bounds"] == [{"rate": 0.99781234, "premultiplier": 12.34111}]
-    assert set(found["poisson"]) == common | {"values", "mean", "variance"}
+    assert set(found["poisson"]) == common | {"values", "mean", "variance", "averages", "precision_met"}
     assert found["passage"]["values"] == [
         {"estimate": None, "error": None, "lower": 1.0, "upper": None}
     ]

@@ -248,7 +248,7 @@ class PassageSection(PassageTerms):
             )
         lyapunov = f"w >= 0 and discount(x) E[w(X_1); X_1 has not stopped] <= w(x) - {e!r}"
         audit.premises.append(("Foster-Lyapunov inequality", f"{lyapunov} where `until` is false"))
-        if chain.speed is not None:
+        if chain.speed is not None and question.discount is ONE:
             audit.premises.append(("No explosion before the stop", "w bounds the mean jump count"))
         (g, h), active = drift_terms(chain, question), 1 - question.until
         timing = clock(chain, question)
