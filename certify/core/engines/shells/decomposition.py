@@ -1,0 +1,82 @@
+"""Finds in a step's graph the form that the engine of shells needs: an affine part, fixed ridge
+functions, and ridge functions of the rows of mini-batches."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from certify.core import memory
+from certify.core.engines.shells.forms import NoShells, arguments, linear_form
+from certify.core.engines.shells.fresh import Affine, affine
+from certify.core.engines.shells.ridges import Batch, Ridges
+from certify.core.graph import ONE, ZERO, Node, mask, substitute, variable, variables
+from certify.core.model import Noise
+
+Terms = dict[Node, list[Node]]  # a vector of coefficients for each function of the state
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """The step is the sum of these parts, which use independent draws."""
+
+    affine: Affine
+    ridges: tuple[Ridges, ...]
+
+
+def _batches(
+    by_index: dict[Node, Terms], noise: Sequence[Noise]
+) -> Iterator[tuple[Terms, Batch | None]]:
+    """Indices of one law that enter the step in the same way form a batch."""
+    alike: dict[object, list[Node]] = defaultdict(list)
+    for index, terms in by_index.items():
+        own = noise[index.data[1]]
+        rows = (substitute([phi, *b], {index: variable("row", 0)}) for phi, b in terms.items())
+        alike[own.law, own.subset, frozenset(map(tuple, rows))].append(index)
+    firsts = [noise[indices[0].data[1]] for indices in alike.values()]
+    subsets = [first.subset for first in firsts if first.subset is not None]
+    if len(set(subsets)) < len(subsets):
+        raise NoShells("the members of a subset enter the step in different ways")
+    for first, indices in zip(firsts, alike.values(), strict=True):
+        size = int(first.law.high) + 1
+        memory.require(size, "the rows of a batch")
+        yield by_index[indices[0]], Batch(indices[0], size, len(indices), first.subset is not None)
+
+
+def decompose(step: Sequence[Node], noise: Sequence[Noise]) -> Decomposition:
+    """Raises NoShells if the step has another form. An index is a draw from `integers`."""
+    d, z = len(step), variables("noise", len(noise))
+    x = variables("state", d)
+    indices = {v.uses: v for v, n in zip(z, noise, strict=True) if n.law.name == "integers"}
+    state, draws, indexed = mask(x), mask(z), mask(indices.values())
+    inner = arguments(step, state)
+    columns = {node: j for j, node in enumerate((*x, ONE))}
+    entries: dict[tuple[int, int], Node] = defaultdict(lambda: ZERO)
+    by_index: dict[Node, Terms] = defaultdict(lambda: defaultdict(lambda: [ZERO] * d))
+    fixed: Terms = defaultdict(lambda: [ZERO] * d)
+
+    def of_one_row(node: Node) -> bool:
+        return inner[node] is node and node.uses & draws in indices
+
+    def unmixed(node: Node) -> bool:
+        return node.uses in indices or not node.uses & indexed
+
+    for i, root in enumerate(step):
+        for phi, coefficient in linear_form(root, state, of_one_row).items():
+            if phi is not ONE and inner[phi] is None:
+                raise NoShells(f"`{phi.op}` is not a function of one linear form of the state")
+            for piece, factor in linear_form(coefficient, draws, unmixed).items():
+                b, used = factor * piece, (phi.uses | piece.uses) & draws
+                if used in indices:
+                    by_index[indices[used]][phi][i] += b
+                elif phi in columns and not used & indexed:
+                    entries[i, columns[phi]] += b
+                elif not used:
+                    fixed[phi][i] += b
+                else:
+                    raise NoShells("a term of the step uses draws other than one index of a row")
+    known = {node: t for node, t in inner.items() if t is not None}
+    groups = [*_batches(by_index, noise), *([(fixed, None)] if fixed else [])]
+    ridges = tuple(Ridges(terms, known, x, batch) for terms, batch in groups)
+    return Decomposition(affine(entries, d, noise), ridges)

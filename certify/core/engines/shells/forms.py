@@ -1,0 +1,82 @@
+"""Reads a graph as sums of products: which nodes are linear, and what each one is a function of."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from certify.core import NotCertified
+from certify.core.graph import ONE, ZERO, Node, unrolled, walk
+from certify.core.interval import Box
+from certify.core.tape import Program
+
+Form = dict[Node, Node]
+
+
+class NoShells(NotCertified):
+    """The step is not of the form that the engine of shells covers."""
+
+
+def parts(node: Node, varying: int) -> list[tuple[Node, Node]] | None:
+    """Pairs (argument, factor) whose products add up to the node, if there are any in which no
+    factor uses the inputs with the bits `varying`."""
+    args = node.args
+    match node.op:
+        case "add" | "sub":
+            return [(args[0], ONE), (args[1], ONE if node.op == "add" else -ONE)]
+        case "neg":
+            return [(args[0], -ONE)]
+        case "div" if not args[1].uses & varying:
+            return [(args[0], 1 / args[1])]
+        case "mul" | "dot":
+            pairs = list(zip(args[: len(args) // 2], args[len(args) // 2 :], strict=True))
+            if not any(p.uses & varying and q.uses & varying for p, q in pairs):
+                return [(q, p) if q.uses & varying else (p, q) for p, q in pairs]
+    return None
+
+
+def linear_form(root: Node, varying: int, whole: Callable[[Node], bool] = lambda _: False) -> Form:
+    """The root as a sum of node * coefficient, where no coefficient uses `varying`. The constant
+    term belongs to `ONE`. A node that `whole` accepts is not taken apart."""
+    split: dict[Node, list[tuple[Node, Node]] | None] = {}
+
+    def stop(node: Node) -> bool:
+        split[node] = parts(node, varying) if node.uses & varying and not whole(node) else None
+        return split[node] is None
+
+    weights: Form = defaultdict(lambda: ZERO, {root: ONE})
+    form: Form = defaultdict(lambda: ZERO)
+    for node in reversed(walk([root], stop)):
+        if node not in weights:  # it is only a factor
+            continue
+        if not node.uses & varying:
+            form[ONE] += weights[node] * node if node is not ZERO else ZERO
+        elif (terms := split[node]) is None:
+            form[node] = weights[node]
+        else:
+            for arg, factor in terms:
+                if factor is not ZERO:
+                    weights[arg] += weights[node] * factor
+    return dict(form)
+
+
+def arguments(roots: Sequence[Node], state: int) -> dict[Node, Node | None]:
+    """For each node that uses the state, an affine function of the state through which alone it
+    does so, if there is one. `state` has the state's bits."""
+    found: dict[Node, Node | None] = {}
+    affine: set[Node] = set()
+    for node in walk(roots, lambda node: not node.uses & state):
+        if node.uses & state:
+            inner = [arg for arg in node.args if arg.uses & state]
+            if not inner or (affine.issuperset(inner) and parts(node, state)):
+                affine.add(node)
+            below = {found[arg] for arg in inner}
+            found[node] = below.pop() if len(below) == 1 else node if node in affine else None
+    return found
+
+
+def enclosed(nodes: Sequence[Node], inputs: Sequence[Node] = (), values: Box | None = None) -> Box:
+    """One row for each node, and one column for each column of the inputs' values."""
+    if values is None:
+        return Program(unrolled(nodes)).bounds()
+    return Program(unrolled(nodes), inputs).bounds(values)

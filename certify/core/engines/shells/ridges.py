@@ -1,0 +1,98 @@
+"""Sums of ridge functions b phi(a . x + shift), over fixed terms or over a batch of rows."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from certify.core.engines.shells.balls import Ball
+from certify.core.engines.shells.forms import enclosed, linear_form
+from certify.core.graph import ONE, ZERO, Node, jacobian, mask, substitute, unrolled, variable
+from certify.core.interval import Box
+from certify.core.tape import Program
+
+_ARGUMENT = variable("argument", 0)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`count` draws of `index` from `rows` values, `distinct` or else independent."""
+
+    index: Node
+    rows: int
+    count: int
+    distinct: bool
+
+    @property
+    def correction(self) -> Fraction:
+        """The variance of a sum over the batch, as a share of that for independent draws."""
+        if not self.distinct or self.count == 1:
+            return Fraction(1)
+        return Fraction(self.rows - self.count, self.rows - 1)
+
+
+class Ridges:
+    """The sum over a batch of g(x, i) = offset[i] + the sum over k of b[k, i] phi_k(t[k, i], i),
+    where t[k, i] = a[k, i] . x + shift[k, i]. With no `batch` there is one row, which is certain.
+
+    The pairs (k, i) lie along one axis, k first. `terms` has a vector of coefficients for each
+    node phi_k, and for `ONE`.
+    """
+
+    def __init__(
+        self,
+        terms: Mapping[Node, Sequence[Node]],
+        arguments: Mapping[Node, Node],
+        x: Sequence[Node],
+        batch: Batch | None,
+    ) -> None:
+        functions, state, d = [node for node in terms if node is not ONE], mask(x), len(x)
+        self.batch, self.terms = batch, len(functions)
+        self.rows, self.count = (batch.rows, batch.count) if batch else (1, 1)
+        index = [batch.index if batch else variable("row", 0)]
+        self._indices = Box.point(np.arange(self.rows)[None])
+
+        def table(vectors: Sequence[Sequence[Node]], width: int) -> Ball:
+            nodes = [node for vector in vectors for node in vector]
+            values = Ball.of(enclosed(nodes, index, self._indices))
+            return values.reshape(len(vectors), width, self.rows).T.reshape(-1, width)
+
+        inner = [arguments[node] for node in functions]
+        forms = [linear_form(node, state) for node in inner]
+        self.a = table([[form.get(v, ZERO) for v in x] for form in forms], d)
+        self.shift = table([[form.get(ONE, ZERO)] for form in forms], 1)[:, 0]
+        self.b = table([terms[node] for node in functions], d)
+        self.offset = table([terms.get(ONE, [ZERO] * d)], d)
+
+        @functools.cache
+        def with_slope(written: Node) -> list[Node]:
+            (phi,) = unrolled([written])
+            return [phi, jacobian([phi], [_ARGUMENT])[0][0]]
+
+        outputs, inputs = [], [variable("argument", k + 1) for k in range(self.terms)]
+        for node, t, own in zip(functions, inner, inputs, strict=True):
+            pair = with_slope(substitute([node], {t: _ARGUMENT})[0])
+            outputs += substitute(pair, {_ARGUMENT: own})
+        self._program = Program(outputs, inputs, index)
+
+    def enclose(self, t: Box) -> tuple[Box, Box]:
+        """The values and the slopes of each phi, where its argument lies in t."""
+        t = Box(*(end.reshape(self.terms, self.rows) for end in t))
+        low, high = self._program.bounds(t, self._indices)
+        return Box(low[::2].ravel(), high[::2].ravel()), Box(low[1::2].ravel(), high[1::2].ravel())
+
+    def arguments(self, x: Ball) -> Ball:
+        return self.a @ x + self.shift
+
+    def values(self, phi: Ball) -> Ball:
+        """g(x, i) for each row i, from the values of phi at x."""
+        terms = (self.b * phi[:, None]).reshape(self.terms, *self.offset.mid.shape)
+        return self.offset + terms.sum()
+
+    def mean(self, total: Ball) -> Ball:
+        """The mean of a sum over the batch, from the sum over all rows."""
+        return total * Ball.exact(self.count) / self.rows
