@@ -13,8 +13,13 @@ from certify.core.engines.shells import Ball, Decomposition
 from certify.core.model import Chain
 
 _NEWTON_STEPS, _HALVINGS = 50, 20
-_NORMAL_ENOUGH = 0.97  # share of the best gap at the centre for which no norm is fitted
-_SHARES = (0.97, 0.85, 0.5)  # of that gap, at which fitted norms aim; lower is better conditioned
+_NORMAL_ENOUGH = 0.99  # share of the best gap at the centre for which no norm is fitted
+_SHARES = (
+    0.99,
+    0.9,
+    0.7,
+    0.3,
+)  # of that gap, at which fitted norms aim; lower is better conditioned
 _LEAST_RADIUS = 0.05  # a spectral radius below it is not worth an ill-conditioned norm
 _DOUBLINGS = 60  # each doubles the number of terms in the sum for a norm
 _SYMMETRIC = 1e-6  # relative error within which b = Pa is taken to hold, with P symmetric

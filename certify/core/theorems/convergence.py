@@ -54,6 +54,7 @@ from certify.core.model import (
     premises,
 )
 from certify.core.theorems.norms import Norm, gram
+from certify.core.theorems.shells import Shells, establish
 from certify.core.witnesses import TableWitness, Witness, displacement
 
 Order = Annotated[int, Field(ge=1, le=64)]
@@ -237,8 +238,8 @@ def _positive(stored: StoredWitness, chain: Chain) -> Witness:
 
 
 class ConvergenceSection(Section):
-    """The evidence is `geometric` and `links`; the claims are `bounds`, `polynomial` and `steps`.
-    Any of the claims also says that there is exactly one stationary law."""
+    """The evidence is `geometric`, `links` and `shells`; the claims are `bounds`, `polynomial`
+    and `steps`. Any of the claims also says that there is exactly one stationary law."""
 
     STREAM = 0
     start: list[Index] | None
@@ -248,6 +249,7 @@ class ConvergenceSection(Section):
     geometric: list[Geometric]
     link_norm: Norm | None
     links: list[Link]
+    shells: list[Shells] = Field(default_factory=list)
     bounds: list[GeometricBound] = Field(default_factory=list)
     polynomial: list[PolynomialBound] = Field(default_factory=list)
     steps: int | float | None = None
@@ -289,6 +291,13 @@ class ConvergenceSection(Section):
             for m in constants:  # V_k = V / (u (1 - r)^(k - 1)) is a sequence of links
                 floors = [-minus_u] + [below(1 - Fraction(r))] * (m - 1)
                 constants[m] = min(constants[m], _constant(item.norm, d, L, floors))
+        for evidence in self.shells:
+            establish(chain, question, evidence)
+            for w in evidence.witnesses:
+                bounds.append(GeometricBound(rate=w.rate, premultiplier=w.premultiplier))
+                for m in constants:  # binomial(n + m - 1, n) r^n <= (1 - r)^(1 - m)
+                    scaled = Fraction(w.premultiplier) / (1 - Fraction(w.rate)) ** (m - 1)
+                    constants[m] = min(constants[m], above(scaled))
         previous: Witness = TableWitness.flat()
         floors, norm = [], self.link_norm or Norm(kind="l2")
         for m, link in enumerate(self.links, 1):  # V_m - KV_m >= u_m V_(m-1)

@@ -18,12 +18,12 @@ from flint import arb
 from pydantic import Field, model_validator
 
 from certify.core import NotCertified, runtime
-from certify.core.engines.shells import Ball, Coordinates, Profile, decompose, profile
+from certify.core.engines.shells import Ball, Coordinates, Profile, Scatter, decompose, profile
 from certify.core.engines.shells.drift import Growth, growths, spread
 from certify.core.evidence import Moderate, Record
 from certify.core.interval import above
 from certify.core.model import Chain, Question, Support, enclosure, precision
-from certify.core.witnesses.radial import psi
+from certify.core.witnesses.radial import Psi
 
 Size = Annotated[float, Field(ge=0, lt=1e150)]
 
@@ -38,15 +38,19 @@ class RadialTerm(Record):
 
 
 class Radial(Record):
-    """A witness, and the bound that it is stated to give."""
+    """A witness, and the bound that it is stated to give. Each psi has the dimension of the state
+    if it is `spherical`, and otherwise 1."""
 
     terms: Annotated[list[RadialTerm], Field(min_length=1, max_length=64)]
+    spherical: bool
     rate: Annotated[float, Field(ge=0, lt=1)]
     premultiplier: Annotated[float, Field(ge=0)]
 
     @model_validator(mode="after")
     def _is_in_order(self) -> Self:
-        if self.terms[0].theta or any(p.theta >= q.theta for p, q in itertools.pairwise(self.terms)):
+        if self.terms[0].theta or any(
+            p.theta >= q.theta for p, q in itertools.pairwise(self.terms)
+        ):
             raise ValueError("the values of theta must increase from 0")
         return self
 
@@ -87,16 +91,22 @@ def farthest(chain: Chain, frame: Coordinates) -> float:
     return float(frame.vectors(Ball.of(Support(chain.axes).domain)[:, 0] - frame.centre).lengths)
 
 
-def start_law(chain: Chain, question: Question, frame: Coordinates) -> tuple[float, float, float]:
-    """The start is a point within some distance, plus noise with a deviation and a jump."""
+def start_law(chain: Chain, question: Question, frame: Coordinates) -> tuple[float, Scatter]:
+    """The start is a point within some distance, plus noise of mean 0."""
     if question.start is None:
-        return farthest(chain, frame), 0.0, 0.0
+        return farthest(chain, frame), Scatter()
     noise = chain.noise + question.start_noise
     box = enclosure(question.start, Support(chain.axes, noise))
     if np.isfinite(box).all():
-        return float(frame.vectors(Ball.of(box) - frame.centre).lengths), 0.0, 0.0
+        return float(frame.vectors(Ball.of(box) - frame.centre).lengths), Scatter()
     drawn = profile(decompose(question.start, noise), frame, [1.0])  # a step that forgets x
-    return drawn.offset, drawn.deviation, drawn.shells[0].jump
+    return drawn.offset, drawn.scatter
+
+
+def at_start(psi: Psi, start: tuple[float, Scatter]) -> arb:
+    """At least E psi(X_0)."""
+    G, K = spread(psi, start[1])
+    return G * psi(start[0]) + K
 
 
 def contracts(
@@ -132,10 +142,11 @@ def stationary_mean(row: Sequence[Growth], shrink: float) -> float:
 def premultiplier(
     terms: Sequence[RadialTerm],
     table: Sequence[Sequence[Growth]],
-    start: tuple[float, float, float],
+    first: Sequence[arb],
     frame: Coordinates,
 ) -> float:
-    """E D(X_0) + E D(Y), each by Cauchy-Schwarz, as a Euclidean distance."""
+    """E D(X_0) + E D(Y), each by Cauchy-Schwarz, as a Euclidean distance. `first` has each
+    term's E psi(X_0)."""
 
     def length(means: Sequence[arb]) -> arb:
         rest = sum((t.weight * m for t, m in zip(terms, means, strict=True) if t.weight), arb(0))
@@ -143,9 +154,6 @@ def premultiplier(
 
     own = [stationary_mean(row, term.shrink) for term, row in zip(terms, table, strict=True)]
     settled = [arb(min(own[k:])) for k in range(len(own))]  # psi increases with theta
-    distance, *noise = start
-    pairs = ((term.theta, *spread(term.theta, *noise)) for term in terms)
-    first = [G * psi(theta, distance) + K for theta, G, K in pairs]
     return above((length(first) + length(settled)) * frame.to_euclidean)
 
 
@@ -158,8 +166,9 @@ def establish(chain: Chain, question: Question, evidence: Shells) -> None:
     shells = profile(decompose(chain.step or (), chain.noise), frame, evidence.ends(chain, frame))
     start = start_law(chain, question, frame)
     for witness in evidence.witnesses:
-        table = [growths(shells, term.theta) for term in witness.terms]
+        family = [Psi(t.theta, len(chain.axes) if witness.spherical else 1) for t in witness.terms]
+        table, first = [growths(shells, p) for p in family], [at_start(p, start) for p in family]
         if not contracts(shells, witness.terms, table, witness.rate):
             raise NotCertified("the stated rate is not established on every shell")
-        if not premultiplier(witness.terms, table, start, frame) <= witness.premultiplier:
+        if not premultiplier(witness.terms, table, first, frame) <= witness.premultiplier:
             raise NotCertified("the stated pre-multiplier is not established by the shells")

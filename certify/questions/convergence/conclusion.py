@@ -46,7 +46,7 @@ def conclude(
     chain, question, task = search.chain, search.question, search.task
     coupling = None
     # With neither an estimate nor a bound, there may be no stationary law to compare with.
-    if answer.grade != "none" or search.verified or sequence:
+    if answer.grade != "none" or search.verified or sequence or search.shells:
         with suppress(LimitReached):  # the bounds do not rest on the cross-check
             starts = starting_states(chain, question, tuning.MOST_PAIRS, task)
             decay = max(-math.log(answer.estimated_rate or 1), search.decay)
@@ -70,7 +70,7 @@ def conclude(
         return figures(bounds, claims.steps)
 
     estimate = replace(answer, plots=figures())
-    if not (search.verified or sequence):
+    if not (search.verified or sequence or search.shells):
         return Proposal(estimate)
     kept = theorems.undominated(search.verified, lambda item: (-item.decay, item.premultiplier))
     section = theorems.ConvergenceSection(
@@ -83,6 +83,7 @@ def conclude(
         geometric=[item.record for item in kept],
         link_norm=link_norm if sequence else None,
         links=list(sequence),
+        shells=search.shells,
     )
     for k, item in enumerate(kept, 1):
         V, norm = item.option.witness.describe(), item.option.norm.describe()

@@ -23,6 +23,7 @@ from certify.core.theorems.convergence import (
     length_inequality,
 )
 from certify.core.theorems.norms import Norm
+from certify.core.theorems.shells import Shells
 from certify.core.witnesses import TableWitness
 from certify.learn.drift import Fit, contraction_terms, frontier
 from certify.learn.trainer import family_for
@@ -77,6 +78,7 @@ class Search:
     failed: tuple[Option, Attempt] | None = None
     best: tuple[Norm, Fit] | None = None
     limit: LimitReached | None = None
+    shells: list[Shells] = field(default_factory=list)
 
     @contextmanager
     def within_limits(self) -> Iterator[None]:
@@ -228,7 +230,8 @@ class Search:
 
     @property
     def decay(self) -> float:
-        return max((item.decay for item in self.verified), default=0.0)
+        radial = (-math.log(w.rate) for evidence in self.shells for w in evidence.witnesses)
+        return max((*(item.decay for item in self.verified), *radial), default=0.0)
 
     def verify_frontier(self, options: list[Option]) -> None:
         """Verify the options with the fastest rate, with the fewest steps to the tolerance, and

@@ -20,6 +20,7 @@ from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Search, flat_option
 from certify.questions.convergence.polynomial import links
 from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.convergence.shells import on_shells
 from certify.questions.convergence.witnesses import seek, why_not
 from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded, picture
@@ -107,6 +108,8 @@ def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     search = prepare(chain, question, task)
     if isinstance(chain, Opaque):
         return _from_simulator(search)
+    if proposal := on_shells(search):
+        return proposal
     chain, pilot, estimating = search.chain, search.pilot, task.settings.estimate
     ranked = candidates(chain, pilot, task)
     trend = None if chain.bounded else pilot.trend

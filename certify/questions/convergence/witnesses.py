@@ -16,7 +16,7 @@ from certify.questions.outlook import too_many_dimensions
 from certify.simulation.frame import LARGEST_WITNESS
 
 
-def _constant_witness(search: Search, ranked: list[Candidate]) -> None:
+def constant_witness(search: Search, ranked: list[Candidate]) -> None:
     chain, frame, task = search.chain, search.frame, search.task
     states = search.pilot.pick(1, task.rng)
     if not (uniform := uniform_jacobian(chain)):
@@ -71,7 +71,7 @@ def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
     uniform = uniform_jacobian(search.chain)
     if not settings.estimate:
         with search.within_limits():
-            _constant_witness(search, ranked)
+            constant_witness(search, ranked)
     settled = uniform or (d > LARGEST_WITNESS and bool(search.verified))
     if not settled and (limit := too_many_dimensions(search.chain)):
         runtime.current().progress(f"{limit}; going on for an estimate")

@@ -2,4 +2,4 @@
 
 from certify.core.engines.shells.balls import Ball
 from certify.core.engines.shells.decomposition import Decomposition, decompose
-from certify.core.engines.shells.profile import Coordinates, Profile, Shell, profile
+from certify.core.engines.shells.profile import Coordinates, Profile, Scatter, Shell, profile

@@ -24,7 +24,7 @@ class Directions:
         # One row's share of E|Jv|^2 is at most the sum of this times (slope * a . v)^2.
         self.weights: Floats = up(ridges.terms * self.b.lengths**2) * (ridges.batch is not None)
 
-    def scatter(self, slopes: Ball) -> Ball:
+    def variance(self, slopes: Ball) -> Ball:
         """Q such that the variance of Jv, over a batch of independent rows, is at most v'Qv."""
         size = Ball.exact(slopes.size)
         return self.ridges.mean(self.a.outer(Ball.exact(self.weights) * size * size, self.a))
@@ -44,11 +44,11 @@ class Directions:
 
 
 def contraction(
-    matrix: Ball, scatter: Ball, ridges: Sequence[tuple[Directions, Ball]], scale: float
+    matrix: Ball, variance: Ball, ridges: Sequence[tuple[Directions, Ball]], scale: float
 ) -> float:
     """A number gamma >= scale with E|Jv|^2 <= gamma^2 |v|^2. The affine part has the mean `matrix`
-    and adds a variance of at most v' scatter v. Each entry of `ridges` comes with its slopes."""
-    blocks = [scatter / scale, matrix, Ball.exact(np.zeros(matrix.mid.shape))]
+    and adds a variance of at most v' variance v. Each entry of `ridges` comes with its slopes."""
+    blocks = [variance / scale, matrix, Ball.exact(np.zeros(matrix.mid.shape))]
     for directions, slopes in ridges:
         blocks = [p + q for p, q in zip(blocks, directions.blocks(slopes, scale), strict=True)]
     vv, wv, ww = blocks

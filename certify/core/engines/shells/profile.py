@@ -38,7 +38,7 @@ class Coordinates:
             if not error < 0.5:
                 raise NotCertified("the norm's matrix is not proved to be invertible")
             self._pair = S, Ball(T, up(2 * error * np.abs(T).max(axis=0)) + np.zeros(T.shape))
-            self.to_euclidean = up(math.sqrt((S.T @ S).top()))
+            self.to_euclidean = _root((S.T @ S).top())
 
     def vectors(self, rows: Ball) -> Ball:
         """S^-1 b for each row b."""
@@ -52,26 +52,35 @@ class Coordinates:
         return self.vectors(self.forms(A).T).T
 
 
-class Shell(NamedTuple):
-    """At each state whose distance R is between `low` and `high`, E|Jv|^2 <= contraction^2 |v|^2.
+class Scatter(NamedTuple):
+    """A random vector of mean 0 has a root mean square of at most `total`.
 
-    In the convex order, f - Ef is at most a sum of independent terms of mean 0. Their standard
-    deviation in all is at most `deviation`, and each is normal or at most `jump` in length.
+    If `jump` is finite, then in the convex order it is at most a sum of independent terms of mean
+    0, each normal or at most `jump` long. That sum has a root mean square of at most `total`, and
+    of at most `along` in any one direction.
     """
+
+    total: float = 0.0
+    along: float = 0.0
+    jump: float = 0.0
+
+
+class Shell(NamedTuple):
+    """At each state whose distance is between `low` and `high`, E|Jv|^2 <= contraction^2 |v|^2,
+    and f - Ef has this `scatter`."""
 
     low: float
     high: float
     contraction: float
-    deviation: float
-    jump: float
+    scatter: Scatter
 
 
 @dataclass(frozen=True)
 class Profile:
-    """From the centre, the mean step is at most `offset` long, and has at most this `deviation`."""
+    """From the centre, the mean step is at most `offset` long, and f - Ef has this `scatter`."""
 
     offset: float
-    deviation: float
+    scatter: Scatter
     shells: tuple[Shell, ...]
 
 
@@ -81,6 +90,10 @@ def _hull(*boxes: Box) -> Box:
 
 def _number(value: float) -> float:
     return math.inf if math.isnan(value) else float(value)
+
+
+def _root(value: float) -> float:
+    return float(up(math.sqrt(max(_number(value), 0.0))))
 
 
 class _Range:
@@ -125,33 +138,42 @@ class _Range:
         return _number(variance), _number(2 * sizes.max())
 
 
+def _fresh(vectors: Vectors, reach: Floats) -> Scatter:
+    """That of the affine part at the centre."""
+    lengths = vectors.lengths
+    covariance = vectors.outer(Ball.exact(np.ones(len(lengths))), vectors)
+    total = _root(up(np.square(lengths).sum(), len(lengths)))
+    return Scatter(total, _root(covariance.top()), _number(up(lengths * reach).max(initial=0.0)))
+
+
+def _scatter(fresh: Scatter, more: float, ranges: Sequence[_Range]) -> Scatter:
+    """That of the step, if the affine part's root mean square exceeds `fresh` by at most `more`."""
+    variances, jumps = zip((0.0, fresh.jump), *(r.scatter() for r in ranges), strict=True)
+    own = (fresh.total + more, fresh.along + more)
+    total, along = (_root(up(size * size + sum(variances), len(ranges))) for size in own)
+    return Scatter(total, along, max(jumps))
+
+
 def profile(step: Decomposition, frame: Coordinates, radii: Sequence[float]) -> Profile:
     """The shells between 0 and the increasing `radii`, of which the last may be infinite."""
     part, c, d = step.affine, frame.centre, len(frame.centre.mid)
     ranges = [_Range(ridges, frame) for ridges in step.ridges]
     mean = sum((r.mean for r in ranges), part.matrix @ c + part.constant)
-    matrix, scatter = frame.matrices(part.matrix), Ball.exact(np.zeros((d, d)))
+    matrix, variance = frame.matrices(part.matrix), Ball.exact(np.zeros((d, d)))
     vectors, growth = part.vectors, 0.0
     if part.matrices is not None:
         rows = Vectors(frame.matrices(part.matrices).reshape(-1, d))
-        scatter = rows.outer(Ball.exact(np.ones(len(rows.mid))), rows)
-        vectors, growth = vectors + part.matrices @ c, up(math.sqrt(max(scatter.top(), 0.0)))
-    lengths = frame.vectors(vectors).lengths
-    fresh = _number(up(math.sqrt(up(np.square(lengths).sum(), len(lengths)))))
-    fresh_jump = _number(up(lengths * part.reach).max(initial=0.0))
-
-    def spread(radius: float) -> tuple[float, float]:
-        variances, jumps = zip((0.0, fresh_jump), *(r.scatter() for r in ranges), strict=True)
-        own = fresh + growth * radius if growth else fresh
-        return up(math.sqrt(up(own * own + sum(variances), len(ranges)))), max(jumps)
-
-    central = spread(0.0)[0]
+        variance = rows.outer(Ball.exact(np.ones(len(rows.mid))), rows)
+        vectors, growth = vectors + part.matrices @ c, _root(variance.top())
+    fresh = _fresh(Vectors(frame.vectors(vectors)), part.reach)
+    central = _scatter(fresh, 0.0, ranges)
     random = [r for r in ranges if r.directions.ridges.batch]
-    steepest = sum((r.directions.scatter(r.all_slopes) for r in random), scatter).top()
-    slope = up(math.sqrt(max(steepest, 0.0)))  # of the deviation, along any line
+    slope = _root(sum((r.directions.variance(r.all_slopes) for r in random), variance).top())
 
-    gamma = _first_scale(matrix, scatter, ranges)
-    everywhere = contraction(matrix, scatter, [(r.directions, r.all_slopes) for r in ranges], gamma)
+    gamma = _first_scale(matrix, variance, ranges)
+    everywhere = contraction(
+        matrix, variance, [(r.directions, r.all_slopes) for r in ranges], gamma
+    )
     shells, saturated = [], False
     for low, high in zip([0.0, *radii], radii, strict=False):
         runtime.checkpoint()
@@ -161,21 +183,22 @@ def profile(step: Decomposition, frame: Coordinates, radii: Sequence[float]) -> 
             gamma = everywhere
         else:
             slopes = [(r.directions, r.slopes) for r in ranges]
-            gamma = min(everywhere, contraction(matrix, scatter, slopes, gamma))
+            gamma = min(everywhere, contraction(matrix, variance, slopes, gamma))
             saturated = everywhere - gamma < _SATURATED * abs(1 - gamma)
-        deviation, jump = spread(high)
-        shells.append(Shell(low, high, gamma, min(deviation, up(central + slope * high)), jump))
+        own = _scatter(fresh, growth * high if growth else 0.0, ranges)
+        total = min(own.total, _number(up(central.total + slope * high)))
+        shells.append(Shell(low, high, gamma, Scatter(total, min(own.along, total), own.jump)))
     return Profile(_number(frame.vectors(mean - c).lengths.item()), central, tuple(shells))
 
 
-def _first_scale(matrix: Ball, scatter: Ball, ranges: Sequence[_Range]) -> float:
+def _first_scale(matrix: Ball, variance: Ball, ranges: Sequence[_Range]) -> float:
     """About the contraction at the centre. Any positive number would be valid."""
-    M, Q = matrix.mid, scatter.mid
+    M, Q = matrix.mid, variance.mid
     for r in ranges:
         ridges, a, b = r.directions.ridges, r.directions.a, r.directions.b
         M = M + ridges.mean(b.outer(r.slopes, a)).mid
         if ridges.batch:
-            Q = Q + float(ridges.batch.correction) * r.directions.scatter(r.slopes).mid
+            Q = Q + float(ridges.batch.correction) * r.directions.variance(r.slopes).mid
     top = Ball.exact(M.T @ M + Q).top()
     if not top < math.inf:
         raise NotCertified("the step has no finite slope at the centre")

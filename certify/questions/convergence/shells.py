@@ -1,0 +1,98 @@
+"""A rate from shells, and the rule for when cells are tried as well."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from certify.core import Floats, LimitReached, NotCertified, runtime
+from certify.core.graph import walk
+from certify.core.theorems.shells import Radial, Shells
+from certify.core.witnesses.radial import Psi
+from certify.learn.radial import log_of
+from certify.questions.convergence import tuning
+from certify.questions.convergence.choice import candidates
+from certify.questions.convergence.conclusion import conclude
+from certify.questions.convergence.estimates import estimated_decay, with_rate
+from certify.questions.convergence.geometric import Search
+from certify.questions.convergence.radial import seek_shells
+from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.convergence.witnesses import constant_witness, seek
+from certify.questions.interface import Proposal
+from certify.questions.pictures import guarded
+from certify.results import Curve, Estimate, Plot
+from certify.simulation.frame import LARGEST_WITNESS
+
+# The share of the estimated decay at which shells are enough. In the plane, cells come within a
+# tenth of it. In more dimensions they lose a quarter or more, and take far longer.
+_ENOUGH_IN_A_PLANE, _ENOUGH = 0.9, 0.5
+_WORTH_SAMPLING = 1.25  # the factor on the decay for which a proof gives way to a sampled bound
+_PICTURED = 0.6  # share of the radii that the figure shows; the rest are very far out
+
+
+def _wanted(search: Search) -> bool:
+    """On a line cells are nearly exact. Some settings ask for what only cells have."""
+    settings = search.task.settings
+    by_cells = settings.learner != "auto" or settings.grade == "statistical"
+    plain = not (settings.estimate or by_cells or settings.norm in ("l1", "linf"))
+    return plain and len(search.chain.axes) > 1
+
+
+def _try_cells(search: Search) -> None:
+    chain, on_shells = search.chain, search.decay
+    small = len(chain.axes) <= LARGEST_WITNESS
+    if small or len(walk(chain.f)) * len(chain.axes) <= tuning.LARGEST_GRAPH:
+        with suppress(NotCertified), search.within_limits():
+            ranked = candidates(chain, search.pilot, search.task)
+            (seek if small else constant_witness)(search, ranked)
+    search.verified[:] = [
+        item
+        for item in search.verified
+        if not item.attempt.sampled or item.decay > _WORTH_SAMPLING * on_shells
+    ]
+
+
+def _picture(evidence: Shells, witness: Radial) -> tuple[Plot, ...]:
+    dimension = len(evidence.centre) if witness.spherical else 1
+    terms = [(t.weight, Psi(t.theta, dimension)) for t in witness.terms if t.weight]
+    if not terms:
+        return ()
+    R: Floats = np.array(evidence.radii[: math.ceil(_PICTURED * len(evidence.radii))])
+    logs = [log_of(sum(w * psi(r) for w, psi in terms) + 1) for r in R.tolist()]
+    curve = Curve("log10 V", R, np.array(logs) / math.log(100))
+    caption = "The radial function V that has the fastest rate."
+    return (Plot("V", caption, "distance from the centre", "log10 V", (curve,)),)
+
+
+def _describe(evidence: Shells, witness: Radial) -> str:
+    count = sum(term.weight > 0 for term in witness.terms)
+    V = f"radial, with {count} term{'s' * (count > 1)}" if count else "constant"
+    norm = "Euclidean" if evidence.axes is None else "a fitted quadratic form"
+    return f"{V}; norm: {norm}; {len(evidence.radii)} radii"
+
+
+def on_shells(search: Search) -> Proposal | None:
+    """None if shells give no rate, so that everything is left to cells."""
+    chain, question = search.chain, search.question
+    if _wanted(search):
+        with search.within_limits():
+            fitted = search.task.settings.norm != "l2"
+            search.shells = seek_shells(chain, question, search.pilot.centre, fitted)
+    if not search.shells:
+        return None
+    pairs = [(evidence, w) for evidence in search.shells for w in evidence.witnesses]
+    answer = ConvergenceResult(grade="estimate", tolerance=question.tolerance)
+    with suppress(LimitReached):  # what was verified still stands
+        with runtime.share_of_time(tuning.TRAINING_SHARE):
+            decay = estimated_decay(search)
+        answer = with_rate(answer, decay)
+        share = _ENOUGH_IN_A_PLANE if len(chain.axes) == 2 else _ENOUGH
+        if not isinstance(decay, Estimate) or search.decay < share * (decay.value - decay.error):
+            _try_cells(search)
+    fastest = min(pairs, key=lambda pair: pair[1].rate)
+    answer = replace(answer, plots=guarded("V", lambda: _picture(*fastest)))
+    facts = [(f"Witness on shells {k}", _describe(*pair)) for k, pair in enumerate(pairs, 1)]
+    return conclude(search, answer, facts=facts)
