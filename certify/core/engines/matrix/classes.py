@@ -52,9 +52,7 @@ def periods(listing: Listing, classes: Classes, members: Ints) -> Ints:
     found = np.zeros(classes.number, dtype=np.int64)
     if listing.chain.speed is None:
         level = np.where(classes.label >= 0, _distances(_graph(listing), members), 0).astype(int)
-        lags = np.gcd.reduceat(
-            level[listing.source] + 1 - level[listing.target], listing.first[:-1]
-        )
+        lags = np.gcd.reduceat(level[listing.source] + 1 - level[listing.target], listing.first[:-1])
         np.gcd.at(found, classes.label[classes.label >= 0], lags[classes.label >= 0])
     return found.clip(1)
 

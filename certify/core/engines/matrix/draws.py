@@ -59,10 +59,7 @@ def _quantiles(chain: Chain, roots: Sequence[Node], reach: float) -> dict[Node, 
             found[node], source[node] = Draw(node, tuple(parameters), laws[written.op]), u
     while True:
         parameters = [p for draw in found.values() for p in draw.parameters]
-        uses = Counter(
-            source.get(n, n) if n in found else n
-            for n in walk([*roots, *parameters], found.__contains__)
-        )
+        uses = Counter(source.get(n, n) if n in found else n for n in walk([*roots, *parameters], found.__contains__))
         shared = [node for node in found if uses[source[node]] > 1]
         if not shared:
             return found
@@ -143,9 +140,7 @@ def draws(chain: Chain, roots: Sequence[Node], reach: float) -> list[Draw]:
                     found[node] = continuous[z].draw(node, *cut)
 
     visit(roots)
-    if _undrawn([*roots, *(p for draw in found.values() for p in draw.parameters)], found) & mask(
-        noise
-    ):
+    if _undrawn([*roots, *(p for draw in found.values() for p in draw.parameters)], found) & mask(noise):
         raise NotCertified("continuous noise enters otherwise than through a comparison")
     return list(found.values())
 

@@ -105,10 +105,7 @@ class _Explorer:
         x = self.index.states[:, self._reached[: self.index.count]]
         low, high = x.min(axis=1), x.max(axis=1)
         margin = np.ceil((high - low) / 2)
-        low, high = (
-            np.maximum(low - margin, self._chain.low),
-            np.minimum(high + margin, self._chain.high),
-        )
+        low, high = np.maximum(low - margin, self._chain.low), np.minimum(high + margin, self._chain.high)
         size = math.prod((high - low + 1).tolist())
         if size <= min(_WASTE * x.shape[1], self.most - self.index.count + x.shape[1]):
             numbers = self._numbered(_box(low, high))
@@ -139,9 +136,7 @@ class _Explorer:
         begin, end = self._spans[kept].T
         first = np.append(0, np.cumsum(end - begin))
         edges = np.repeat(begin - first[:-1], end - begin) + np.arange(first[-1])
-        weight, *reward = np.ascontiguousarray(self._ends.T[:, edges]).reshape(
-            self._ends.shape[1] // 2, 2, -1
-        )
+        weight, *reward = np.ascontiguousarray(self._ends.T[:, edges]).reshape(self._ends.shape[1] // 2, 2, -1)
         target, earned = place[self._target[edges]], Box(*reward[0]) if reward else None
         return Listing(self._chain, states, place[starts], first, target, Box(*weight), earned)
 

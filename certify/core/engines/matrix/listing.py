@@ -105,9 +105,7 @@ class Listing:
         if not all(np.isfinite(end).all() for end in ends[2:]):
             raise NotCertified("a value is past the range of doubles")
         out = np.empty((2, self.size))
-        _sums(
-            self.first, self.target, *(np.require(e, np.float64, "CW") for e in ends), squared, out
-        )
+        _sums(self.first, self.target, *(np.require(e, np.float64, "CW") for e in ends), squared, out)
         return Box(*out)
 
     def mean_reward(self, reward: Node) -> Box:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb
 
-from certify.core import TooLarge, runtime
+from certify.core import Floats, TooLarge, runtime
 from certify.core.engines.matrix.listing import Listing
 from certify.core.interval import EPSILON, above
 from certify.core.model import precision
@@ -56,9 +56,7 @@ class Flow:
             fastest = np.bincount(listing.source, high).max() * ROUND_UP
             self.speed = 2.0 ** math.frexp(max(fastest, _FLUSHED))[1]
             self.tick = 1 / (_TICKS_A_JUMP * self.speed)
-        moves = sparse.csr_array(
-            (low / self.speed, listing.target, listing.first), (self.size,) * 2
-        )
+        moves = sparse.csr_array((low / self.speed, listing.target, listing.first), (self.size,) * 2)
         matrix = moves + sparse.diags_array(np.maximum(1 - moves.sum(axis=1), 0))
         # A row errs by its intervals' widths, as much again on the diagonal, and its sums' rounding.
         widths = np.bincount(listing.source, high - low).max() / self.speed * ROUND_UP
