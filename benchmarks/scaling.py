@@ -9,7 +9,7 @@ from benchmarks.harness import Options, Outcome, figure
 from certify.report.text import table
 from certify.results import numbers
 
-_SIZES = [(d, 100) for d in (2, 3, 4, 6, 10, 30)] + [(2, 1000), (2, 10_000)]
+_SIZES = [(2, 100), (2, 10_000), (10, 1000), (30, 1000), *((100, 10**k) for k in (3, 4, 5))]
 _HEADER = ("weights", "rows", "grade", "result", "gap / penalty's", "run (s)", "baseline / run")
 
 

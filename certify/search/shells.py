@@ -42,7 +42,7 @@ def linearised(step: Decomposition, x: Floats) -> Linearised:
     mean = J @ x + step.affine.constant.mid
     for ridges in step.ridges:
         a, b, share = ridges.a.mid, ridges.b.mid, ridges.count / ridges.rows
-        values, slopes = ridges.enclose(Ball.exact(a @ x + ridges.shift.mid).box)
+        values, slopes = ridges.phi.enclose(Ball.exact(a @ x + ridges.shift.mid).box)
         mean = mean + share * (values.anchor @ b + ridges.offset.mid.sum(axis=0))
         J = J + share * (b.T * slopes.anchor) @ a
     return Linearised(mean, J)

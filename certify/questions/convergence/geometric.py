@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from certify.core import Floats, LimitReached, NotCertified, runtime
+from certify.core.engines.shells import Decomposition
 from certify.core.evidence import Drift, StoredWitness
 from certify.core.graph import Node, Table
 from certify.core.interval import Box
@@ -78,6 +79,7 @@ class Search:
     failed: tuple[Option, Attempt] | None = None
     best: tuple[Norm, Fit] | None = None
     limit: LimitReached | None = None
+    step: Decomposition | None = None  # if shells are to be tried
     shells: list[Shells] = field(default_factory=list)
 
     @contextmanager

@@ -14,7 +14,6 @@ from certify.core.engines.shells import (
     Decomposition,
     Profile,
     Scatter,
-    decompose,
     profile,
 )
 from certify.core.engines.shells.drift import growths
@@ -120,13 +119,12 @@ def _in_norm(
 
 
 def seek_shells(
-    chain: Chain, question: Convergence, near: Floats, fitted: bool = True
+    chain: Chain, question: Convergence, step: Decomposition, near: Floats, fitted: bool = True
 ) -> list[Shells]:
     """The witnesses with the fastest rate and with the fewest steps, if there are any. `near` is a
     typical state. Unless the norm may be `fitted`, it is Euclidean."""
     found: list[Shells] = []
     with suppress(NotCertified, np.linalg.LinAlgError):
-        step = decompose(chain.step or (), chain.noise)
         runtime.current().progress("fitting a radial function")
         centre = layout.centre(chain, step, np.clip(near, chain.low, chain.high))
         J = layout.linearised(step, centre).jacobian

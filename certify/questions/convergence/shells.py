@@ -13,7 +13,7 @@ from certify.core.graph import walk
 from certify.core.theorems.shells import Radial, Shells
 from certify.core.witnesses.radial import Psi
 from certify.learn.radial import log_of
-from certify.questions.convergence import tuning
+from certify.questions.convergence import obstacles, tuning
 from certify.questions.convergence.choice import candidates
 from certify.questions.convergence.conclusion import conclude
 from certify.questions.convergence.estimates import estimated_decay, with_rate
@@ -31,14 +31,6 @@ from certify.simulation.frame import LARGEST_WITNESS
 _ENOUGH_IN_A_PLANE, _ENOUGH = 0.9, 0.5
 _WORTH_SAMPLING = 1.25  # the factor on the decay for which a proof gives way to a sampled bound
 _PICTURED = 0.6  # share of the radii that the figure shows; the rest are very far out
-
-
-def _wanted(search: Search) -> bool:
-    """On a line cells are nearly exact. Some settings ask for what only cells have."""
-    settings = search.task.settings
-    by_cells = settings.learner != "auto" or settings.grade == "statistical"
-    plain = not (settings.estimate or by_cells or settings.norm in ("l1", "linf"))
-    return plain and len(search.chain.axes) > 1
 
 
 def _try_cells(search: Search) -> None:
@@ -77,11 +69,14 @@ def _describe(evidence: Shells, witness: Radial) -> str:
 def on_shells(search: Search) -> Proposal | None:
     """None if shells give no rate, so that everything is left to cells."""
     chain, question = search.chain, search.question
-    if _wanted(search):
-        with search.within_limits():
-            fitted = search.task.settings.norm != "l2"
-            search.shells = seek_shells(chain, question, search.pilot.centre, fitted)
+    if search.step is None:
+        return None
+    with search.within_limits():
+        fitted = search.task.settings.norm != "l2"
+        search.shells = seek_shells(chain, question, search.step, search.pilot.centre, fitted)
+    search.step = None  # it can be large, and the audit builds its own
     if not search.shells:
+        obstacles.require_finite_distance(chain, question, search.task)
         return None
     pairs = [(evidence, w) for evidence in search.shells for w in evidence.witnesses]
     answer = ConvergenceResult(grade="estimate", tolerance=question.tolerance)

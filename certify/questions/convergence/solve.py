@@ -18,6 +18,7 @@ from certify.questions.convergence.choice import Candidate, candidates, uniform_
 from certify.questions.convergence.conclusion import conclude, starting_states
 from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Search, flat_option
+from certify.questions.convergence.outlook import decomposed
 from certify.questions.convergence.polynomial import links
 from certify.questions.convergence.result import ConvergenceResult
 from certify.questions.convergence.shells import on_shells
@@ -51,14 +52,16 @@ def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
 
 def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
+    step = None
     if not isinstance(chain, Opaque):
         chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
-        obstacles.require_finite_distance(chain, question, task)
+        if (step := decomposed(chain, task.settings)) is None:
+            obstacles.require_finite_distance(chain, question, task)
     runtime.current().progress("simulating")
     with runtime.share_of_time(PILOT_SHARE):
         starts = starting_states(chain, question, PILOT_PATHS, task)[0]
         pilot = settle(chain, starts, task.rng, task.settings.effort)
-    search = Search(chain, question, pilot, task)
+    search = Search(chain, question, pilot, task, step=step)
     obstacles.require_no_explosion(chain, search.frame, task)
     return search
 

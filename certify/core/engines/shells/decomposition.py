@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from certify.core import memory
-from certify.core.engines.shells.forms import NoShells, arguments, linear_form
+from certify.core.engines.shells.forms import NoShells, arguments, factored, linear_form
 from certify.core.engines.shells.fresh import Affine, affine
 from certify.core.engines.shells.ridges import Batch, Ridges
 from certify.core.graph import ONE, ZERO, Node, mask, substitute, variable, variables
@@ -50,16 +50,18 @@ def decompose(step: Sequence[Node], noise: Sequence[Noise]) -> Decomposition:
     x = variables("state", d)
     indices = {v.uses: v for v, n in zip(z, noise, strict=True) if n.law.name == "integers"}
     state, draws, indexed = mask(x), mask(z), mask(indices.values())
+    step = factored(step, state)
     inner = arguments(step, state)
     columns = {node: j for j, node in enumerate((*x, ONE))}
     entries: dict[tuple[int, int], Node] = defaultdict(lambda: ZERO)
     by_index: dict[Node, Terms] = defaultdict(lambda: defaultdict(lambda: [ZERO] * d))
     fixed: Terms = defaultdict(lambda: [ZERO] * d)
 
-    def of_one_row(node: Node) -> bool:
-        return inner[node] is node and node.uses & draws in indices
+    def of_one_row(node: Node, weight: Node) -> bool:
+        """A row's linear form, times more of that row, is a ridge whose function is linear."""
+        return inner[node] is node and node.uses & draws == weight.uses in indices
 
-    def unmixed(node: Node) -> bool:
+    def unmixed(node: Node, weight: Node) -> bool:
         return node.uses in indices or not node.uses & indexed
 
     for i, root in enumerate(step):

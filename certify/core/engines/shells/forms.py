@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from certify.core import NotCertified
-from certify.core.graph import ONE, ZERO, Node, unrolled, walk
+from certify.core.graph import ONE, ZERO, Node, apply, total, unrolled, walk
 from certify.core.interval import Box
 from certify.core.tape import Program
 
@@ -35,13 +35,15 @@ def parts(node: Node, varying: int) -> list[tuple[Node, Node]] | None:
     return None
 
 
-def linear_form(root: Node, varying: int, whole: Callable[[Node], bool] = lambda _: False) -> Form:
+def linear_form(
+    root: Node, varying: int, whole: Callable[[Node, Node], bool] = lambda node, weight: False
+) -> Form:
     """The root as a sum of node * coefficient, where no coefficient uses `varying`. The constant
-    term belongs to `ONE`. A node that `whole` accepts is not taken apart."""
+    term belongs to `ONE`. A node that `whole` accepts, with its coefficient, is not taken apart."""
     split: dict[Node, list[tuple[Node, Node]] | None] = {}
 
     def stop(node: Node) -> bool:
-        split[node] = parts(node, varying) if node.uses & varying and not whole(node) else None
+        split[node] = parts(node, varying) if node.uses & varying else None
         return split[node] is None
 
     weights: Form = defaultdict(lambda: ZERO, {root: ONE})
@@ -51,13 +53,54 @@ def linear_form(root: Node, varying: int, whole: Callable[[Node], bool] = lambda
             continue
         if not node.uses & varying:
             form[ONE] += weights[node] * node if node is not ZERO else ZERO
-        elif (terms := split[node]) is None:
+        elif (terms := split[node]) is None or whole(node, weights[node]):
             form[node] = weights[node]
         else:
             for arg, factor in terms:
                 if factor is not ZERO:
                     weights[arg] += weights[node] * factor
     return dict(form)
+
+
+def _reciprocal(node: Node, numerator: Node) -> tuple[Node, Node]:
+    """Two factors of numerator / node. Intervals give 1 / (1 + exp(a)) no finite slope, so it
+    becomes the operator that it equals."""
+    if node.op == "add":
+        for one, other in (node.args, node.args[::-1]):
+            if one is ONE and other.op == "exp":
+                if numerator is other:
+                    return ONE, apply("sigmoid", other.args[0])
+                return numerator, apply("sigmoid", -other.args[0])
+    return numerator, 1 / node
+
+
+def factored(roots: Sequence[Node], state: int) -> list[Node]:
+    """The same functions, with the factors that do not use the state moved out of each product and
+    quotient of those that do. Coordinates that differ only by such a factor then share a node."""
+
+    def peeled(node: Node) -> tuple[Node, Node]:
+        factor = ONE
+        while node.uses & state and len(terms := parts(node, state) or []) == 1:
+            node, factor = terms[0][0], factor * terms[0][1]
+        return (factor, node) if node.uses & state else (factor * node, ONE)
+
+    def product(p: Node, q: Node) -> Node:
+        (a, p), (b, q) = peeled(p), peeled(q)
+        return (a * b) * (p * q)
+
+    new: dict[Node, Node] = {}
+    for node in walk(roots, lambda node: not node.uses & state):
+        if not (node.args and node.uses & state):
+            continue
+        args = tuple(new.get(arg, arg) for arg in node.args)
+        if node.op in ("mul", "dot") and not parts(node, state):
+            new[node] = total(map(product, args[: len(args) // 2], args[len(args) // 2 :]))
+        elif node.op == "div" and not parts(node, state):
+            factor, numerator = peeled(args[0])
+            new[node] = factor * product(*_reciprocal(args[1], numerator))
+        elif args != node.args:
+            new[node] = apply(node.op, *args, data=node.data)
+    return [new.get(root, root) for root in roots]
 
 
 def arguments(roots: Sequence[Node], state: int) -> dict[Node, Node | None]:

@@ -95,7 +95,10 @@ def _expansion(law: Law, power: int) -> list[Node]:
         balls = [mean * mean + sd * sd, 2 * mean * sd, sd * sd * (kurtosis - 1).sqrt()]
     else:
         raise NoShells(f"the step has the power {power} of a draw from {law}")
-    return [ZERO if b.is_zero() else apply("hull", below(b), above(b)) for b in balls]
+    return [
+        ZERO if b.is_zero() else apply("hull", below(b), above(b), data=(law, power, k))
+        for k, b in enumerate(balls)
+    ]
 
 
 @precision()

@@ -13,6 +13,7 @@ from certify.core import Floats, NotCertified, runtime
 from certify.core.engines.shells.balls import Ball, Vectors, up
 from certify.core.engines.shells.contraction import Directions, contraction
 from certify.core.engines.shells.decomposition import Decomposition
+from certify.core.engines.shells.functions import hull
 from certify.core.engines.shells.ridges import Ridges
 from certify.core.interval import Box
 
@@ -84,10 +85,6 @@ class Profile:
     shells: tuple[Shell, ...]
 
 
-def _hull(*boxes: Box) -> Box:
-    return Box(np.min([b.low for b in boxes], axis=0), np.max([b.high for b in boxes], axis=0))
-
-
 def _number(value: float) -> float:
     return math.inf if math.isnan(value) else float(value)
 
@@ -104,13 +101,12 @@ class _Range:
         self.directions = Directions(ridges, frame.forms(ridges.a), frame.vectors(ridges.b))
         self._central = ridges.arguments(frame.centre)
         self._covered, self._radius = self._central.box, 0.0
-        self._values, self._slopes = ridges.enclose(self._covered)
+        self._values, self._slopes = ridges.phi.enclose(self._covered)
         self._phi = Ball.of(self._values)
         g = ridges.values(self._phi)
         self.mean = ridges.mean(g.sum())
         self._apart = frame.vectors(g - Ball.exact(g.mid.mean(axis=0))).lengths
-        line = np.full(len(self._central.mid), np.inf)
-        self.all_slopes = Ball.of(ridges.enclose(Box(-line, line))[1])
+        self.all_slopes = Ball.of(ridges.phi.all_slopes)
 
     @property
     def slopes(self) -> Ball:
@@ -120,9 +116,10 @@ class _Range:
         """Only the new pieces of each argument's range are enclosed, which is tighter."""
         t, old = self._central, self._covered
         new = Ball(t.mid, up(t.radius + radius * self.directions.a.lengths)).box
-        sides = [self._ridges.enclose(Box(*e)) for e in ((new.low, old.low), (old.high, new.high))]
-        self._values = _hull(self._values, *(values for values, _ in sides))
-        self._slopes = _hull(self._slopes, *(slopes for _, slopes in sides))
+        pieces = Box(new.low, old.low), Box(old.high, new.high)
+        sides = list(map(self._ridges.phi.enclose, pieces))
+        self._values = hull(self._values, *(values for values, _ in sides))
+        self._slopes = hull(self._slopes, *(slopes for _, slopes in sides))
         self._covered, self._radius = new, radius
 
     def scatter(self) -> tuple[float, float]:

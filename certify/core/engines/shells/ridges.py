@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -11,11 +10,9 @@ import numpy as np
 
 from certify.core.engines.shells.balls import Ball
 from certify.core.engines.shells.forms import enclosed, linear_form
-from certify.core.graph import ONE, ZERO, Node, jacobian, mask, substitute, unrolled, variable
+from certify.core.engines.shells.functions import ARGUMENT, Functions
+from certify.core.graph import ONE, ZERO, Node, mask, substitute, variable
 from certify.core.interval import Box
-from certify.core.tape import Program
-
-_ARGUMENT = variable("argument", 0)
 
 
 @dataclass(frozen=True)
@@ -53,37 +50,22 @@ class Ridges:
         functions, state, d = [node for node in terms if node is not ONE], mask(x), len(x)
         self.batch, self.terms = batch, len(functions)
         self.rows, self.count = (batch.rows, batch.count) if batch else (1, 1)
-        index = [batch.index if batch else variable("row", 0)]
-        self._indices = Box.point(np.arange(self.rows)[None])
+        index = batch.index if batch else variable("row", 0)
+        indices = Box.point(np.arange(self.rows)[None])
 
         def table(vectors: Sequence[Sequence[Node]], width: int) -> Ball:
             nodes = [node for vector in vectors for node in vector]
-            values = Ball.of(enclosed(nodes, index, self._indices))
+            values = Ball.of(enclosed(nodes, [index], indices))
             return values.reshape(len(vectors), width, self.rows).T.reshape(-1, width)
 
-        inner = [arguments[node] for node in functions]
-        forms = [linear_form(node, state) for node in inner]
+        forms = [linear_form(arguments[node], state) for node in functions]
         self.a = table([[form.get(v, ZERO) for v in x] for form in forms], d)
         self.shift = table([[form.get(ONE, ZERO)] for form in forms], 1)[:, 0]
         self.b = table([terms[node] for node in functions], d)
         self.offset = table([terms.get(ONE, [ZERO] * d)], d)
 
-        @functools.cache
-        def with_slope(written: Node) -> list[Node]:
-            (phi,) = unrolled([written])
-            return [phi, jacobian([phi], [_ARGUMENT])[0][0]]
-
-        outputs, inputs = [], [variable("argument", k + 1) for k in range(self.terms)]
-        for node, t, own in zip(functions, inner, inputs, strict=True):
-            pair = with_slope(substitute([node], {t: _ARGUMENT})[0])
-            outputs += substitute(pair, {_ARGUMENT: own})
-        self._program = Program(outputs, inputs, index)
-
-    def enclose(self, t: Box) -> tuple[Box, Box]:
-        """The values and the slopes of each phi, where its argument lies in t."""
-        t = Box(*(end.reshape(self.terms, self.rows) for end in t))
-        low, high = self._program.bounds(t, self._indices)
-        return Box(low[::2].ravel(), high[::2].ravel()), Box(low[1::2].ravel(), high[1::2].ravel())
+        written = [substitute([node], {arguments[node]: ARGUMENT})[0] for node in functions]
+        self.phi = Functions(written, index, indices)
 
     def arguments(self, x: Ball) -> Ball:
         return self.a @ x + self.shift
