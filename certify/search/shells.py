@@ -13,6 +13,7 @@ from certify.core.engines.shells import Ball, Decomposition
 from certify.core.model import Chain
 
 _NEWTON_STEPS, _HALVINGS = 50, 20
+_SETTLED = 1e-12  # a relative move of the centre that is not worth making
 _NORMAL_ENOUGH = 0.99  # share of the best gap at the centre for which no norm is fitted
 _SHARES = (
     0.99,
@@ -50,13 +51,16 @@ def linearised(step: Decomposition, x: Floats) -> Linearised:
 
 def centre(chain: Chain, step: Decomposition, x: Floats) -> Floats:
     """A fixed point of the mean step, by Newton's method from x."""
-    here = linearised(step, x)
+    low, high = np.fmax(chain.low, step.unclipped.low), np.fmin(chain.high, step.unclipped.high)
+    here = linearised(step, x := np.clip(x, low, high))
     for _ in range(_NEWTON_STEPS):
         if not (np.isfinite(here.jacobian).all() and np.isfinite(here.mean).all()):
             break
         move = np.linalg.lstsq(np.eye(len(x)) - here.jacobian, here.mean - x)[0]
+        if np.abs(move).max() <= _SETTLED * np.abs(x).max():
+            break
         for k in range(_HALVINGS):
-            trial = np.clip(x + move / 2**k, chain.low, chain.high)
+            trial = np.clip(x + move / 2**k, low, high)
             there = linearised(step, trial)
             if np.linalg.norm(there.mean - trial) < np.linalg.norm(here.mean - x):
                 x, here = trial, there

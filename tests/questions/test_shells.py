@@ -151,6 +151,20 @@ def test_a_preconditioner_chooses_the_norm():
     assert min(bounds(chain_of(step, 5, {"Z": "normal(0, 1, size=5)"}, X=X, P=P), 0))[0] < 0.9999
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda x, Z, W: np.tanh(W @ x + Z),
+        lambda x, Z, W: np.tanh(W[:, :4] @ x[:4] + Z + W[:, 4:] @ x[4:]),
+        lambda x, Z, W: np.clip(W @ x + Z, -1, 2),
+    ],
+)
+def test_a_contraction_after_the_noise_keeps_the_rate_of_the_matrix(step):
+    W = 0.7 * rotation(8, np.random.default_rng(0))
+    found = bounds(chain_of(step, 8, {"Z": "normal(0, 0.01, size=8)"}, W=W), 0)
+    assert 0.7 <= min(found)[0] < 0.701
+
+
 @pytest.fixture(scope="module")
 def certificate():
     chain, _ = regression(lambda t, y: expit(t) - (y > 0), size=0.5)

@@ -126,7 +126,7 @@ def seek_shells(
     found: list[Shells] = []
     with suppress(NotCertified, np.linalg.LinAlgError):
         runtime.current().progress("fitting a radial function")
-        centre = layout.centre(chain, step, np.clip(near, chain.low, chain.high))
+        centre = layout.centre(chain, step, near)
         J = layout.linearised(step, centre).jacobian
         for axes in layout.norms(step, J) if fitted else [None]:
             with suppress(NotCertified):

@@ -13,7 +13,6 @@ from certify.core.engines.shells.balls import Vectors
 from certify.core.engines.shells.drift import growths
 from certify.core.engines.shells.functions import ARGUMENT, Functions
 from certify.core.graph import apply, variable
-from certify.core.interval import Box
 from certify.core.model import precision
 from certify.core.witnesses.radial import Psi
 
@@ -49,7 +48,7 @@ def test_an_ill_conditioned_basis_is_inverted_within_its_radius():
 def test_rational_functions_get_their_slopes_on_the_whole_line():
     t = ARGUMENT - 1
     written = [t / apply("sqrt", 1 + t * t), t / (1 + t * t), t * apply("pow", 1 + t * t, -0.5)]
-    low, high = Functions(written, variable("row", 0), Box.point([[0]])).all_slopes
+    low, high = Functions(written, variable("row", 0), 1, {}).all_slopes
     assert (low <= [0, -0.125, 0]).all() and (high >= 1).all()
     assert low == pytest.approx([0, -0.125, 0], abs=0.06) and high == pytest.approx(1, abs=0.3)
 
@@ -67,7 +66,7 @@ def test_every_shell_bounds_every_batch(seed):
         return A @ x + h * (rows + np.sin(V @ x) @ U + Z * A[0] + seed % 2 * Z * x)
 
     state = {"x": {"size": d, "range": (-np.inf, np.inf)}}
-    noise = {"B": f"subset({n}, 2)", "Z": "choice([-1, 2])"}
+    noise = {"B": f"subset({n}, 2)", "Z": "choice([-1, 2], [0.5, 0.5])"}
     model = certify.Chain(step, state=state, noise=noise, data={"U": U, "V": V, "K": K, "A": A})
     chain = model.case(convergence={"start": {"x": 0}}).chain
     draws = [(list(B), Z) for B in itertools.combinations(range(n), 2) for Z in (-1, 2)]

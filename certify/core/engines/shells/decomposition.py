@@ -3,15 +3,19 @@ functions, and ridge functions of the rows of mini-batches."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from certify.core import memory
 from certify.core.engines.shells.forms import NoShells, arguments, factored, linear_form
 from certify.core.engines.shells.fresh import Affine, affine
 from certify.core.engines.shells.ridges import Batch, Ridges
 from certify.core.graph import ONE, ZERO, Node, mask, substitute, variable, variables
+from certify.core.interval import Box
 from certify.core.model import Noise
 
 Terms = dict[Node, list[Node]]  # a vector of coefficients for each function of the state
@@ -19,10 +23,22 @@ Terms = dict[Node, list[Node]]  # a vector of coefficients for each function of 
 
 @dataclass(frozen=True)
 class Decomposition:
-    """The step is the sum of these parts, which use independent draws."""
+    """The step is the sum of these parts, which use independent draws, and then perhaps clipped.
+    The clipping moves no state of the box `unclipped`."""
 
     affine: Affine
     ridges: tuple[Ridges, ...]
+    unclipped: Box
+
+
+def _unclipped(root: Node) -> tuple[Node, float, float]:
+    """What lies under the outer minima and maxima with constants, and the range that they keep."""
+    low, high = -math.inf, math.inf
+    while root.op in ("min", "max") and any(arg.op == "const" for arg in root.args):
+        end, inner = root.args if root.args[0].op == "const" else root.args[::-1]
+        low, high = (low, min(high, end.data)) if root.op == "min" else (max(low, end.data), high)
+        root = inner
+    return root, low, high
 
 
 def _batches(
@@ -50,6 +66,7 @@ def decompose(step: Sequence[Node], noise: Sequence[Noise]) -> Decomposition:
     x = variables("state", d)
     indices = {v.uses: v for v, n in zip(z, noise, strict=True) if n.law.name == "integers"}
     state, draws, indexed = mask(x), mask(z), mask(indices.values())
+    step, lows, highs = zip(*map(_unclipped, step), strict=True)
     step = factored(step, state)
     inner = arguments(step, state)
     columns = {node: j for j, node in enumerate((*x, ONE))}
@@ -64,12 +81,14 @@ def decompose(step: Sequence[Node], noise: Sequence[Noise]) -> Decomposition:
     def unmixed(node: Node, weight: Node) -> bool:
         return node.uses in indices or not node.uses & indexed
 
+    within = 0  # the draws that functions use, other than indices
     for i, root in enumerate(step):
         for phi, coefficient in linear_form(root, state, of_one_row).items():
             if phi is not ONE and inner[phi] is None:
                 raise NoShells(f"`{phi.op}` is not a function of one linear form of the state")
             for piece, factor in linear_form(coefficient, draws, unmixed).items():
-                b, used = factor * piece, (phi.uses | piece.uses) & draws
+                b, used = factor * piece, phi.uses & indexed | piece.uses
+                within |= phi.uses & draws & ~indexed
                 if used in indices:
                     by_index[indices[used]][phi][i] += b
                 elif phi in columns and not used & indexed:
@@ -78,7 +97,10 @@ def decompose(step: Sequence[Node], noise: Sequence[Noise]) -> Decomposition:
                     fixed[phi][i] += b
                 else:
                     raise NoShells("a term of the step uses draws other than one index of a row")
+    if within & mask(entries.values()):
+        raise NoShells("a draw is used both inside a function of the state and outside it")
+    inside = {v: n.law for v, n in zip(z, noise, strict=True) if v.uses & within}
     known = {node: t for node, t in inner.items() if t is not None}
     groups = [*_batches(by_index, noise), *([(fixed, None)] if fixed else [])]
-    ridges = tuple(Ridges(terms, known, x, batch) for terms, batch in groups)
-    return Decomposition(affine(entries, d, noise), ridges)
+    ridges = tuple(Ridges(terms, known, x, batch, inside) for terms, batch in groups)
+    return Decomposition(affine(entries, d, noise), ridges, Box(np.array(lows), np.array(highs)))

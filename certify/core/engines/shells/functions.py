@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -24,6 +24,7 @@ from certify.core.graph import (
     walk,
 )
 from certify.core.interval import Box
+from certify.core.model import Law
 from certify.core.tape import Program
 
 ARGUMENT, _MIDDLE, _SIGN, _SIZE = (variable("argument", k) for k in range(4))
@@ -55,14 +56,8 @@ def _far_out(root: Node) -> Node:
                 top = max(p, q)
                 found[node] = apply(node.op, scaled(a, p - top), scaled(b, q - top)), top
                 continue
-            orders = {
-                "neg": p,
-                "abs": p,
-                "mul": p + q,
-                "div": p - q,
-                "square": 2 * p,
-                "sqrt": p / 2,
-            }
+            orders = {"neg": p, "abs": p, "mul": p + q, "div": p - q}
+            orders |= {"square": 2 * p, "sqrt": p / 2}
             if node.op == "pow":
                 orders["pow"] = p * Fraction(b.data)
             parts = [c if node.op in orders else scaled(c, order) for c, order in args]
@@ -85,14 +80,19 @@ def _about_the_middle(slope: Node) -> list[Node]:
 
 
 class Functions:
-    """Functions of `ARGUMENT` and of an index. An array has an entry for each function and row.
+    """Functions of `ARGUMENT`, of an index, and of draws that may be anywhere in their ranges. An
+    array has an entry for each function and row.
 
     Plain intervals give t / sqrt(1 + t^2) no finite slope. Where that happens, two more forms of
     each function are enclosed too, and an unbounded interval is taken in pieces.
     """
 
-    def __init__(self, written: Sequence[Node], index: Node, indices: Box) -> None:
-        self._index, self._indices, self._shape = index, indices, (len(written), indices.size)
+    def __init__(
+        self, written: Sequence[Node], index: Node, rows: int, draws: Mapping[Node, Law]
+    ) -> None:
+        self._shape, self._others = (len(written), rows), ([index], list(draws))
+        ranges = Box.column([w.low for w in draws.values()], [w.high for w in draws.values()])
+        self._ranges = Box.point(np.arange(rows)[None]), ranges
         distinct = list(dict.fromkeys(written))
         plain = {
             w: [phi, jacobian([phi], [ARGUMENT])[0][0]]
@@ -115,11 +115,11 @@ class Functions:
             substitute(nodes, {_INPUTS[j]: own[j][k] for j in range(inputs)})
             for k, nodes in enumerate(outputs)
         )
-        return Program([node for nodes in copies for node in nodes], *own, [self._index])
+        return Program([node for nodes in copies for node in nodes], *own, *self._others)
 
     def _run(self, width: int, *inputs: Box) -> list[Box]:
         shaped = (Box(*(end.reshape(self._shape) for end in box)) for box in inputs)
-        low, high = self._program.bounds(*shaped, self._indices)
+        low, high = self._program.bounds(*shaped, *self._ranges)
         return [Box(low[k::width].ravel(), high[k::width].ravel()) for k in range(width)]
 
     def _in_three_forms(self, t: Box) -> tuple[Box, Box]:

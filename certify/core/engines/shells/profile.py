@@ -41,6 +41,11 @@ class Coordinates:
             self._pair = S, Ball(T, up(2 * error * np.abs(T).max(axis=0)) + np.zeros(T.shape))
             self.to_euclidean = _root((S.T @ S).top())
 
+    def shortens(self, box: Box) -> bool:
+        """Whether clipping to the box is known to keep the centre and to lengthen no vector."""
+        c = self.centre.mid
+        return self._pair is None and bool(((box.low <= c) & (c <= box.high)).all())
+
     def vectors(self, rows: Ball) -> Ball:
         """S^-1 b for each row b."""
         return rows @ self._pair[1].T if self._pair else rows
@@ -154,6 +159,8 @@ def _scatter(fresh: Scatter, more: float, ranges: Sequence[_Range]) -> Scatter:
 def profile(step: Decomposition, frame: Coordinates, radii: Sequence[float]) -> Profile:
     """The shells between 0 and the increasing `radii`, of which the last may be infinite."""
     part, c, d = step.affine, frame.centre, len(frame.centre.mid)
+    if np.isfinite(step.unclipped).any() and not frame.shortens(step.unclipped):
+        raise NotCertified("a clipped step needs the Euclidean norm, and a centre that it keeps")
     ranges = [_Range(ridges, frame) for ridges in step.ridges]
     mean = sum((r.mean for r in ranges), part.matrix @ c + part.constant)
     matrix, variance = frame.matrices(part.matrix), Ball.exact(np.zeros((d, d)))

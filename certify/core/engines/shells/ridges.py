@@ -9,10 +9,11 @@ from fractions import Fraction
 import numpy as np
 
 from certify.core.engines.shells.balls import Ball
-from certify.core.engines.shells.forms import enclosed, linear_form
+from certify.core.engines.shells.forms import NoShells, enclosed, linear_form
 from certify.core.engines.shells.functions import ARGUMENT, Functions
 from certify.core.graph import ONE, ZERO, Node, mask, substitute, variable
 from certify.core.interval import Box
+from certify.core.model import Law
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Ridges:
     where t[k, i] = a[k, i] . x + shift[k, i]. With no `batch` there is one row, which is certain.
 
     The pairs (k, i) lie along one axis, k first. `terms` has a vector of coefficients for each
-    node phi_k, and for `ONE`.
+    node phi_k, and for `ONE`. Each phi may also use the draws `inside`.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class Ridges:
         arguments: Mapping[Node, Node],
         x: Sequence[Node],
         batch: Batch | None,
+        inside: Mapping[Node, Law],
     ) -> None:
         functions, state, d = [node for node in terms if node is not ONE], mask(x), len(x)
         self.batch, self.terms = batch, len(functions)
@@ -59,13 +61,21 @@ class Ridges:
             return values.reshape(len(vectors), width, self.rows).T.reshape(-1, width)
 
         forms = [linear_form(arguments[node], state) for node in functions]
+        unknown = mask(inside)
+        if unknown & mask(form.get(v, ZERO) for form in forms for v in x):
+            raise NoShells("a function's argument multiplies the state by a draw")
         self.a = table([[form.get(v, ZERO) for v in x] for form in forms], d)
-        self.shift = table([[form.get(ONE, ZERO)] for form in forms], 1)[:, 0]
+        shifts = [form.get(ONE, ZERO) for form in forms]
+        drawn = [shift if shift.uses & unknown else ZERO for shift in shifts]  # these join phi
+        self.shift = table([[ZERO if s.uses & unknown else s] for s in shifts], 1)[:, 0]
         self.b = table([terms[node] for node in functions], d)
         self.offset = table([terms.get(ONE, [ZERO] * d)], d)
 
-        written = [substitute([node], {arguments[node]: ARGUMENT})[0] for node in functions]
-        self.phi = Functions(written, index, indices)
+        written = [
+            substitute([node], {arguments[node]: ARGUMENT + shift})[0]
+            for node, shift in zip(functions, drawn, strict=True)
+        ]
+        self.phi = Functions(written, index, self.rows, inside)
 
     def arguments(self, x: Ball) -> Ball:
         return self.a @ x + self.shift
