@@ -23,7 +23,8 @@ _SHARES = (
 )  # of that gap, at which fitted norms aim; lower is better conditioned
 _LEAST_RADIUS = 0.05  # a spectral radius below it is not worth an ill-conditioned norm
 _DOUBLINGS = 60  # each doubles the number of terms in the sum for a norm
-_SYMMETRIC = 1e-6  # relative error within which b = Pa is taken to hold, with P symmetric
+_NEGLIGIBLE = 1e-12  # beside 1, in the sum for a norm
+_ROUND = 1e-3  # axes whose lengths differ by less than this share are as good as Euclidean
 # Up to each multiple of the stationary spread, the ratio of one radius to the last. The rate is
 # decided near the spread. Far out, the shells only have to reach where a weak penalty takes over.
 _RATIOS = ((0.1, 2.0), (0.5, 1.2), (40.0, 1.06), (2e3, 1.2), (1e7, 2.0))
@@ -70,39 +71,56 @@ def centre(chain: Chain, step: Decomposition, x: Floats) -> Floats:
     return x
 
 
-def _lyapunov(J: Floats, rate: float) -> Floats:
-    """Axes S in which J has a norm below the rate: (SS')^-1 is the sum of J'^k J^k / rate^2k."""
-    T, power = np.eye(len(J)), J / rate
+def _gramian(J: Floats, rate: float, T: Floats) -> Floats:
+    """A triangular root of the sum of J'^k T'T J^k / rate^2k. In the norm that it gives, J is
+    below the rate."""
+    power = J / rate
     for _ in range(_DOUBLINGS):
-        if not 1e-8 < np.abs(power).max() < 1e100:
+        if not _NEGLIGIBLE < np.abs(power).max() < 1 / _NEGLIGIBLE**8:
             break
         T, power = np.linalg.qr(np.vstack([T, T @ power]), mode="r"), power @ power
-    return np.asarray(np.linalg.inv(T))
+    return T
 
 
-def _preconditioned(step: Decomposition) -> Iterator[Floats]:
-    """If every b is a multiple of Pa, each ridge's Jacobian is symmetric in the axes sqrt(P)."""
-    a, b = (np.vstack([getattr(r, name).mid for r in step.ridges]) for name in "ab")
-    P = np.linalg.lstsq(a, b)[0]
-    P = P * np.sign(np.trace(P))
-    if np.abs(P - P.T).max() < _SYMMETRIC * np.abs(P).max():
-        values, vectors = np.linalg.eigh(P)
-        if 0 < values[0] < (1 - _SYMMETRIC) * values[-1]:
-            yield vectors * np.sqrt(values / values[-1])
+def _balanced(step: Decomposition, J: Floats) -> Iterator[Floats]:
+    """The axes of a balanced realisation, in which each mode of the affine part feeds the ridges
+    as strongly as they feed it. That suits momentum, and undoes a preconditioner."""
+    A = step.affine.matrix.mid
+    radius, A = min(((_radius(M), M) for M in (A, J)), key=lambda pair: pair[0] >= 1)
+    seen, fed = np.zeros((2, *A.shape))
+    for ridges in step.ridges:
+        a, b = ridges.a.mid, ridges.b.mid
+        ratio = np.sqrt(ridges.b.lengths / ridges.a.lengths)[:, None]
+        a, b, share = a * ratio, b / ratio, ridges.count / ridges.rows
+        seen, fed = seen + share * a.T @ a, fed + share * b.T @ b
+    rate, ridge = max(radius, _LEAST_RADIUS) ** _SHARES[1], _NEGLIGIBLE * np.eye(len(A))
+    Y, X = (
+        _gramian(M, rate, np.linalg.cholesky(Q / np.trace(Q) + ridge).T)
+        for M, Q in ((A, seen), (A.T, fed))
+    )
+    _, values, right = np.linalg.svd(Y @ X.T)
+    axes = X.T @ right.T / np.sqrt(values)
+    if np.linalg.cond(axes) > 1 + _ROUND:
+        yield axes
+
+
+def _radius(J: Floats) -> float:
+    return float(np.abs(np.linalg.eigvals(J)).max())
 
 
 def norms(step: Decomposition, J: Floats) -> Iterator[Floats | None]:
     """The axes worth trying, for the Jacobian J at the centre. None is the Euclidean norm."""
-    radius = float(np.abs(np.linalg.eigvals(J)).max())
+    radius = _radius(J)
     if not radius < 1:
         return
     size = float(np.linalg.norm(J, 2))
     if size < 1:
         yield None
-    if any(ridges.terms for ridges in step.ridges):
-        yield from _preconditioned(step)
     if 1 - size < _NORMAL_ENOUGH * (1 - radius):
-        yield from (_lyapunov(J, max(radius, _LEAST_RADIUS) ** share) for share in _SHARES)
+        for share in _SHARES:
+            yield np.linalg.inv(_gramian(J, max(radius, _LEAST_RADIUS) ** share, np.eye(len(J))))
+    if any(ridges.terms for ridges in step.ridges):
+        yield from _balanced(step, J)
 
 
 def radii(deviation: float, spread: float, farthest: float) -> list[float]:

@@ -165,6 +165,20 @@ def test_a_contraction_after_the_noise_keeps_the_rate_of_the_matrix(step):
     assert 0.7 <= min(found)[0] < 0.701
 
 
+def test_momentum_is_certified_in_a_balanced_norm():
+    X = np.random.default_rng(0).uniform(-0.5, 0.5, (100, 3))
+
+    def step(x, B, X):
+        v = 0.5 * x[3:] - 0.1 * ((expit(X[B] @ x[:3]) - 0.5) @ X[B] / 4 + 0.01 * x[:3])
+        return np.concatenate([x[:3] + v, v])
+
+    h = 0.1 * (0.01 + np.linalg.eigvalsh(X.T @ X / 400)[0])  # no noise is left at 0
+    exact = 1 - np.roots([1, h - 1.5, 0.5]).max()
+    assert (
+        exact / 2 < 1 - min(bounds(chain_of(step, 6, {"B": "subset(100, 4)"}, X=X), 1))[0] <= exact
+    )
+
+
 @pytest.fixture(scope="module")
 def certificate():
     chain, _ = regression(lambda t, y: expit(t) - (y > 0), size=0.5)

@@ -28,11 +28,16 @@ from certify.search import shells as layout
 _THETAS = 4 * 2.0 ** -np.arange(11.5, -0.1, -0.5)  # over the stationary spread
 _DOMINANT = 12.0  # from this theta R on, a term must give the rate alone
 _FIRST_SHARE = 0.1  # of W, for each term at the start of a fit
-_CARES = (1.0, 0.15)  # how much the pre-multiplier counts: for the fewest steps, and for the rate
+# How much the start and the stationary law count in a fit: for the fewest steps, and for the rate.
+_CARES = ((1.0, 1.0), (0.15, 0.15), (0.0, 0.15))
+_AS_FAST = 0.99  # share of the largest gap within which the fewest steps decide
 _ROOM = 1e-4  # of the gap and the pre-multiplier, left for another computer's rounding
 _ISOTROPIC = 0.8  # spherical terms can gain if no direction has this share of the noise
 _NEAR_ENOUGH = 0.97  # share of the gap at the centre, past which they are not tried
 _AT_THE_CENTRE, _WIDEST = 1e-100, 1e100  # the radii that a certificate can hold, with room
+# The knee is the radius at which half the gap is lost. If it is over so many spreads away, the
+# shells are laid out once more, for a spread that puts it at the usual distance.
+_FARTHEST_KNEE, _KNEE, _LAYOUTS = 40.0, 10.0, 2
 _LEAST_SPREAD = 1e-6  # of the start's distance, for a chain with little or no noise
 
 
@@ -73,9 +78,9 @@ def _witnesses(
     if fits[0][1] - drifts.kappa[0] > _ROOM * unit:
         for size in sorted({1, min(_useful(drifts, family, shells), finite)}):
             some, own = drifts.only(range(size)), costs[:, :size]
-            logs = math.log(_FIRST_SHARE) - own.max(axis=0)
-            for care in _CARES:
-                logs = some.fit(logs, own - math.log(3), care * prices, unit)
+            for cares in _CARES:
+                first_logs = math.log(_FIRST_SHARE) - own[np.array(cares) > 0].max(axis=0)
+                logs = some.fit(first_logs, own - math.log(3), cares * prices, unit)
                 fits.append((np.exp(logs), some.square_rate(logs)))
     for weights, square in fits:
         rate = math.sqrt(square) + _ROOM * (1 - math.sqrt(square))
@@ -104,9 +109,15 @@ def _in_norm(
     width = max(noise.total / math.sqrt(unit), near.offset / unit, least)
     if not width < _WIDEST:
         return None
-    radii = layout.radii(width * math.sqrt(unit), width, theorem.farthest(chain, frame))
-    evidence = evidence.model_copy(update={"radii": radii})
-    shells = profile(step, frame, evidence.ends(chain, frame))
+    deviation = width * math.sqrt(unit)
+    for _ in range(_LAYOUTS):  # with little noise, it is the nonlinearity that sets the scale
+        radii = layout.radii(deviation, width, theorem.farthest(chain, frame))
+        evidence = evidence.model_copy(update={"radii": radii})
+        shells = profile(step, frame, evidence.ends(chain, frame))
+        knee = next((s.low for s in shells.shells if 1 - s.contraction**2 < unit / 2), 0.0)
+        if knee < _FARTHEST_KNEE * width:
+            break
+        width = knee / _KNEE
     if not shells.shells[-1].contraction < math.inf:
         return None
     found: list[Radial] = []
@@ -134,8 +145,9 @@ def seek_shells(
     every = [witness for evidence in found for witness in evidence.witnesses]
     if not every:
         return []
-    soonest = min(every, key=lambda witness: steps(witness, question.tolerance))
-    kept = (soonest, min(every, key=lambda witness: (witness.rate, witness.premultiplier)))
+    every.sort(key=lambda witness: (steps(witness, question.tolerance), witness.premultiplier))
+    gap = max(1 - witness.rate for witness in every)
+    kept = every[0], next(witness for witness in every if 1 - witness.rate >= _AS_FAST * gap)
     return [
         evidence.model_copy(update={"witnesses": own})
         for evidence in found

@@ -14,7 +14,7 @@ from certify.core import memory
 from certify.core.engines.shells.forms import NoShells, arguments, factored, linear_form
 from certify.core.engines.shells.fresh import Affine, affine
 from certify.core.engines.shells.ridges import Batch, Ridges
-from certify.core.graph import ONE, ZERO, Node, mask, substitute, variable, variables
+from certify.core.graph import ONE, ZERO, Node, mask, substitute, unrolled, variable, variables
 from certify.core.interval import Box
 from certify.core.model import Noise
 
@@ -86,7 +86,8 @@ def decompose(step: Sequence[Node], noise: Sequence[Noise]) -> Decomposition:
         for phi, coefficient in linear_form(root, state, of_one_row).items():
             if phi is not ONE and inner[phi] is None:
                 raise NoShells(f"`{phi.op}` is not a function of one linear form of the state")
-            for piece, factor in linear_form(coefficient, draws, unmixed).items():
+            plain = unrolled([coefficient])[0] if coefficient.uses else coefficient
+            for piece, factor in linear_form(plain, draws, unmixed).items():
                 b, used = factor * piece, phi.uses & indexed | piece.uses
                 within |= phi.uses & draws & ~indexed
                 if used in indices:

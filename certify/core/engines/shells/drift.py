@@ -33,6 +33,8 @@ def spread(psi: Psi, noise: Scatter) -> tuple[arb, arb]:
     theta, dimension = psi
     if not theta:
         return arb(1), psi(noise.total)
+    if not theta <= noise.steepest:
+        return arb.pos_inf(), arb.pos_inf()
     size = arb(noise.total if dimension == 1 else noise.along) * theta
     exponent = size * size / 2 * (arb(noise.jump) * theta).exp()
     return exponent.exp(), dimension * exponent.expm1() / theta / theta

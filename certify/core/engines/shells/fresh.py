@@ -24,6 +24,7 @@ Monomial = tuple[int, ...]  # the numbers of its draws, in order, each as often 
 Polynomial = dict[Monomial, Node]
 
 _MOST_PRODUCTS = 100_000  # of terms, in one product of two polynomials
+_TILT = 0.5  # in deviations, the exponential moment asked of an unbounded law; a gamma has it
 _CUTS = (60.0, 1e3, 1e6)  # in a law's scales: where its tail may be cut off, to enclose a moment
 
 
@@ -101,13 +102,21 @@ def _expansion(law: Law, power: int) -> list[Node]:
     ]
 
 
+@functools.lru_cache(maxsize=256)
 @precision()
-def _reach(law: Law) -> float:
-    """At least |p_1|. A normal draw is a limit of sums of small ones, and counts as 0."""
+def _reach(law: Law) -> tuple[float, float]:
+    """(B, most) such that E[p_1^2 exp(s |p_1|)] <= exp(s B) for 0 <= s <= most. A normal draw is a
+    limit of sums of small ones, and gets B = 0."""
     if law.name == "normal":
-        return 0.0
+        return 0.0, math.inf
     mean, sd = _moments(law)
-    return max(above((law.high - mean) / sd), above((mean - law.low) / sd))
+    if math.isfinite(law.high - law.low):
+        return max(above((law.high - mean) / sd), above((mean - law.low) / sd)), math.inf
+    if not (rate := above(_TILT / sd)) < math.inf:
+        return math.inf, math.inf
+    # |Z - mean| <= (1 + |mean|) (1 + |Z|). The mean's logarithm is convex in s, and 0 at 0.
+    moment = law.tail(0, 2, rate) * ((1 + abs(mean)) / sd) ** 2 * (abs(mean) * rate).exp()
+    return above(moment.log() / _TILT), _TILT
 
 
 @dataclass(frozen=True)
@@ -116,7 +125,7 @@ class Affine:
     P_k of mean 0. `matrices` is None if they are all 0.
 
     If every `reach` is finite, then `matrices` is None and the P_k are independent, and each is
-    normal or at most reach[k] in size.
+    normal or has E[P_k^2 exp(s |P_k|)] <= exp(s reach[k]) for s up to tilt[k].
     """
 
     matrix: Ball
@@ -124,6 +133,7 @@ class Affine:
     matrices: Ball | None
     vectors: Ball
     reach: Floats
+    tilt: Floats
 
 
 def affine(entries: Mapping[tuple[int, int], Node], d: int, noise: Sequence[Noise]) -> Affine:
@@ -147,6 +157,8 @@ def affine(entries: Mapping[tuple[int, int], Node], d: int, noise: Sequence[Nois
     for (p, i, j), mid, radius in zip(terms, values.mid[:, 0], values.radius[:, 0], strict=False):
         ball, place = (linear, (numbers[p], i, j)) if j < d else (constant, (numbers[p], i))
         ball.mid[place], ball.radius[place] = mid, radius
-    reach = [math.inf if varies or len(p) > 1 else _reach(noise[p[0]].law) for p in numbers if p]
+    unbounded = math.inf, math.inf
+    pairs = [unbounded if varies or len(p) > 1 else _reach(noise[p[0]].law) for p in numbers if p]
+    reach, tilt = np.reshape(pairs, (-1, 2)).T
     matrices = linear[1:] if varies else None
-    return Affine(linear[0], constant[0], matrices, constant[1:], np.array(reach))
+    return Affine(linear[0], constant[0], matrices, constant[1:], reach, tilt)

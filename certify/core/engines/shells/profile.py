@@ -13,6 +13,7 @@ from certify.core import Floats, NotCertified, runtime
 from certify.core.engines.shells.balls import Ball, Vectors, up
 from certify.core.engines.shells.contraction import Directions, contraction
 from certify.core.engines.shells.decomposition import Decomposition
+from certify.core.engines.shells.fresh import Affine
 from certify.core.engines.shells.functions import hull
 from certify.core.engines.shells.ridges import Ridges
 from certify.core.interval import Box
@@ -62,13 +63,15 @@ class Scatter(NamedTuple):
     """A random vector of mean 0 has a root mean square of at most `total`.
 
     If `jump` is finite, then in the convex order it is at most a sum of independent terms of mean
-    0, each normal or at most `jump` long. That sum has a root mean square of at most `total`, and
-    of at most `along` in any one direction.
+    0. That sum has a root mean square of at most `total`, and of at most `along` in any one
+    direction. Each term is normal, or weighting it by exp(theta |term|) multiplies its second
+    moments by at most exp(theta jump), for theta up to `steepest`.
     """
 
     total: float = 0.0
     along: float = 0.0
     jump: float = 0.0
+    steepest: float = math.inf
 
 
 class Shell(NamedTuple):
@@ -140,12 +143,14 @@ class _Range:
         return _number(variance), _number(2 * sizes.max())
 
 
-def _fresh(vectors: Vectors, reach: Floats) -> Scatter:
+def _fresh(vectors: Vectors, part: Affine) -> Scatter:
     """That of the affine part at the centre."""
     lengths = vectors.lengths
     covariance = vectors.outer(Ball.exact(np.ones(len(lengths))), vectors)
     total = _root(up(np.square(lengths).sum(), len(lengths)))
-    return Scatter(total, _root(covariance.top()), _number(up(lengths * reach).max(initial=0.0)))
+    jump = _number(up(lengths * part.reach).max(initial=0.0))
+    steepest = np.nan_to_num(part.tilt / up(lengths)).min(initial=math.inf)
+    return Scatter(total, _root(covariance.top()), jump, float(steepest))
 
 
 def _scatter(fresh: Scatter, more: float, ranges: Sequence[_Range]) -> Scatter:
@@ -153,7 +158,7 @@ def _scatter(fresh: Scatter, more: float, ranges: Sequence[_Range]) -> Scatter:
     variances, jumps = zip((0.0, fresh.jump), *(r.scatter() for r in ranges), strict=True)
     own = (fresh.total + more, fresh.along + more)
     total, along = (_root(up(size * size + sum(variances), len(ranges))) for size in own)
-    return Scatter(total, along, max(jumps))
+    return Scatter(total, along, max(jumps), fresh.steepest)
 
 
 def profile(step: Decomposition, frame: Coordinates, radii: Sequence[float]) -> Profile:
@@ -169,7 +174,7 @@ def profile(step: Decomposition, frame: Coordinates, radii: Sequence[float]) -> 
         rows = Vectors(frame.matrices(part.matrices).reshape(-1, d))
         variance = rows.outer(Ball.exact(np.ones(len(rows.mid))), rows)
         vectors, growth = vectors + part.matrices @ c, _root(variance.top())
-    fresh = _fresh(Vectors(frame.vectors(vectors)), part.reach)
+    fresh = _fresh(Vectors(frame.vectors(vectors)), part)
     central = _scatter(fresh, 0.0, ranges)
     random = [r for r in ranges if r.directions.ridges.batch]
     slope = _root(sum((r.directions.variance(r.all_slopes) for r in random), variance).top())
@@ -191,7 +196,9 @@ def profile(step: Decomposition, frame: Coordinates, radii: Sequence[float]) -> 
             saturated = everywhere - gamma < _SATURATED * abs(1 - gamma)
         own = _scatter(fresh, growth * high if growth else 0.0, ranges)
         total = min(own.total, _number(up(central.total + slope * high)))
-        shells.append(Shell(low, high, gamma, Scatter(total, min(own.along, total), own.jump)))
+        shells.append(
+            Shell(low, high, gamma, own._replace(total=total, along=min(own.along, total)))
+        )
     return Profile(_number(frame.vectors(mean - c).lengths.item()), central, tuple(shells))
 
 
