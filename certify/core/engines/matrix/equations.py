@@ -14,7 +14,8 @@ import numpy as np
 
 from certify.core import Bools, Floats, Ints, NotCertified
 from certify.core.engines.matrix.listing import Function, Listing, plus
-from certify.core.interval import TINY, Box, calculate
+from certify.core.interval import EPSILON, TINY, Box
+from certify.core.tape import calculate
 
 # These only decide how long v and w are improved, and any values are sound.
 _ROUNDS, _CLOSE, _UNEVEN_ROUNDS = 8, 1e-10, 2
@@ -41,13 +42,14 @@ class Equations:
     ) -> None:
         from scipy import sparse
 
-        self.listing, self.free, self._terms = listing, free, terms
+        self.listing, self.free, self.terms = listing, free, terms
         self.zero = Box.point(np.zeros(listing.size))
         moves = listing.weight.low * (listing.source != listing.target)
         moves = sparse.csr_array((moves, listing.target, listing.first), (listing.size,) * 2)
         matrix = sparse.diags_array(moves.sum(axis=1)) - moves
         if terms:
             matrix = sparse.diags_array(terms[0].low) @ matrix + sparse.diags_array(terms[1].low)
+        self._diagonal = np.abs(matrix.diagonal())
         self._inverse = solver.inverse(matrix.tocsr()[free][:, free])
 
     def estimate(self, g: Floats, transposed: bool = False) -> Floats:
@@ -59,9 +61,9 @@ class Equations:
     def residual(self, g: Box, v: Function) -> Box:
         """The left side of the equation for v, at every state."""
         change = self.listing.change(v)
-        if self._terms is None:
+        if self.terms is None:
             return plus(g, change)
-        parts = g, *self._terms, change, Box.point(v.head), v.tail
+        parts = g, *self.terms, change, Box.point(v.head), v.tail
         return calculate(lambda g, scale, kill, c, a, b: g + scale * c - kill * (a + b), *parts)
 
     def _improved(self, v: Function, residual: Floats) -> tuple[Function, Floats]:
@@ -80,14 +82,15 @@ class Equations:
             short, values = self.residual(Box.point(size), w), plus(Box.point(w.head), w.tail)
             if (short.high <= 0)[self.free].all() and (values.low >= 0).all():
                 return values
-            demand = demand + 2 * (short.high - short.low)
+            unseen = EPSILON * self._diagonal * np.abs(w.head)  # a demand that w cannot resolve
+            demand = demand + 2 * (short.high - short.low) + np.where(short.high > 0, unseen, 0)
             if turn >= _UNEVEN_ROUNDS:  # the solver's error is spread over all states
                 demand = demand + 2 * short.high[self.free].max(initial=0)
             lacking = short.anchor - size + demand
         raise NotCertified("the linear equations are singular, or too nearly so for doubles")
 
     def solve(self, g: Box, boundary: Box | None = None) -> Box:
-        """The one solution that equals `boundary`, by default 0, at the states that are not free."""
+        """The one solution that equals `boundary`, by default 0, where a state is not free."""
         fixed = Box(*(np.where(self.free, 0.0, end) for end in boundary or self.zero))
         v = Function.of(fixed)
         residual = self.residual(g, v)

@@ -18,7 +18,7 @@ from typing import Any, ClassVar
 import numpy as np
 from flint import arb, ctx
 
-from certify.core import Floats, InputError, runtime
+from certify.core import Floats, InputError, NotCertified, runtime
 from certify.core.graph import Node
 from certify.core.interval import above, below
 from certify.core.model.laws.balls import BITS, precision
@@ -63,6 +63,10 @@ class Law(ABC):
     def density(self, z: Node) -> Node:
         """The Lebesgue density, defined at every z. Its constants are rounded to doubles."""
         raise InputError(f"{self} is discrete, so it has no density")
+
+    def distribution(self, z: Node) -> Node:
+        """P(Z <= z) exactly, at every z, for a continuous law that has a formula for it."""
+        raise NotCertified(f"a comparison with a draw of {self} cannot be listed")
 
     def moments(self, low: float, high: float) -> Moments:
         """Enclosures of E[Z^k; low <= Z <= high] for k = 0, 1, 2. The ends must be finite."""
@@ -110,6 +114,15 @@ class Law(ABC):
                 low, high = (start, end) if sign > 0 else (-end, -start)
                 total += self._between(low, high, degree, rate)
             return above(total)
+
+    def about_origin(self) -> tuple[float, Law]:
+        """(c, the law of Z - c), for a c from which the tails of Z are best measured."""
+        return 0.0, self
+
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        """At least E[d^-power] for a power > 0, where d is the distance from Z to the upper end of
+        its support if `sign` is 1, and to the lower if it is -1. It need not be finite."""
+        return arb.pos_inf()
 
     def _between(self, low: float, high: float, degree: int, rate: float) -> arb:
         """At least E[w(Z); low <= Z <= high]. Bisects until a lower bound is near."""

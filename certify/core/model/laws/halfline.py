@@ -77,6 +77,12 @@ class Gamma(_HalfLine):
         decay = arb(self._rate)
         return _gamma_beyond(arb(self._shape), decay, decay - rate, start, degree)
 
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        shape = arb(self._shape)
+        if not power < shape:
+            return arb.pos_inf()
+        return self._rate**power * ((shape - power).lgamma() - shape.lgamma()).exp()
+
 
 class Exponential(Gamma):
     name = "exponential"
@@ -84,6 +90,9 @@ class Exponential(Gamma):
 
     def __init__(self, rate: object) -> None:
         super().__init__(1, rate)
+
+    def distribution(self, z: Node) -> Node:
+        return 1 - apply("exp", -self._rate * apply("max", z, 0))
 
     def _quantile(self, u: Floats) -> Any:
         return -np.log1p(-u) / self._rate
@@ -119,6 +128,9 @@ class Lognormal(_HalfLine):
         t = (x.log() - mu) / sigma - k * sigma
         return whole * normal_above(t if upper else -t)
 
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        return (power * (power * self._sigma * self._sigma / 2 - self._mu)).exp()
+
 
 class Weibull(_HalfLine):
     """Z = size U^(1 / shape), for U exponential with rate 1."""
@@ -148,6 +160,10 @@ class Weibull(_HalfLine):
         size, decay, order = arb(self._size), 1 - arb(tilt), 1 + k / arb(self._shape)
         mass = gamma_mass(order, decay * (x / size) ** self._shape, upper)
         return size**k * order.gamma() / decay**order * mass
+
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        order = 1 - power / self._shape
+        return order.gamma() / self._size**power if order > 0 else arb.pos_inf()
 
     def _beyond(self, start: float, degree: int, rate: arb, sign: int) -> arb:
         if rate.is_zero() or self._shape < 1:
@@ -208,3 +224,45 @@ class Pareto(_HalfLine):
         if degree >= self._shape:
             return arb.pos_inf()
         return super()._beyond(max(start, self.low), degree, rate, sign)
+
+
+class InverseGamma(_HalfLine):
+    """Z = size / G, for G gamma with rate 1."""
+
+    name = "inverse_gamma"
+    signature = ("shape", "scale")
+
+    def __init__(self, shape: object, scale: object) -> None:
+        self._shape, self._size = positive("shape", shape, LIMIT), positive("scale", scale)
+        self.parameters = (self._shape, self._size)
+        self.centre = self._size / self._shape
+        self.scale = self.centre / math.sqrt(self._shape)
+
+    def sample(self, rng: np.random.Generator, count: int) -> Floats:
+        with np.errstate(over="ignore", divide="ignore"):
+            draws = self._size / rng.standard_gamma(self._shape, count)
+        return np.minimum(draws, np.finfo(np.float64).max)
+
+    def density(self, z: Node) -> Node:
+        y = apply("max", z / self._size, 1 / (2 * self._shape + 2000))  # below, it underflows
+        exponent = -(self._shape + 1) * apply("log", y) - 1 / y - math.lgamma(self._shape)
+        return supported(self, z, apply("exp", exponent) / self._size)
+
+    def _quantile(self, u: Floats) -> Any:
+        from scipy.special import gammainccinv
+
+        return self._size / gammainccinv(self._shape, u)
+
+    def _moment(self, x: arb, k: int, upper: bool) -> arb:
+        """Up to a constant if k >= shape, where the upper moment is infinite."""
+        shape, size = arb(self._shape), arb(self._size)
+        if k < self._shape:
+            mass = arb(int(upper)) if x.is_zero() else gamma_mass(shape - k, size / x, not upper)
+            return size**k / (shape - k).rising(k) * mass
+        below = arb(0) if x.is_zero() else size**k * (size / x).gamma_upper(shape - k)
+        return (-below if upper else below) / shape.gamma()
+
+    def _beyond(self, start: float, degree: int, rate: arb, sign: int) -> arb:
+        if degree >= self._shape:
+            return arb.pos_inf()
+        return super()._beyond(start, degree, rate, sign)
