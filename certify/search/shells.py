@@ -78,7 +78,7 @@ def _gramian(J: Floats, rate: float, T: Floats) -> Floats:
     for _ in range(_DOUBLINGS):
         if not _NEGLIGIBLE < np.abs(power).max() < 1 / _NEGLIGIBLE**8:
             break
-        T, power = np.linalg.qr(np.vstack([T, T @ power]), mode="r"), power @ power
+        T, power = np.asarray(np.linalg.qr(np.vstack([T, T @ power]), mode="r")), power @ power
     return T
 
 
@@ -89,9 +89,7 @@ def _balanced(step: Decomposition, J: Floats) -> Iterator[Floats]:
     radius, A = min(((_radius(M), M) for M in (A, J)), key=lambda pair: pair[0] >= 1)
     seen, fed = np.zeros((2, *A.shape))
     for ridges in step.ridges:
-        a, b = ridges.a.mid, ridges.b.mid
-        ratio = np.sqrt(ridges.b.lengths / ridges.a.lengths)[:, None]
-        a, b, share = a * ratio, b / ratio, ridges.count / ridges.rows
+        a, b, share = ridges.a.mid, ridges.b.mid, ridges.count / ridges.rows
         seen, fed = seen + share * a.T @ a, fed + share * b.T @ b
     rate, ridge = max(radius, _LEAST_RADIUS) ** _SHARES[1], _NEGLIGIBLE * np.eye(len(A))
     Y, X = (
@@ -118,7 +116,8 @@ def norms(step: Decomposition, J: Floats) -> Iterator[Floats | None]:
         yield None
     if 1 - size < _NORMAL_ENOUGH * (1 - radius):
         for share in _SHARES:
-            yield np.linalg.inv(_gramian(J, max(radius, _LEAST_RADIUS) ** share, np.eye(len(J))))
+            T = _gramian(J, max(radius, _LEAST_RADIUS) ** share, np.eye(len(J)))
+            yield np.asarray(np.linalg.inv(T), dtype=np.float64)
     if any(ridges.terms for ridges in step.ridges):
         yield from _balanced(step, J)
 

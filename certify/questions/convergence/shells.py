@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from flint import arb
 
 from certify.core import Floats, LimitReached, NotCertified, runtime
 from certify.core.graph import walk
@@ -53,7 +54,7 @@ def _picture(evidence: Shells, witness: Radial) -> tuple[Plot, ...]:
     if not terms:
         return ()
     R: Floats = np.array(evidence.radii[: math.ceil(_PICTURED * len(evidence.radii))])
-    logs = [log_of(sum(w * psi(r) for w, psi in terms) + 1) for r in R.tolist()]
+    logs = [log_of(sum((w * psi(r) for w, psi in terms), arb(1))) for r in R.tolist()]
     curve = Curve("log10 V", R, np.array(logs) / math.log(100))
     caption = "The radial function V that has the fastest rate."
     return (Plot("V", caption, "distance from the centre", "log10 V", (curve,)),)

@@ -31,7 +31,7 @@ class Coordinates:
         self.to_euclidean = 1.0
         if axes is not None:
             try:
-                S, T = Ball.exact(axes), np.linalg.inv(axes)
+                S, T = Ball.exact(axes), np.asarray(np.linalg.inv(axes), dtype=np.float64)
             except np.linalg.LinAlgError:
                 raise NotCertified("the norm's matrix is not proved to be invertible") from None
             # With E = I - TS, the inverse is T + (E + E^2 + ...) T.
