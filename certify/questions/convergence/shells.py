@@ -27,20 +27,21 @@ from certify.questions.pictures import guarded
 from certify.results import Curve, Estimate, Plot
 from certify.simulation.frame import LARGEST_WITNESS
 
-# The share of the estimated decay at which shells are enough. In the plane, cells come within a
-# tenth of it. In more dimensions they lose a quarter or more, and take far longer.
-_ENOUGH_IN_A_PLANE, _ENOUGH = 0.9, 0.5
+# Shares of the estimated decay. At the first, shells are enough. At the second, no V is learned for
+# cells in three or four dimensions, where they lose a quarter or more and take far longer.
+_ENOUGH, _ENOUGH_IN_SPACE = 0.9, 0.5
 _WORTH_SAMPLING = 1.25  # the factor on the decay for which a proof gives way to a sampled bound
 _PICTURED = 0.6  # share of the radii that the figure shows; the rest are very far out
 
 
-def _try_cells(search: Search) -> None:
-    chain, on_shells = search.chain, search.decay
-    small = len(chain.axes) <= LARGEST_WITNESS
-    if small or len(walk(chain.f)) * len(chain.axes) <= tuning.LARGEST_GRAPH:
+def _try_cells(search: Search, share: float) -> None:
+    """`share` is that of the estimated decay which shells gave."""
+    chain, on_shells, d = search.chain, search.decay, len(search.chain.axes)
+    learned = d == 2 or (d <= LARGEST_WITNESS and share < _ENOUGH_IN_SPACE)
+    if learned or len(walk(chain.f)) * d <= tuning.LARGEST_GRAPH:
         with suppress(NotCertified), search.within_limits():
             ranked = candidates(chain, search.pilot, search.task)
-            (seek if small else constant_witness)(search, ranked)
+            (seek if learned else constant_witness)(search, ranked)
     search.verified[:] = [
         item
         for item in search.verified
@@ -85,9 +86,9 @@ def on_shells(search: Search) -> Proposal | None:
         with runtime.share_of_time(tuning.TRAINING_SHARE):
             decay = estimated_decay(search)
         answer = with_rate(answer, decay)
-        share = _ENOUGH_IN_A_PLANE if len(chain.axes) == 2 else _ENOUGH
-        if not isinstance(decay, Estimate) or search.decay < share * (decay.value - decay.error):
-            _try_cells(search)
+        least = decay.value - decay.error if isinstance(decay, Estimate) else math.inf
+        if search.decay < _ENOUGH * least:
+            _try_cells(search, search.decay / least)
     fastest = min(pairs, key=lambda pair: pair[1].rate)
     answer = replace(answer, plots=guarded("V", lambda: _picture(*fastest)))
     facts = [(f"Witness on shells {k}", _describe(*pair)) for k, pair in enumerate(pairs, 1)]
