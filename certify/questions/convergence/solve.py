@@ -21,7 +21,7 @@ from certify.questions.convergence.geometric import Search, flat_option
 from certify.questions.convergence.outlook import decomposed
 from certify.questions.convergence.polynomial import links
 from certify.questions.convergence.result import ConvergenceResult
-from certify.questions.convergence.shells import on_shells
+from certify.questions.convergence.shells import on_shells, without_a_pilot
 from certify.questions.convergence.witnesses import seek, why_not
 from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded, picture
@@ -57,6 +57,8 @@ def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
         chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
         if (step := decomposed(chain, task.settings)) is None:
             obstacles.require_finite_distance(chain, question, task)
+        elif unsimulated := without_a_pilot(chain, question, step, task):
+            return unsimulated
     runtime.current().progress("simulating")
     with runtime.share_of_time(PILOT_SHARE):
         starts = starting_states(chain, question, PILOT_PATHS, task)[0]
