@@ -125,6 +125,11 @@ def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[
             what = "a rate or a probability may be negative"
         if OPERATORS[node.op].guard:
             what = "the arguments of a law may be invalid"
+        if node.op == "poisson":  # its quantile at 1 is infinite
+            found.append((choose(guard, node.args[0] - 1, ZERO - 1), 0.0, what))
+            found.append(
+                (choose(guard, _zero_excess(node.args[0] - 1, support), ZERO - 1), BELOW_ZERO, what)
+            )
         if domain == "index":
             if arg not in whole:
                 raise NotCertified("an index is not always an integer")

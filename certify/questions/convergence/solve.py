@@ -18,8 +18,10 @@ from certify.questions.convergence.choice import Candidate, candidates, uniform_
 from certify.questions.convergence.conclusion import conclude, starting_states
 from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Search, flat_option
+from certify.questions.convergence.outlook import decomposed
 from certify.questions.convergence.polynomial import links
 from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.convergence.shells import on_shells, without_a_pilot
 from certify.questions.convergence.witnesses import seek, why_not
 from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded, picture
@@ -50,17 +52,21 @@ def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
 
 def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
+    step = None
     if not isinstance(chain, Opaque) and (reason := premises.unproved(chain.f)):
         premises.continuous(chain)
         task.settings, task.obstacle = replace(task.settings, estimate=True), NotCertified(reason)
     elif not isinstance(chain, Opaque):
         chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
-        obstacles.require_finite_distance(chain, question, task)
+        if (step := decomposed(chain, task.settings)) is None:
+            obstacles.require_finite_distance(chain, question, task)
+        elif unsimulated := without_a_pilot(chain, question, step, task):
+            return unsimulated
     runtime.current().progress("simulating")
     with runtime.share_of_time(PILOT_SHARE):
         starts = starting_states(chain, question, PILOT_PATHS, task)[0]
         pilot = settle(chain, starts, task.rng, task.settings.effort)
-    search = Search(chain, question, pilot, task)
+    search = Search(chain, question, pilot, task, step=step)
     obstacles.require_no_explosion(chain, search.frame, task)
     return search
 
@@ -110,6 +116,8 @@ def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     search = prepare(chain, question, task)
     if isinstance(chain, Opaque):
         return _from_simulator(search)
+    if proposal := on_shells(search):
+        return proposal
     chain, pilot, estimating = search.chain, search.pilot, task.settings.estimate
     ranked = candidates(chain, pilot, task)
     trend = None if chain.bounded else pilot.trend
