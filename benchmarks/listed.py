@@ -1,13 +1,14 @@
 """The matrix engine against Storm's sound mode, and on ever larger chains.
 
-Both tools start from their model's text, in this process, with their libraries loaded. Storm is
-asked for a relative width of 1e-6; its result does not cover rounding, and ours does.
+Both tools start from their model's text, in this process, with their libraries loaded. Storm has
+its default relative error of 1e-6, which does not cover rounding. Our brackets are no wider.
 """
 
 from __future__ import annotations
 
 import importlib.util
 import statistics
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,11 +109,11 @@ def storm(walk: Walk, folder: Path) -> tuple[float, float]:
     began = time.perf_counter()
     program = stormpy.parse_prism_program(str(path))
     properties = stormpy.parse_properties('R=? [F "full"]', program)
-    model, environment = stormpy.build_model(program, properties), stormpy.Environment()
-    environment.solver_environment.set_force_sound()
-    environment.solver_environment.native_solver_environment.precision = stormpy.Rational(WIDTH / 2)
-    found = stormpy.model_checking(model, properties[0], True, environment=environment)
-    return time.perf_counter() - began, found.at(model.initial_states[0])
+    model, sound = stormpy.build_model(program, properties), stormpy.environments.sound()
+    found = stormpy.model_checking(
+        model, properties[0], only_initial_states=True, environment=sound
+    )
+    return time.perf_counter() - began, found.get_value(model.initial_states[0])
 
 
 def _against_storm(walks: list[Walk], folder: Path) -> Outcome:
@@ -123,8 +124,9 @@ def _against_storm(walks: list[Walk], folder: Path) -> Outcome:
         (seconds, found), (theirs, value) = ours(walk, folder), storm(walk, folder)
         bracket, states = found.values[0].bracket, found.premises[0][1].split()[0]
         width = (bracket.upper - bracket.lower) / bracket.lower
-        if width > WIDTH or abs(value / bracket.lower - 1) > WIDTH:
+        if width > WIDTH or abs(value / bracket.lower - 1) > 2 * WIDTH:
             failures.append(f"{walk.name}: {bracket} against Storm's {value}")
+        print(f"{walk.name}: {figure(seconds)} s, and Storm {figure(theirs)} s", file=sys.stderr)
         ratios.append(theirs / seconds)
         rows.append(
             [walk.name, states, f"{width:.0e}", *map(figure, (seconds, theirs, ratios[-1]))]
