@@ -12,7 +12,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from flint import arb
-from scipy.optimize import linprog
 from scipy.special import logsumexp, softmax
 
 from certify.core import Floats, runtime
@@ -116,6 +115,8 @@ class Drifts:
             runtime.checkpoint()
             own, terms = self._excess(self._shares(logs), square)
             rows = np.clip(np.nan_to_num(terms.T / unit), -_LARGEST_ENTRY, _LARGEST_ENTRY)
+            from scipy.optimize import linprog  # slow to import, so only where it is used
+
             found = linprog(
                 [*prices @ softmax(padded(logs), axis=1)[:, 1:], -1.0],
                 A_ub=np.c_[rows, np.ones(len(own))],

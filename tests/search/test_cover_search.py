@@ -43,7 +43,7 @@ def test_a_reachable_goal_is_met_and_then_confirmed(sampled):
     assert result.sampled == sampled and result.found.limit is None
     assert PEAK <= result.bounds[0] <= PEAK + 0.021
     engine, draws = Cells(WAVE, result.proof().cover, GUIDE), Draws((1,), 0.01) if sampled else None
-    assert engine.confirm(np.array(result.bounds), draws, once=not sampled).state is None
+    assert engine.confirm(np.array(result.bounds), draws, brief=not sampled).state is None
     assert ("random maps" in result.describe()) == sampled
 
 

@@ -7,6 +7,7 @@ from certify.core import Floats
 from certify.core.engines.draws import Draws
 
 LOOKS = 4  # a test that fails is repeated with more effort, up to this many times in all
+BRIEF_LOOKS = 2  # a run takes no more, so that a check has closer looks in reserve
 
 
 class Outcome(NamedTuple):
@@ -23,8 +24,8 @@ class Engine(Protocol):
 
     names: Sequence[str]
 
-    def confirm(self, stated: Floats, draws: Draws | None, once: bool) -> Outcome:
-        """Test one stated bound for each name. With `once`, take the first look only.
+    def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
+        """Test one stated bound for each name. With `brief`, take the first looks only.
 
         Each bound returned is false with probability at most `draws.risk`, and never without draws.
         """

@@ -93,16 +93,16 @@ class Paths:
                 tally.add(found.rows(None))
         return tally
 
-    def confirm(self, stated: Floats, draws: Draws | None, once: bool) -> Outcome:
-        """Test the bounds (upper, -lower), with twice the paths at each further look. With `once`
+    def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
+        """Test the bounds (upper, -lower), with twice the paths at each further look. With `brief`
         there is one look, which must leave room for other draws to pass."""
         if draws is None:
             raise NotCertified("simulated paths are samples, and prove nothing")
         known = np.full(2, np.inf)
-        for look in range(1 if once else LOOKS):
+        for look in range(1 if brief else LOOKS):
             tally = self._tally(self._blocks << look, draws.branch(look, 1 / LOOKS))
             low, high = tally.interval().columns(0)
-            room = _ROOM * np.add(*tally.half_widths()).max() if once else 0.0
+            room = _ROOM * np.add(*tally.half_widths()).max() if brief else 0.0
             known = np.fmin(known, np.array([high, -low]) + room)
             if (known <= stated).all():
                 return Outcome(stated)

@@ -26,7 +26,7 @@ class Audit:
     `lemmas` holds, by name, the sections of the same certificate that are already proved.
 
     A check tries a failing cell up to four times, with more effort each time, and fails if a stated
-    bound is not established. A run (`issuing`) tries once, and raises the bound to what it finds.
+    bound is not established. A run (`issuing`) tries twice, and raises the bound to what it finds.
     The `guide` and the `solver` are not trusted.
     """
 

@@ -18,16 +18,23 @@ _IMPORT = re.compile(r"^ *(?:from|import) (certify[\w.]*)(?: import (\([^)]*|.*)
 _lock = threading.Lock()
 
 
+@functools.cache
+def _imported(source: Path) -> list[Path]:
+    found: list[Path] = []
+    for module, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
+        for name in ["", *re.findall(r"\w+", names)]:
+            path = _ROOT.joinpath(*module.split("."), name)
+            found += filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py"))
+    return found
+
+
 def sources(file: Path) -> list[Path]:
     """The file, and every file of the package that it imports, directly or not. Numba does not
     notice a change to a helper or a constant in another file, so all of these are hashed."""
-    found = [file]
+    found, seen = [file], {file}
     for source in found:
-        for module, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
-            for name in ["", *re.findall(r"\w+", names)]:
-                path = _ROOT.joinpath(*module.split("."), name)
-                options = (path.with_suffix(".py"), path / "__init__.py")
-                found += [option for option in options if option not in found and option.is_file()]
+        found += [path for path in dict.fromkeys(_imported(source)) if path not in seen]
+        seen.update(_imported(source))
     return found
 
 

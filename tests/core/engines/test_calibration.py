@@ -31,7 +31,7 @@ def outcomes(stated, seeds):
     inequality = Inequality(support, INTEGRANDS, (mean(0), mean(1)), ("even", "skewed"))
     engine = Cells(inequality, COVER, GUIDE)
     with runtime.using(blocks=runtime.threads(1)):
-        return [engine.confirm(stated, Draws((k,), RISK), once=False) for k in range(seeds)]
+        return [engine.confirm(stated, Draws((k,), RISK), brief=False) for k in range(seeds)]
 
 
 @pytest.mark.parametrize(("looks", "seeds"), [(2, 500), (LOOKS, 100)])

@@ -23,15 +23,15 @@ SQUARE = Inequality(Support(AXES, NOISE), (Z * Z,), (mean(0),), ("E Z^2",))
 
 def test_once_takes_one_look_at_a_partition():
     engine, stated = Cells(SQUARE, [-LEVEL_OFFSET - 4], GUIDE), np.array([0.345])
-    first = engine.confirm(stated, None, once=True)
+    first = engine.confirm(stated, None, brief=True)
     assert first.bounds[0] > stated[0] and not first.refuted
-    assert engine.confirm(stated, None, once=False).state is None
+    assert engine.confirm(stated, None, brief=False).state is None
 
 
 def test_cells_refute_a_false_bound_and_never_pass_nan():
     engine = Cells(SQUARE, [-LEVEL_OFFSET - 10], GUIDE)
-    assert engine.confirm(np.array([0.3]), None, once=False).refuted
-    assert engine.confirm(np.array([np.nan]), None, once=False).state is not None
+    assert engine.confirm(np.array([0.3]), None, brief=False).refuted
+    assert engine.confirm(np.array([np.nan]), None, brief=False).state is not None
 
 
 def test_paths_bracket_a_mean_and_need_draws():
@@ -39,7 +39,7 @@ def test_paths_bracket_a_mean_and_need_draws():
     chain, until = Chain(AXES, NOISE, (Z,)), apply("lt", X, 0.5)
     engine = Paths(chain, until, ONE, ZERO, ONE, 2 * ONE, 5, (1.0,), 1)
     assert len(engine.names) == 2
-    assert engine.confirm(np.array([2.1, -1.9]), Draws((0,), 1e-6), once=False).state is None
-    assert engine.confirm(np.array([1.9, -1.8]), Draws((0,), 1e-6), once=False).refuted
+    assert engine.confirm(np.array([2.1, -1.9]), Draws((0,), 1e-6), brief=False).state is None
+    assert engine.confirm(np.array([1.9, -1.8]), Draws((0,), 1e-6), brief=False).refuted
     with pytest.raises(NotCertified, match="prove nothing"):
-        engine.confirm(np.array([9.0, 9.0]), None, once=False)
+        engine.confirm(np.array([9.0, 9.0]), None, brief=False)

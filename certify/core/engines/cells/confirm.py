@@ -17,7 +17,7 @@ from certify.core.engines.cells.inequality import Inequality
 from certify.core.engines.cells.sampling import HIGHEST_LEVEL, LOWEST_LEVEL
 from certify.core.engines.cells.scores import Scores
 from certify.core.engines.draws import Draws
-from certify.core.engines.engine import LOOKS, Outcome
+from certify.core.engines.engine import BRIEF_LOOKS, LOOKS, Outcome
 from certify.core.interval import Box
 from certify.core.model import Support
 
@@ -31,7 +31,7 @@ class Cells:
         self.names: Sequence[str] = inequality.names
         self._inequality, self._cover, self._guide = inequality, cover, guide
 
-    def confirm(self, stated: Floats, draws: Draws | None, once: bool) -> Outcome:
+    def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
         """A cell that fails is looked at again two levels higher, on new draws."""
         scores = Scores(self._inequality, sampled=draws is not None)
         states = Support(self._inequality.support.axes)
@@ -41,7 +41,7 @@ class Cells:
         ):
             raise NotCertified("the cover asks for a number of maps that is out of range")
         upper = np.full((len(stated), cells.size), np.inf)
-        for look in range(1 if once else LOOKS):
+        for look in range(BRIEF_LOOKS if brief else LOOKS):
             fresh = draws and draws.branch(look, 1 / LOOKS)
             upper = np.fmin(upper, scores.enclose(cells, levels, self._guide, fresh).high)
             failing = ~(stated >= upper.T).all(axis=1)

@@ -18,7 +18,7 @@ from certify.core.interval import EPSILON, TINY, Box
 from certify.core.tape import calculate
 
 # These only decide how long v and w are improved, and any values are sound.
-_ROUNDS, _CLOSE, _UNEVEN_ROUNDS = 8, 1e-10, 2
+_ROUNDS, _CLOSE, _UNEVEN_ROUNDS = 8, 1e-6, 2
 _SINGULAR = "the linear equations are singular, or too nearly so for doubles"
 
 

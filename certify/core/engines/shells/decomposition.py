@@ -79,7 +79,7 @@ def decompose(step: Sequence[Node], noise: Sequence[Noise]) -> Decomposition:
         return inner[node] is node and node.uses & draws == weight.uses in indices
 
     def unmixed(node: Node, weight: Node) -> bool:
-        return node.uses in indices or not node.uses & indexed
+        return not node.uses & indexed
 
     within = 0  # the draws that functions use, other than indices
     for i, root in enumerate(step):

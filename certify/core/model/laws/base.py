@@ -65,7 +65,10 @@ class Law(ABC):
         raise InputError(f"{self} is discrete, so it has no density")
 
     def distribution(self, z: Node) -> Node:
-        """P(Z <= z) exactly, at every z, for a continuous law that has a formula for it."""
+        """P(Z <= z) exactly, at every z, for a continuous law that has a formula for it.
+
+        The matrix engine reads it at +-1e300 for the ends, where its enclosures must hold 0 and 1.
+        """
         raise NotCertified(f"a comparison with a draw of {self} cannot be listed")
 
     def moments(self, low: float, high: float) -> Moments:
