@@ -215,3 +215,18 @@ def test_a_step_that_jumps_is_refused_before_the_shells():
     chain = chain_of(lambda x, Z: x / 2 + 9 * (x > 5) + Z, 5, {"Z": "uniform(0, 1, size=5)"})
     with pytest.raises(NotCertified, match="continuous"):
         bounds(chain, 0)
+
+
+def test_a_batch_is_found_wherever_a_constant_is_added():
+    X, y = np.random.default_rng(0).normal(size=(6, 2)), np.arange(6.0)
+    chain = (
+        certify.Chain(
+            lambda x, B: x - 0.1 * ((expit(X[B] @ x) - y[B]) @ X[B] + (x - 1)),
+            {"x": {"size": 2, "range": (-np.inf, np.inf)}},
+            {"B": "subset(6, 3)"},
+        )
+        .case(convergence={"start": {"x": 0}})
+        .chain
+    )
+    (ridges,) = decompose(chain.step, chain.noise).ridges
+    assert ridges.batch is not None
