@@ -221,9 +221,10 @@ def test_a_batch_is_found_wherever_a_constant_is_added():
     X, y = np.random.default_rng(0).normal(size=(6, 2)), np.arange(6.0)
     chain = (
         certify.Chain(
-            lambda x, B: x - 0.1 * ((expit(X[B] @ x) - y[B]) @ X[B] + (x - 1)),
+            lambda x, B, X, y: x - 0.1 * ((expit(X[B] @ x) - y[B]) @ X[B] + (x - 1)),
             {"x": {"size": 2, "range": (-np.inf, np.inf)}},
             {"B": "subset(6, 3)"},
+            data={"X": X, "y": y},
         )
         .case(convergence={"start": {"x": 0}})
         .chain
