@@ -45,7 +45,9 @@ def write_case(X: Floats, y: Floats, folder: Path) -> Path:
     columns = [f"x{k + 1}" for k in range(d)]
     header = ",".join([*columns, "y"])
     folder.mkdir(parents=True)
-    np.savetxt(folder / "data.csv", np.c_[X, y], delimiter=",", header=header, comments="")
+    np.savetxt(
+        folder / "data.csv", np.c_[X, y], fmt="%.15g", delimiter=",", header=header, comments=""
+    )
     sizes = {"d": d, "rows": rows, "columns": columns, "start": [0] * d, "batch": _BATCH}
     path = folder / "case.toml"
     path.write_text(_CASE.format(**sizes, alpha=_ALPHA, shrink=PENALTY_GAP, radius=0.5 / _PENALTY))

@@ -10,6 +10,7 @@ from certify.report.text import table
 from certify.results import numbers
 
 _SIZES = [(2, 100), (2, 10_000), (10, 1000), (30, 1000), *((100, 10**k) for k in (3, 4, 5))]
+_DECIMALS = 5  # so that the largest CSV file is within the limit of 100 MB
 _HEADER = ("weights", "rows", "grade", "result", "gap / penalty's", "run (s)", "baseline / run")
 
 
@@ -18,7 +19,8 @@ def measure(options: Options) -> Outcome:
     yardstick, rows = baseline.seconds(options.quick), []
     for d, count in [(2, 20)] if options.quick else _SIZES:
         folder = options.scratch / f"{d}-{count}"
-        case = logistic.write_case(*logistic.recipe(count, d, np.random.default_rng(0)), folder)
+        X, y = logistic.recipe(count, d, np.random.default_rng(0))
+        case = logistic.write_case(X.round(_DECIMALS), y, folder)
         run = command.run(case, folder / "report", *(["--effort", "0.1"] if options.quick else []))
         answer = run.json["convergence"]
         rate = answers.rate(answer)
