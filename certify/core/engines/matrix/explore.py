@@ -17,7 +17,7 @@ from certify.core.interval import Box
 from certify.core.model import Chain
 from certify.core.tape import compiled
 
-MOST_STATES, MOST_TRANSITIONS = 1 << 23, 1 << 25
+MOST_STATES, MOST_TRANSITIONS = 5 << 20, 5 << 22  # together they take about 3 GB
 # On an unbounded domain the list is likely to be endless, so it is given up sooner.
 _MOST_UNBOUNDED, _MOST_ROUNDS, _MOST_UNBOUNDED_ROUNDS = 1 << 20, 50_000, 2000
 
