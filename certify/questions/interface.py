@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,27 +28,29 @@ class Proposal:
     figures: Callable[[Derivation], tuple[Plot, ...]] | None = None
 
 
-Solver = Callable[[Chain, Any, Task], Proposal]
+Solver = Callable[[Chain, Any, Task], Proposal | None]  # None: the route is not for such a chain
 
 
 @dataclass(frozen=True)
 class Kind:
     """A question. `outlook` says in a sentence what can be certified, without training.
 
-    The package also has `template.toml`, and a module for each of `methods`, with a `Solver` named
-    `solve`. Those modules may load torch, so they are imported only when they are needed. If it is
-    `listed`, the module of that name has the matrix engine's `sections` and `answer`.
+    The package also has `template.toml`, and a module for each of `routes`, with a `Solver` named
+    `solve`. They are tried in order, until one proposes evidence. Those modules may load torch, so
+    they are imported only when they are needed. With `paper`, the module of that name is the one
+    route of `--method paper`. If the question is `listed`, the module of that name has the matrix
+    engine's `sections` and `answer`.
     """
 
     package: str
     keys: type[Keys]
     result: type[Answer]
-    section: type[Section]
+    stream: int
     outlook: Callable[[Chain, Any], str]
-    methods: tuple[str, ...] = ("solve", "paper")
+    routes: tuple[str, ...] = ("solve",)
+    paper: bool = True
     listed: bool = True
 
-    def solver(self, method: str) -> Solver:
-        module = method if method in self.methods else self.methods[0]
-        solve: Solver = importlib.import_module(f"{self.package}.{module}").solve
-        return solve
+    def solvers(self, method: str) -> Iterator[Solver]:
+        for route in ("paper",) if self.paper and method == "paper" else self.routes:
+            yield importlib.import_module(f"{self.package}.{route}").solve

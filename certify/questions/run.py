@@ -17,7 +17,7 @@ from certify.core import Escapes, NotCertified, OutOfTime, TooLarge, runtime
 from certify.core.engines import Step, domain_size
 from certify.core.graph import capped
 from certify.questions import kind
-from certify.questions.interface import Proposal, Solver
+from certify.questions.interface import Proposal
 from certify.questions.issuer import Issuer, failed
 from certify.questions.outlook import too_many_dimensions
 from certify.questions.task import Task
@@ -27,10 +27,12 @@ from certify.search.warm_up import warm_up
 _LISTING_SHARE = 0.8  # of the time, so that another engine can still give an estimate
 
 
-def _start_up() -> None:
+def _start_up(case: Case, names: list[str]) -> None:
     """Do now what takes seconds at its first use, so that the time limit does not pay for it."""
     import torch
 
+    for name in names:
+        list(kind(name).solvers(case.settings.method))
     warm_up()
     torch.optim.Adam([torch.zeros(1)])  # this imports a large part of torch
 
@@ -44,17 +46,27 @@ def _naming_the_limit(answer: Answer) -> Answer:
     return replace(answer, reason=reason, advice=OutOfTime().advice)
 
 
-def _propose(case: Case, name: str, solve: Solver, issuer: Issuer) -> Proposal:
-    from certify.learn.trainer import reproducible
+def _best(case: Case, name: str, issuer: Issuer) -> Proposal:
+    """The first proposal with evidence, or else with an estimate, or else the first of all."""
+    chain, question, found = case.chain, case.questions[name], []
+    for solve in kind(name).solvers(case.settings.method):
+        task = Task(case.settings, kind(name).stream, issuer.write)
+        try:
+            proposal = solve(chain, question, task)
+        except (NotCertified, MemoryError) as failure:
+            proposal = Proposal(failed(kind(name).result.blank(question), failure))
+        if proposal is not None:
+            found.append(proposal)
+            if proposal.section or (case.settings.estimate and proposal.answer.estimated):
+                return proposal
+    return max(found, key=lambda proposal: proposal.answer.estimated)
 
-    chain, question, hurried = case.chain, case.questions[name], threading.Event()
-    task = Task(case.settings, kind(name).section.STREAM, issuer.write)
+
+def _propose(case: Case, name: str, issuer: Issuer) -> Proposal:
+    chain, hurried = case.chain, threading.Event()
     cap = capped(len(chain.axes) + len(chain.noise))
-    try:
-        with runtime.using(hurried=hurried), reproducible(), np.errstate(all="ignore"), cap:
-            found = solve(chain, question, task)
-    except (NotCertified, MemoryError) as failure:
-        found = Proposal(failed(kind(name).result.blank(question), failure))
+    with runtime.using(hurried=hurried), np.errstate(all="ignore"), cap:
+        found = _best(case, name, issuer)
     lasting = found.answer.reason == str(too_many_dimensions(chain))
     if hurried.is_set() and not (lasting and found.answer.estimated):
         return replace(found, answer=_naming_the_limit(found.answer))
@@ -66,9 +78,7 @@ def _listable(case: Case, name: str) -> bool:
     settings, chain = case.settings, case.chain
     if not kind(name).listed or isinstance(chain, Opaque) or not chain.integer.all():
         return False
-    return not kind(name).methods or (
-        settings.method != "paper" and settings.grade != "statistical"
-    )
+    return not kind(name).paper or (settings.method != "paper" and settings.grade != "statistical")
 
 
 def _by_listing(case: Case, name: str, issuer: Issuer) -> NotCertified | None:
@@ -109,21 +119,15 @@ def answer(case: Case) -> Run:
     with runtime.using(stop=limit and began + _LISTING_SHARE * limit):
         for name in listable:
             unlisted[name] = _by_listing(case, name, issuer)
-    solvers, paused = {}, time.monotonic()
-    for name, question in case.questions.items():
-        if name not in issuer.answers and kind(name).methods:
-            solvers[name] = kind(name).solver(case.settings.method)
-        elif name not in issuer.answers:
-            why = unlisted.pop(name, None) or NotCertified(kind(name).outlook(case.chain, question))
-            issuer.answers[name] = kind(name).result.blank(question).failing(why)
-    if solvers and limit:
-        _start_up()
+    left, paused = [name for name in case.questions if name not in issuer.answers], time.monotonic()
+    if left and limit:
+        _start_up(case, left)
     began, proposals = began + time.monotonic() - paused, {}
     with runtime.using(deadline=limit and began + limit, stop=runtime.SOLVING.stop(began, limit)):
-        for k, (name, solve) in enumerate(solvers.items()):
-            share = 1 / (len(solvers) - k)
+        for k, name in enumerate(left):
+            share = 1 / (len(left) - k)
             with runtime.share_of_time(share), runtime.share_of_stop(share):
-                proposals[name] = _propose(case, name, solve, issuer)
+                proposals[name] = _propose(case, name, issuer)
     with runtime.using(stop=runtime.AUDITS.stop(began, limit)):
         issuer.issue(proposals)
     answers = {

@@ -6,32 +6,37 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
-from pydantic import Discriminator, Field, Tag, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
 from certify.core import InputError
 from certify.core.evidence import Charge, Record, Section, StoredModel
+from certify.core.theorems.boxes.mixing import BoxedMixing
+from certify.core.theorems.boxes.poisson import BoxedPoisson
 from certify.core.theorems.convergence import ConvergenceSection
 from certify.core.theorems.density import DensitySection
-from certify.core.theorems.listed.convergence import ListedConvergence, MixingSection
+from certify.core.theorems.last_step import LastStepMixing
+from certify.core.theorems.listed.convergence import ListedConvergence, ListedMixing
 from certify.core.theorems.listed.passage import ListedPassage
 from certify.core.theorems.listed.poisson import ListedPoisson
+from certify.core.theorems.pairs.mixing import PairedMixing
 from certify.core.theorems.passage import PassageSection
+from certify.core.theorems.paths.passage import SimulatedPassage
 from certify.core.theorems.poisson import PoissonSection
+from certify.core.theorems.series.passage import SeriesPassage
 
 VERSION = 2
 _READABLE = (1, 2)  # version 2 only adds to version 1
 MOST_BYTES = 256 << 20
 
 
-def _engine(section: Any) -> str:
-    keys = section if isinstance(section, dict) else getattr(section, "__dict__", ())
-    return "matrix" if "engine" in keys else "cells"
+def _cells_unless_named(section: Any) -> Any:
+    """Version 1 had one engine, and did not name it."""
+    return {"engine": "cells", **section} if isinstance(section, dict) else section
 
 
-A = TypeVar("A")
-B = TypeVar("B")
+S = TypeVar("S")
 ByEngine: TypeAlias = Annotated[
-    Annotated[A, Tag("cells")] | Annotated[B, Tag("matrix")], Discriminator(_engine)
+    S, Field(discriminator="engine"), BeforeValidator(_cells_unless_named)
 ]
 
 
@@ -48,10 +53,12 @@ class Certificate(Record):
     seed: Annotated[int, Field(ge=0)]
     ledger: list[Charge]
     model: StoredModel
-    convergence: ByEngine[ConvergenceSection, ListedConvergence] | None = None
-    mixing: MixingSection | None = None
-    passage: ByEngine[PassageSection, ListedPassage] | None = None
-    poisson: ByEngine[PoissonSection, ListedPoisson] | None = None
+    convergence: ByEngine[ConvergenceSection | ListedConvergence] | None = None
+    mixing: ByEngine[ListedMixing | PairedMixing | BoxedMixing | LastStepMixing] | None = None
+    passage: ByEngine[PassageSection | ListedPassage | SeriesPassage | SimulatedPassage] | None = (
+        None
+    )
+    poisson: ByEngine[PoissonSection | ListedPoisson | BoxedPoisson] | None = None
     density: DensitySection | None = None
 
     def sections(self) -> dict[str, Section]:

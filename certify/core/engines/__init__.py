@@ -19,4 +19,4 @@ from certify.core.engines.matrix.explore import domain_size, explore
 from certify.core.engines.matrix.listing import Function, Listing
 from certify.core.engines.matrix.outcomes import Step
 from certify.core.engines.matrix.powers import LARGEST_DENSE, ROUND_UP, Flow, Rounded
-from certify.core.engines.paths import BLOCK, Paths
+from certify.core.engines.paths.points import BLOCK, Paths

@@ -19,7 +19,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from flint import arb
 from pydantic import Field
@@ -244,6 +244,7 @@ class ConvergenceSection(Section):
     and `steps`. Any of the claims also says that there is exactly one stationary law."""
 
     STREAM = 0
+    engine: Literal["cells"] = "cells"
     start: list[Index] | None
     start_noise: list[StoredNoise]
     tolerance: Annotated[float, Field(gt=0)]

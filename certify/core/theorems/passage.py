@@ -12,8 +12,8 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from dataclasses import replace
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -28,7 +28,6 @@ from certify.core.evidence import (
     Proof,
     Reader,
     Record,
-    Section,
     intervals,
 )
 from certify.core.graph import ONE, ZERO, Node, apply, choose, reduced, substitute
@@ -38,7 +37,6 @@ from certify.core.model import (
     Chain,
     Clock,
     Premise,
-    Question,
     ahead,
     drift,
     ends,
@@ -49,17 +47,8 @@ from certify.core.model import (
 from certify.core.tape import Program
 from certify.core.theorems import residuals
 from certify.core.theorems.residuals import Residual, Side, SideName
+from certify.core.theorems.stopping import Passage, PassageTerms
 from certify.core.witnesses import Witness
-
-
-@dataclass(frozen=True, kw_only=True)
-class Passage(Question):
-    """`until` is 0 or 1. Only `reward` may use the noise."""
-
-    until: Node = ZERO
-    reward: Node = ONE
-    final: Node = ZERO
-    discount: Node = ONE
 
 
 class Simulation(Record):
@@ -205,30 +194,10 @@ def _premises_where(chain: Chain, question: Passage, inside: Node) -> list[Premi
     return [*closed, ("The discount is nonnegative", sign)]
 
 
-class PassageTerms(Section):
-    """The question, as every engine's section stores it."""
-
-    STREAM = 1
-    until: Index
-    reward: Index
-    final: Index
-    discount: Index
-    at: list[list[float]]
-
-    def question(self, model: Reader) -> Passage:
-        x, z = model.chain.x, model.chain.z
-        return Passage(
-            until=model.condition(self.until, x),
-            reward=model(self.reward, x + z),
-            final=model(self.final, x),
-            discount=model(self.discount, x),
-            at=model.states(self.at),
-        )
-
-
 class PassageSection(PassageTerms):
     """The claims are `values`, and that u is finite at every state."""
 
+    engine: Literal["cells"] = "cells"
     lyapunov: Drift
     residuals: list[Residual]
     simulations: list[Simulation]

@@ -13,7 +13,7 @@ from __future__ import annotations
 import functools
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -103,6 +103,7 @@ class PoissonSection(Section):
     """The claims are `mean`, that a stationary law exists, and that it is the only one."""
 
     STREAM = 2
+    engine: Literal["cells"] = "cells"
     reward: Index
     ahead: bool = False
     residuals: list[Residual]

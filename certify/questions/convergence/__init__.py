@@ -10,6 +10,6 @@ KIND = Kind(
     __name__,
     ConvergenceKeys,
     ConvergenceResult,
-    ConvergenceSection,
+    ConvergenceSection.STREAM,
     outlook,
 )

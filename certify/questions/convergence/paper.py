@@ -18,6 +18,7 @@ from certify.learn.drift import contraction_terms
 from certify.learn.paper import samples
 from certify.learn.paper.adam import train
 from certify.learn.paper.samples import U, uniform
+from certify.learn.trainer import reproducible
 from certify.questions import paper as shared
 from certify.questions.convergence import section4, tuning
 from certify.questions.convergence.conclusion import conclude
@@ -81,6 +82,7 @@ def _verify(search: Search, norm: Norm, Df: Node, V: Function, least: float) -> 
     raise NotCertified(f"KV < V was not shown for the learned V near {chain.place(worst)}", _ADVICE)
 
 
+@reproducible()
 def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     if task.settings.norm == "quadratic":
         raise InputError("--method paper fits no quadratic norm; choose l1, l2 or linf")

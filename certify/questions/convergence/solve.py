@@ -13,6 +13,7 @@ from certify.core.model import Chain, premises
 from certify.core.theorems.convergence import Convergence, prove_premises
 from certify.core.theorems.norms import Norm
 from certify.learn.drift import Fit, Ratio, contraction_terms
+from certify.learn.trainer import reproducible
 from certify.questions.convergence import obstacles, tuning
 from certify.questions.convergence.choice import Candidate, candidates, uniform_jacobian
 from certify.questions.convergence.conclusion import conclude, starting_states
@@ -112,6 +113,7 @@ def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceResult:
     return with_rate(answer, estimated_decay(search, learned)).failing(failure)
 
 
+@reproducible()
 def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     search = prepare(chain, question, task)
     if isinstance(chain, Opaque):

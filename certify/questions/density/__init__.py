@@ -6,4 +6,4 @@ from certify.questions.density.keys import DensityKeys
 from certify.questions.density.result import DensityResult
 from certify.questions.interface import Kind
 
-KIND = Kind(__name__, DensityKeys, DensityResult, DensitySection, outlook, listed=False)
+KIND = Kind(__name__, DensityKeys, DensityResult, DensitySection.STREAM, outlook, listed=False)

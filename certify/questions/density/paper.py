@@ -13,6 +13,7 @@ from certify.core.theorems.density import Density
 from certify.learn.density import fine_rule
 from certify.learn.paper import samples
 from certify.learn.paper.adam import train
+from certify.learn.trainer import reproducible
 from certify.questions import paper as shared
 from certify.questions.density.kernel import checked_kernel
 from certify.questions.density.solve import conclude
@@ -22,6 +23,7 @@ from certify.questions.task import Task
 from certify.questions.tuning import PAPER_SHARE
 
 
+@reproducible()
 def solve(chain: Chain, question: Density, task: Task) -> Proposal:
     kernel, frame = checked_kernel(chain, question), frame_for(chain, question, task)
     pin = frame.centre[:, None]

@@ -13,7 +13,7 @@ from certify.core.model import Chain
 from certify.core.theorems import density as theorem
 from certify.core.theorems.density import Density
 from certify.learn.density import fine_rule, fit, rule, tabulate
-from certify.learn.trainer import family_for
+from certify.learn.trainer import family_for, reproducible
 from certify.questions.density import tuning
 from certify.questions.density.evidence import gather
 from certify.questions.density.kernel import checked_kernel
@@ -115,6 +115,7 @@ def conclude(
     return Proposal(answer, section, _facts(question, section), figures)
 
 
+@reproducible()
 def solve(chain: Chain, question: Density, task: Task) -> Proposal:
     kernel = checked_kernel(chain, question)
     frame = frame_for(chain, question, task)

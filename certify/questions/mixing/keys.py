@@ -11,7 +11,7 @@ from certify.case.keys import Keys
 from certify.case.messages import located
 from certify.case.scope import Scope
 from certify.core.model import Chain
-from certify.core.theorems.listed.convergence import Mixing
+from certify.core.theorems.distance import Mixing
 
 
 class MixingKeys(Keys):

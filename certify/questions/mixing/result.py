@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from certify.core.model import Chain
-from certify.core.theorems.listed.convergence import Mixing, MixingSection
+from certify.core.theorems.distance import Mixing, MixingTerms
 from certify.results import Answer, Trend, numbers
 
 
@@ -23,7 +23,7 @@ class MixingResult(Answer):
     premultiplier: float | None = None
     estimated_steps: float | None = None
 
-    def claiming(self, section: MixingSection) -> Self:
+    def claiming(self, section: MixingTerms) -> Self:
         bound = section.bounds[0].model_dump() if section.bounds else {}
         return replace(self, steps=section.steps, longer_than=section.longer_than, **bound)
 

@@ -9,5 +9,10 @@ from certify.questions.passage.keys import PassageKeys
 from certify.questions.passage.result import PassageResult
 
 KIND = Kind(
-    __name__, PassageKeys, PassageResult, PassageSection, partial(outlook_on_cells, prove_premises)
+    __name__,
+    PassageKeys,
+    PassageResult,
+    PassageSection.STREAM,
+    partial(outlook_on_cells, prove_premises),
+    routes=("series", "solve"),
 )

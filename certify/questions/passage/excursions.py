@@ -12,7 +12,8 @@ from certify.case.opaque import Opaque
 from certify.core import Bools, Floats, NotCertified, memory, runtime
 from certify.core.graph import ZERO, Node, apply, choose, substitute, variables
 from certify.core.model import Chain
-from certify.core.theorems.passage import Passage, transition
+from certify.core.theorems.passage import transition
+from certify.core.theorems.stopping import Passage
 from certify.questions.passage import tuning
 from certify.simulation.frame import Frame
 from certify.simulation.stepper import Stepper

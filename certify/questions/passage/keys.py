@@ -11,7 +11,7 @@ from certify.case.scope import Scope
 from certify.case.tracing import condition
 from certify.core import InputError
 from certify.core.model import Chain
-from certify.core.theorems.passage import Passage
+from certify.core.theorems.stopping import Passage
 
 
 class PassageKeys(Keys):

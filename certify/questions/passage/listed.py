@@ -10,7 +10,7 @@ from certify.core import Floats, InputError, NotCertified
 from certify.core.evidence import Derivation, Writer, stored_domain
 from certify.core.model import Chain
 from certify.core.theorems.listed.passage import ListedPassage, Solution, solve
-from certify.core.theorems.passage import Passage
+from certify.core.theorems.stopping import Passage
 from certify.questions.listed import middle, over_states, typical_size
 from certify.questions.passage.result import PassageResult
 from certify.questions.pictures import guarded

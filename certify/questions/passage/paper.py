@@ -9,9 +9,10 @@ import numpy as np
 
 from certify.core import Floats, NotCertified, runtime
 from certify.core.model import Chain
-from certify.core.theorems.passage import Passage
+from certify.core.theorems.stopping import Passage
 from certify.learn.paper import samples
 from certify.learn.paper.adam import Sample, train
+from certify.learn.trainer import reproducible
 from certify.questions import paper as shared
 from certify.questions.interface import Proposal
 from certify.questions.passage import tuning
@@ -42,6 +43,7 @@ def _returned(problem: Problem, x: Floats) -> Sample:
     return Sample(paths.reward, paths.discount[None], paths.end[None])
 
 
+@reproducible()
 def solve(chain: Chain, question: Passage, task: Task) -> Proposal:
     problem = prepare(chain, question, task)
     frame = problem.frame

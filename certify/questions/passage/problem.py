@@ -12,7 +12,8 @@ from certify.core import Bools, Floats, NotCertified, runtime
 from certify.core.graph import ZERO, Node, choose
 from certify.core.interval import Box
 from certify.core.model import Chain, Support
-from certify.core.theorems.passage import Passage, prove_premises, transition
+from certify.core.theorems.passage import prove_premises, transition
+from certify.core.theorems.stopping import Passage
 from certify.learn.breaks import with_breaks
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation

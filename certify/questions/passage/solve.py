@@ -13,9 +13,10 @@ from certify.core.engines import BLOCK
 from certify.core.evidence import stored_domain
 from certify.core.model import Chain
 from certify.core.theorems import passage as theorems
-from certify.core.theorems.passage import Passage
+from certify.core.theorems.stopping import Passage
 from certify.core.witnesses import TableWitness
 from certify.learn.family import Model
+from certify.learn.trainer import reproducible
 from certify.questions.interface import Proposal
 from certify.questions.outlook import too_many_dimensions
 from certify.questions.passage import evidence
@@ -80,6 +81,7 @@ def _learned(problem: Problem) -> Proposal:
     return conclude(problem, v, replace(answer, facts=facts), narrow=True)
 
 
+@reproducible()
 def solve(chain: Chain, question: Passage, task: Task) -> Proposal:
     problem = prepare(chain, question, task)
     try:

@@ -9,5 +9,10 @@ from certify.questions.poisson.keys import PoissonKeys
 from certify.questions.poisson.result import PoissonResult
 
 KIND = Kind(
-    __name__, PoissonKeys, PoissonResult, PoissonSection, partial(outlook_on_cells, prove_premises)
+    __name__,
+    PoissonKeys,
+    PoissonResult,
+    PoissonSection.STREAM,
+    partial(outlook_on_cells, prove_premises),
+    routes=("boxes", "solve"),
 )

@@ -12,6 +12,7 @@ from certify.core.model import Chain
 from certify.core.theorems.poisson import Poisson
 from certify.learn.paper import samples
 from certify.learn.paper.adam import train
+from certify.learn.trainer import reproducible
 from certify.learn.transitions import Transitions
 from certify.questions import paper as shared
 from certify.questions.interface import Proposal
@@ -46,6 +47,7 @@ def _moments(problem: Problem, v: Function) -> Solved:
     return Solved(problem.solution(v), mean, variance, spread=float(np.sqrt(spread)))
 
 
+@reproducible()
 def solve(chain: Chain, question: Poisson, task: Task) -> Proposal:
     shared.require_steps(chain)
     problem = prepare(chain, question, task)

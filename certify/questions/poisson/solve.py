@@ -12,7 +12,7 @@ from certify.core.model import Chain
 from certify.core.theorems.poisson import Poisson
 from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
-from certify.learn.trainer import family_for
+from certify.learn.trainer import family_for, reproducible
 from certify.questions.interface import Proposal
 from certify.questions.pictures import Function, guarded, picture, slice_states
 from certify.questions.poisson import evidence, tuning
@@ -91,6 +91,7 @@ def conclude(
     return Proposal(replace(answer, scale=size), section, facts)
 
 
+@reproducible()
 def solve(chain: Chain, question: Poisson, task: Task) -> Proposal:
     problem = prepare(chain, question, task, smoothing=True)
     with runtime.share_of_time(TRAINING_SHARE):

@@ -8,7 +8,7 @@ from certify.core.engines.cells.confirm import Cells
 from certify.core.engines.cells.cover import LEVEL_OFFSET
 from certify.core.engines.cells.inequality import Inequality, mean
 from certify.core.engines.draws import Draws
-from certify.core.engines.paths import Paths
+from certify.core.engines.paths.points import Paths
 from certify.core.graph.nodes import ONE, ZERO, apply, variable
 from certify.core.model.chain import Axis, Chain
 from certify.core.model.laws.catalogue import make_law

@@ -2,121 +2,56 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated, ClassVar, Literal, Self
-
-from pydantic import Field
+from typing import Literal
 
 from certify.core import NotCertified
 from certify.core.engines import LARGEST_DENSE
-from certify.core.evidence import (
-    Audit,
-    Derivation,
-    Index,
-    Reader,
-    Section,
-    StoredNoise,
-    Writer,
-    require,
-    stored_domain,
-)
+from certify.core.evidence import Audit, Derivation, Reader, stored_domain
 from certify.core.interval import above
-from certify.core.model import Chain, Question
 from certify.core.theorems.convergence import ConvergenceSection, GeometricBound
+from certify.core.theorems.distance import DistanceTerms, MixingTerms
 from certify.core.theorems.listed import transport
 from certify.core.theorems.listed.distances import Distances
 
-
-@dataclass(frozen=True, kw_only=True)
-class Mixing(Question):
-    tolerance: float = 0.01
+_SHARP_MIXING = 1024  # the most states for which a sharp rate is worth its cubic cost
 
 
-class _Converging(Section):
-    """The claims are `bounds` and `steps`, on the distance to the one stationary law that the start
-    leads to."""
-
-    DISTANCE: ClassVar[str]
-    WHOLE: ClassVar[int]  # the most states for which a sharp rate is worth its cubic cost
-    engine: Literal["matrix"]
-    start: list[Index] | None
-    start_noise: list[StoredNoise]
-    tolerance: Annotated[float, Field(gt=0)]
-    bounds: list[GeometricBound] = Field(default_factory=list)
-    steps: int | float | None = None
-
-    @classmethod
-    def of(cls, chain: Chain, question: Question, tolerance: float, write: Writer) -> Self:
-        return cls(
-            engine="matrix",
-            grade="proved",
-            domain=stored_domain(chain),
-            start=None if question.start is None else list(map(write, question.start)),
-            start_noise=list(map(StoredNoise.of, question.start_noise)),
-            tolerance=tolerance,
-        )
-
-    def question(self, model: Reader) -> Mixing:
-        start, noise = model.start(self.start, self.start_noise)
-        return Mixing(start=start, start_noise=noise, tolerance=self.tolerance)
-
-    def _distances(self, model: Reader, audit: Audit) -> Distances:
-        if self.domain != stored_domain(model.chain):  # a larger one may have a slower start
-            raise NotCertified("the section's domain is not the model's")
-        found = Distances(model.on(self.domain), self.question(model), audit.solver)
-        classes = "Closed classes and periods", found.cycles.describe()
-        audit.premises += [found.cycles.listing.premise(), classes]
-        return found
-
-    def findings(self, derived: Self, model: Reader) -> list[str]:
-        found, n = [], "n" if model.chain.speed is None else "t"
-        for b in self.bounds:
-            holds = any(
-                k.rate <= b.rate and k.premultiplier <= b.premultiplier for k in derived.bounds
-            )
-            found.append((holds, f"{b.premultiplier!r} * {b.rate!r}^{n} for all {n}"))
-        if self.steps is not None:
-            holds = derived.steps is not None and derived.steps <= self.steps
-            found.append((holds, f"{self.tolerance!r} from {n} = {self.steps} on"))
-        return [require(holds, f"{self.DISTANCE}(X_{n}, X_inf) <= {b}") for holds, b in found]
+def _distances(section: DistanceTerms, model: Reader, audit: Audit) -> Distances:
+    if section.domain != stored_domain(model.chain):  # a larger one may have a slower start
+        raise NotCertified("the section's domain is not the model's")
+    found = Distances(model.on(section.domain), section.question(model), audit.solver)
+    classes = "Closed classes and periods", found.cycles.describe()
+    audit.premises += [found.cycles.listing.premise(), classes]
+    return found
 
 
-class MixingSection(_Converging):
-    """It also claims that the distance is still above the tolerance at the time `longer_than`."""
-
-    STREAM, DISTANCE, WHOLE = 4, "TV", 1024
-    longer_than: int | float | None = None
+class ListedMixing(MixingTerms):
+    engine: Literal["matrix"] = "matrix"
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
-        found = self._distances(model, audit)
+        found = _distances(self, model, audit)
         after, before = found.within(self.tolerance)
         claims = self.claiming(
             steps=found.time(after),
             longer_than=None if before is None else found.time(before),
-            bounds=list(filter(None, [found.bound(self.WHOLE)])),
+            bounds=list(filter(None, [found.bound(_SHARP_MIXING)])),
         )
         return Derivation(claims, details=found)
 
-    def findings(self, derived: Self, model: Reader) -> list[str]:
-        found = super().findings(derived, model)
-        if (time := self.longer_than) is not None:
-            holds = derived.longer_than is not None and time <= derived.longer_than
-            found.append(require(holds, f"the distance exceeds {self.tolerance!r} until {time}"))
-        return found
 
-
-class ListedConvergence(_Converging):
+class ListedConvergence(DistanceTerms):
     """W is at most the diameter of the listed states times the distance in total variation."""
 
-    STREAM, DISTANCE, WHOLE = ConvergenceSection.STREAM, "W", LARGEST_DENSE
+    STREAM, DISTANCE = ConvergenceSection.STREAM, "W"
+    engine: Literal["matrix"] = "matrix"
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
-        found = self._distances(model, audit)
+        found = _distances(self, model, audit)
         steps = found.time(transport.ticks_to(found, self.tolerance))
         size = Fraction(transport.diameter(found.cycles.listing.states))
         bounds = [
             GeometricBound(rate=b.rate, premultiplier=above(size * Fraction(b.premultiplier)))
-            for b in filter(None, [found.bound(self.WHOLE)])
+            for b in filter(None, [found.bound(LARGEST_DENSE)])
         ]
         return Derivation(self.claiming(steps=steps, bounds=bounds), details=found)

@@ -27,7 +27,7 @@ from certify.core.graph import ONE, ZERO, apply, choose
 from certify.core.interval import Box
 from certify.core.model import Chain
 from certify.core.tape import calculate
-from certify.core.theorems.passage import Passage, PassageTerms
+from certify.core.theorems.stopping import Passage, PassageTerms
 
 _WIDE = 1e-7  # a relative width at which the second method is tried too; any value is sound
 

@@ -1,0 +1,1 @@
+"""The path engine: sampled maps, applied in intervals to points, pairs and boxes."""

@@ -1,0 +1,1 @@
+"""Claims from paths of boxes that hold every start."""

@@ -1,0 +1,1 @@
+"""Claims from coupled pairs of a sampler's paths."""

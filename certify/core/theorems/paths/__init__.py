@@ -1,0 +1,1 @@
+"""Claims from paths of single states."""

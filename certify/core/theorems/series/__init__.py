@@ -1,0 +1,1 @@
+"""Claims from high-order enclosures."""
