@@ -31,12 +31,12 @@ def failed(answer: Answer, failure: Exception) -> Answer:
 
 
 def _answers(stored: Question, asked: Question) -> bool:
-    """Whether a section's question is the one asked. A section may leave out `at` if it claims
-    nothing there, and may fill in a term that the case left to be derived."""
+    """Whether a section's question is the one asked. A section may leave out `at` or `law` if it
+    claims nothing there, and may fill in a term that the case left to be derived."""
     free = {"region", "precision"} | {key for key, v in vars(asked).items() if v is None} - {
         "start"
     }
-    free |= set() if stored.at else {"at"}
+    free |= {key for key in ("at", "law") if not getattr(stored, key, None)}
     return all(vars(asked).get(key) == v for key, v in vars(stored).items() if key not in free)
 
 
