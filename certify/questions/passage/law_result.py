@@ -1,0 +1,160 @@
+"""The law of the stopping time T as part of an answer: its values, its wording and its plot."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from certify.core import Floats
+from certify.core.interval import Bracket
+from certify.core.model import Chain, State
+from certify.core.theorems.stopping import LawAt, LawKeys, Span
+from certify.questions.listed import middle
+from certify.results import Curve, Plot, Value, numbers
+from certify.results.answers import Grade
+
+_MOST_CURVES = 6  # more cannot be told apart
+_INFINITE = "it is infinite"
+_MAY_BE_INFINITE = "it may be infinite"
+
+
+def from_span(span: Span | None, at: State, tie: bool = False) -> Value:
+    """The estimate that a span gives by itself. A quantile that is in doubt by one step is most
+    likely a `tie`, where P(T <= n) is exactly the level at the lower end."""
+    if span is None:
+        return Value(at=at)
+    low, high = span.ends
+    if math.isinf(high):
+        return Value(at=at, withheld=_INFINITE if math.isinf(low) else _MAY_BE_INFINITE)
+    return Value(low, at=at, error=1.0) if tie and high == low + 1 else middle(low, high, at)
+
+
+def _claimed(value: Value, span: Span | None, tie: bool = False) -> Value:
+    """An entry with no upper end may be infinite, so it has no estimate."""
+    if span is None:
+        return value
+    low, high = span.ends
+    if math.isinf(high) or value.estimate is None or value.error is None:
+        why = value.withheld if math.isinf(high) and low < high else None
+        own = from_span(span, value.at or (), tie)
+        value = replace(own, withheld=why or own.withheld)
+    else:
+        estimate = min(max(value.estimate, low), high)
+        value = replace(value, estimate=estimate, error=min(value.error, high - low))
+    return replace(value, bracket=Bracket(low, high))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LawResult:
+    """`sd` has a value for each state, and `within` and `quantiles` a tuple of values. `grade` and
+    `confidence` are those of the brackets, and `reason` says why some are missing."""
+
+    keys: LawKeys
+    sd: tuple[Value, ...]
+    within: tuple[tuple[Value, ...], ...]
+    quantiles: tuple[tuple[Value, ...], ...]
+    grade: Grade = "none"
+    confidence: float | None = None
+    reason: str | None = None
+
+    @classmethod
+    def blank(cls, keys: LawKeys, at: Sequence[State]) -> Self:
+        values = tuple(Value(at=state) for state in at)
+        return cls(
+            keys=keys,
+            sd=values if keys.sd else (),
+            within=tuple((v,) * len(keys.within) for v in values if keys.within),
+            quantiles=tuple((v,) * len(keys.quantiles) for v in values if keys.quantiles),
+        )
+
+    def claiming(self, claims: Sequence[LawAt], grade: Grade) -> Self:
+        """An entry that has no estimate yet gets the middle of its bracket."""
+        return replace(
+            self,
+            sd=tuple(_claimed(v, claim.sd) for v, claim in zip(self.sd, claims, strict=False)),
+            within=tuple(
+                tuple(map(_claimed, row, claim.within))
+                for row, claim in zip(self.within, claims, strict=False)
+            ),
+            quantiles=tuple(
+                tuple(_claimed(v, s, tie=True) for v, s in zip(row, claim.quantiles, strict=True))
+                for row, claim in zip(self.quantiles, claims, strict=False)
+            ),
+            grade=grade,
+            confidence=1.0 if grade == "proved" else self.confidence,
+        )
+
+    def entries(self) -> Iterator[tuple[str, Value]]:
+        """Every value with its name, state by state."""
+        for k in range(max(len(self.sd), len(self.within), len(self.quantiles))):
+            if self.sd:
+                yield "sd of T", self.sd[k]
+            for i, t in enumerate(self.keys.within):
+                yield f"P(T <= {str(t).removesuffix('.0')})", self.within[k][i]
+            for i, q in enumerate(self.keys.quantiles):
+                yield f"{q}-quantile of T", self.quantiles[k][i]
+
+    def labelled(self, chain: Chain) -> list[tuple[str, Value]]:
+        return [(f"{name} at {numbers.state(chain, v.at or ())}", v) for name, v in self.entries()]
+
+    def figures(self, chain: Chain) -> list[dict[str, str]]:
+        rows, status = [], {"grade": str(self.grade)}
+        if self.confidence is not None:
+            status["confidence"] = str(self.confidence).removesuffix(".0")
+        for label, value in self.labelled(chain):
+            estimate = numbers.estimate(value.estimate, value.error, value.bracket)
+            if bracket := value.bracket:
+                ends = {
+                    "certified bracket": numbers.interval(bracket),
+                    "width": numbers.width(bracket),
+                }
+                rows.append({"quantity": label, **ends, "estimate": estimate, **status})
+            elif value.estimate is not None:
+                rows.append({"quantity": label, "estimate": estimate, "grade": "estimate"})
+        return rows
+
+    def notes(self, chain: Chain) -> list[tuple[str, str]]:
+        withheld: dict[str, list[str]] = {}
+        for label, value in self.labelled(chain):
+            if value.withheld and value.withheld != _INFINITE:
+                withheld.setdefault(value.withheld, []).append(label)
+        notes = [(f"No estimate of {'; '.join(labels)}", why) for why, labels in withheld.items()]
+        notes += [("Why some of the law of T has no bracket", self.reason or "")]
+        what = "number of steps" if chain.speed is None else "time"
+        meaning = f"T is the {what} until `until` holds, whatever the `reward` and the `discount`."
+        return [*notes, ("The stopping time", meaning)]
+
+    def data(self) -> dict[str, Any]:
+        fields = {
+            "sd": [value.data() for value in self.sd],
+            "within": [[value.data() for value in row] for row in self.within],
+            "quantiles": [[value.data() for value in row] for row in self.quantiles],
+        }
+        status = {"grade": self.grade, "confidence": self.confidence, "reason": self.reason}
+        return {key: values for key, values in fields.items() if values} | {"law": status}
+
+    def overview(self, chain: Chain) -> dict[str, str]:
+        """The entries of the first state, each as its bracket or else as its estimate."""
+        count = self.keys.sd + len(self.keys.within) + len(self.keys.quantiles)
+        row = {}
+        for label, value in self.labelled(chain)[:count]:
+            if value.bracket:
+                row[f"{label}, bracket"] = numbers.interval(value.bracket)
+            else:
+                row[f"{label}, estimate"] = numbers.estimate(value.estimate, value.error)
+        return row
+
+
+def law_plot(chain: Chain, at: Sequence[State], curves: Sequence[tuple[Floats, Floats]]) -> Plot:
+    """`curves` has, for each state, some times and estimates of P(T <= t) at them."""
+    t = "n" if chain.speed is None else "t"
+    shown = [
+        Curve(f"from {numbers.state(chain, state)}", *curve)
+        for state, curve in zip(at[:_MOST_CURVES], curves, strict=False)
+    ]
+    caption = "The distribution function of the stopping time T, an estimate."
+    if len(at) > len(shown):
+        caption += f" Only the first {len(shown)} states are shown."
+    return Plot("stopping time", caption, t, f"P(T <= {t})", tuple(shown))
