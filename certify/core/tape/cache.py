@@ -16,6 +16,7 @@ from filelock import FileLock
 _ROOT = Path(__file__).parents[3]
 _IMPORT = re.compile(r"^ *(?:from|import) (certify[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
 _lock = threading.Lock()
+ROUTINES: list[Callable[..., Any]] = []
 
 
 @functools.cache
@@ -86,3 +87,9 @@ def compiled(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any
         return call
 
     return decorate
+
+
+def routine(function: Any) -> Any:
+    """A `compiled` function in the form that other compiled code can call."""
+    ROUTINES.append(function.__wrapped__)
+    return function.__wrapped__

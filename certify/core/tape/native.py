@@ -11,6 +11,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, register_jitable, type_callable
 
 from certify.core.interval import SCALARS, fma
+from certify.core.tape.cache import ROUTINES
 from certify.core.tape.opcodes import SWITCHES, Cases
 
 # IEEE 754 arithmetic: no reordering, and a division by 0 gives inf or NaN.
@@ -69,6 +70,8 @@ def compile_now(function: Any, signature: str, cache: str | None) -> Any:
     for helper in set(SCALARS) - _known:
         register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(helper)
         _known.add(helper)
+    while ROUTINES:
+        register_jitable(**_OPTIONS)(ROUTINES.pop())
     config: Any = numba.config
     previous, config.CACHE_DIR = config.CACHE_DIR, cache
     try:
