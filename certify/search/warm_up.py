@@ -3,8 +3,9 @@
 import numpy as np
 
 from certify.core.engines import Inequality, Scores
+from certify.core.engines.paths.boxes import Maps
 from certify.core.graph import ONE
-from certify.core.model import Axis, Support
+from certify.core.model import Axis, Chain, Support
 from certify.search.cover import assess
 from certify.simulation.points import PointProgram
 
@@ -15,3 +16,5 @@ def warm_up() -> None:
     states = Support((Axis("x", 0.0, 1.0),))
     scores = Scores(Inequality(states, (ONE,), (ONE,), ("one",)), sampled=False)
     assess(scores, states.domain, np.zeros(1, dtype=np.int64))
+    maps = Maps(Chain(states.axes, (), (ONE,)))
+    maps.after(maps.whole(1), 1, np.random.default_rng(0))
