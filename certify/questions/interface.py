@@ -50,6 +50,7 @@ class Kind:
     routes: tuple[str, ...] = ("solve",)
     paper: bool = True
     listed: bool = True
+    sums_up: bool = False  # where no route has evidence, the last one's answer stands
 
     def solvers(self, method: str) -> Iterator[Solver]:
         for route in ("paper",) if self.paper and method == "paper" else self.routes:

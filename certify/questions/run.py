@@ -48,18 +48,19 @@ def _naming_the_limit(answer: Answer) -> Answer:
 
 def _best(case: Case, name: str, issuer: Issuer) -> Proposal:
     """The first proposal with evidence, or else with an estimate, or else the first of all."""
-    chain, question, found = case.chain, case.questions[name], []
+    chain, question, found = case.chain, case.questions[name], dict[str, Proposal]()
     for solve in kind(name).solvers(case.settings.method):
         task = Task(case.settings, kind(name).stream, issuer.write)
+        task.earlier = {route: proposal.answer for route, proposal in found.items()}
         try:
             proposal = solve(chain, question, task)
         except (NotCertified, MemoryError) as failure:
             proposal = Proposal(failed(kind(name).result.blank(question), failure))
         if proposal is not None:
-            found.append(proposal)
+            found[solve.__module__.rpartition(".")[2]] = last = proposal
             if proposal.section or (case.settings.estimate and proposal.answer.estimated):
                 return proposal
-    return max(found, key=lambda proposal: proposal.answer.estimated)
+    return last if kind(name).sums_up else max(found.values(), key=lambda p: p.answer.estimated)
 
 
 def _propose(case: Case, name: str, issuer: Issuer) -> Proposal:

@@ -10,7 +10,7 @@ from certify.core.engines import Draws, Inequality
 from certify.core.evidence import Writer
 from certify.core.model import Chain
 from certify.questions.outlook import too_many_dimensions
-from certify.results import Skipped
+from certify.results import Answer, Skipped
 from certify.search.attempt import Attempt, attempt
 from certify.search.cover import Goal
 from certify.search.domains import closed_domain
@@ -30,6 +30,7 @@ class Task:
         self.settings, self.write, self._stream = settings, write, stream
         self.rng = Draws((settings.seed, _TRAINING_STREAM, stream), 0).generator()
         self.obstacle: NotCertified | None = Skipped() if settings.estimate else None
+        self.earlier: dict[str, Answer] = {}  # what the routes before this one found, by route
 
     def on_closed_domain(self, chain: Chain, prove: Callable[[Chain], object]) -> Chain:
         """The chain on a domain where the premises hold. An estimate needs no premise, so one that
