@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
-from certify.core import Floats
+from certify.core import Bools, Floats
 from certify.core.interval import Box
 from certify.questions.passage import tuning
-from certify.questions.passage.problem import Problem
+from certify.questions.passage.excursions import Excursions
 from certify.questions.pictures import Function, guarded, picture, slice_states
 from certify.results import Curve, Plot
 from certify.simulation.frame import Frame
 
 Enclosure = Callable[[Floats], Box]
+
+
+class Problem(Protocol):
+    """What the figures need of a passage problem."""
+
+    @property
+    def frame(self) -> Frame: ...
+
+    def running(self, x: Floats) -> Bools: ...
+
+    def follow(self, x: Floats, budget: float) -> Excursions: ...
 
 
 def plots(problem: Problem, u: Function | None) -> Callable[[Enclosure | None], tuple[Plot, ...]]:

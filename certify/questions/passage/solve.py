@@ -84,6 +84,9 @@ def _learned(problem: Problem) -> Proposal:
 @reproducible()
 def solve(chain: Chain, question: Passage, task: Task) -> Proposal:
     problem = prepare(chain, question, task)
+    if (tried := task.earlier.get("paths")) and not task.obstacle:
+        reason = f"{tried.reason}. Nor can cells serve, since {too_many_dimensions(chain)}"
+        task.obstacle = NotCertified(reason, tried.advice)
     try:
         return _learned(problem)
     except NotCertified as failure:

@@ -1,0 +1,234 @@
+"""Bounds on the mean stopping time from every state, with no learned function.
+
+Each rests on one sampled statement, that a trial fails with probability at most q. docs/paths.md
+has the proofs. A tick is a step or, in continuous time, a ring of a Poisson clock.
+"""
+
+from __future__ import annotations
+
+import functools
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+from flint import arb
+from pydantic import Field
+
+from certify.core import Bools, NotCertified, memory
+from certify.core.engines.draws import around
+from certify.core.engines.paths.boxes import MOST_PIECES, Cuts, Maps
+from certify.core.engines.paths.counts import Failures, Trials
+from certify.core.engines.paths.walker import near, on_box
+from certify.core.evidence import Audit, Moderate, Proof, Record
+from certify.core.graph import Node, apply, choose, constant, substitute
+from certify.core.interval import Box, above
+from certify.core.model import Chain, draw, support_of
+from certify.core.tape import Program
+from certify.core.theorems.paths import distances
+
+MOST_TICKS = 10**7
+Ticks = Annotated[int, Field(ge=1, le=MOST_TICKS)]
+Length = Annotated[float, Field(gt=1e-150, lt=1e150)]
+
+
+class Sweep:
+    """Sampled maps applied to a box of starts. It is picklable.
+
+    With `narrowing`, a box holds only the copies that have not stopped, which lie in that box.
+    """
+
+    def __init__(
+        self, chain: Chain, until: Node, starts: Box, cuts: Cuts, narrowing: bool = False
+    ) -> None:
+        self.maps = Maps(chain, on_box(chain, starts) if narrowing else None).cutting(cuts)
+        self._until, self._starts = Program([until], chain.x), Box.column(*starts)
+        self._narrowing = narrowing
+
+    def follow(
+        self, count: int, quiet: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Bools, Box]]:
+        """After each tick past the first `quiet`, which boxes are known to have stopped at all
+        their points, and those that are still followed. With narrowing, those have not."""
+        memory.require(8 * count * self.maps.dimension, "the boxes")
+        stopped, left = np.zeros(count, dtype=np.bool_), np.arange(count)
+        boxes = self.maps.holding(self._starts.columns(np.zeros(count, dtype=np.int64)))
+        boxes = self.maps.after(boxes, quiet, rng)
+        while len(left):
+            boxes = self.maps.after(boxes, 1, rng)
+            low, high = states = self.maps.states(boxes)
+            if self._narrowing:
+                np.maximum(low, self._starts.low, out=low)
+                np.minimum(high, self._starts.high, out=high)
+            done = (low > high).any(axis=0) | (self._until.bounds(states).low[0] > 0)
+            stopped[left[done]] = True
+            if self._narrowing and done.any():
+                boxes, left = boxes.columns(~done), left[~done]
+            yield stopped, self.maps.states(boxes)
+
+    def failures(
+        self, quiet: int, ticks: int, far: Program | None, count: int, rng: np.random.Generator
+    ) -> int:
+        """How many boxes may not have stopped in time, or may end where `far` is positive."""
+        for tick, (stopped, boxes) in enumerate(self.follow(count, quiet, rng), quiet + 1):
+            if tick >= ticks:
+                return int(np.sum(~stopped | (far.bounds(boxes).high[0] > 0) if far else ~stopped))
+        return 0
+
+
+class _Wait(Record):
+    ticks: Ticks
+    trials: Annotated[int, Field(ge=1, le=10**6)]
+    proof: Proof
+
+    def _chance(self, chain: Chain, audit: Audit, name: str, trials: Trials, box: Box) -> float:
+        (q,) = audit.establish(chain, Failures(name, trials, self.trials, box.anchor), self.proof)
+        if not 0 <= q < 1:
+            raise NotCertified(f"{name} is not shown to be below 1")
+        return q
+
+    @abstractmethod
+    def derive(self, chain: Chain, until: Node, running: Box, audit: Audit) -> Node:
+        """A node in the state that is at least the mean stopping time."""
+
+
+class _Boxed(_Wait):
+    peeled: Annotated[int, Field(ge=0, le=MOST_PIECES)]
+    pieces: Annotated[int, Field(ge=1, le=MOST_PIECES)]
+
+
+class Absorbed(_Boxed):
+    """A trial fails unless every start has stopped within `ticks`."""
+
+    kind: Literal["absorbed"] = "absorbed"
+
+    def time(self, q: float, rate: float | None) -> Node:
+        return constant(above(self.ticks / (1 - arb(q)) / (rate or 1)))
+
+    def derive(self, chain: Chain, until: Node, running: Box, audit: Audit) -> Node:
+        sweep = Sweep(chain, until, running, Cuts(self.peeled, self.pieces), narrowing=True)
+        trials = functools.partial(sweep.failures, 0, self.ticks, None)
+        name = f"the chance that some start has not stopped in {self.ticks:,} ticks"
+        q = self._chance(chain, audit, name, trials, running)
+        return self.time(q, sweep.maps.rate)
+
+
+def _centre(chain: Chain, centre: Sequence[float]) -> tuple[float, ...]:
+    pairs = list(zip(chain.axes, centre, strict=False))
+    inside = all(a.low <= c <= a.high and not (a.integer and c % 1) for a, c in pairs)
+    if len(centre) != len(chain.axes) or not inside:
+        raise NotCertified("the centre is not a state of the model")
+    return tuple(centre)
+
+
+def ball(chain: Chain, centre: Sequence[float], radius: float) -> Box:
+    """A box that holds the states within the radius, in any of the norms."""
+    low, high = (np.nextafter(np.add(centre, s * radius), s * np.inf) for s in (-1, 1))
+    return Box(np.maximum(low, chain.low), np.minimum(high, chain.high))
+
+
+class Drained(_Boxed):
+    """For a chain whose steps lengthen no distance. A trial fails unless every start within
+    `radius` of the centre has stopped within `ticks`, and is then within `inner` of it. The first
+    `quiet` ticks are not watched."""
+
+    kind: Literal["drained"] = "drained"
+    norm: Literal["l1", "linf"]
+    centre: list[Moderate]
+    radius: Length
+    inner: Length
+    quiet: Annotated[int, Field(ge=0, le=MOST_TICKS)]
+
+    def time(self, chain: Chain, q: float, rate: float | None) -> Node:
+        mean, spread = distances.displacement(chain, self.norm, self.centre, rate)
+        p, radius = arb(q), arb(self.radius)
+        lost = p * self.ticks * mean + (p * self.ticks).sqrt() * spread
+        gain, offset = (1 - p) * (radius - self.inner) - lost, radius / (1 - p)
+        if not gain > 0:
+            raise NotCertified("a ball of starts is not shown to shrink in the mean")
+        slope = self.ticks / gain
+        within = above(self.ticks + slope * (p * (radius + offset) + lost))
+        size = distances.distance(self.norm, chain.x, self.centre)
+        ticks = (size + above(offset)) * above(slope)
+        return choose(apply("le", size, self.radius), apply("min", ticks, within), ticks) / (rate or 1)
+
+    def derive(self, chain: Chain, until: Node, running: Box, audit: Audit) -> Node:
+        centre = _centre(chain, self.centre)
+        if self.quiet >= self.ticks or (chain.integer.any() and self.radius % 1):
+            raise NotCertified("no tick is watched, or the radius on a lattice is not whole")
+        how = distances.nonexpansive(chain, self.norm)
+        audit.premises.append((f"No step lengthens a distance in the {self.norm} norm", how))
+        size = distances.distance(self.norm, chain.x, centre)
+        starts = ball(chain, centre, self.radius)
+        sweep = Sweep(chain, until, starts, Cuts(self.peeled, self.pieces))
+        far = Program([size - self.inner], chain.x)
+        trials = functools.partial(sweep.failures, self.quiet, self.ticks, far)
+        name = f"the chance that a ball of starts has not drained in {self.ticks:,} ticks"
+        return self.time(chain, self._chance(chain, audit, name, trials, starts), sweep.maps.rate)
+
+
+class Wander:
+    """Paths in doubles from the centre, each step within `rounding` of its exact image in l1.
+    It is picklable."""
+
+    def __init__(
+        self, chain: Chain, until: Node, centre: Sequence[float], margin: float, rounding: float
+    ) -> None:
+        inside = substitute([until], dict(zip(chain.x, near(chain.x, margin), strict=True)))
+        self._step, self._inside = Program(chain.f, chain.x, chain.z), Program(inside, chain.x)
+        self._support, self._centre, self._rounding = support_of(chain), centre, rounding
+
+    def follow(self, count: int, quiet: int, rng: np.random.Generator) -> Iterator[Bools]:
+        """After each step past the first `quiet`, which paths have been over `margin` inside the
+        stopped set since then, with no step too far off until that time."""
+        support, x = self._support, Box.column(self._centre, self._centre).low
+        stopped, exact = np.zeros(count, dtype=np.bool_), np.ones(count, dtype=np.bool_)
+        for step in range(MOST_TICKS):
+            z = around(support.noise, draw(support.noise, rng, count), support.draws)
+            low, high = self._step.bounds(Box.point(x), z)
+            x = np.maximum(low, support.domain.low)
+            exact &= 2 * (high - low).sum(axis=0) <= self._rounding  # the 2 covers the roundings
+            if step >= quiet:
+                stopped |= exact & (self._inside.bounds(Box.point(x)).low[0] > 0)
+                yield stopped
+
+    def failures(self, quiet: int, ticks: int, count: int, rng: np.random.Generator) -> int:
+        for step, stopped in enumerate(self.follow(count, quiet, rng), quiet + 1):
+            if step >= ticks:
+                return int(np.sum(~stopped))
+        return count
+
+
+class Attracted(_Wait):
+    """For a chain that contracts. A trial fails unless a path from the centre is over `margin`
+    inside the stopped set at some step that is past `quiet` and within `ticks`."""
+
+    kind: Literal["attracted"] = "attracted"
+    centre: list[Moderate]
+    margin: Length
+    rounding: Length
+    quiet: Annotated[int, Field(ge=0, le=MOST_TICKS)]
+
+    def derive(self, chain: Chain, until: Node, running: Box, audit: Audit) -> Node:
+        centre = _centre(chain, self.centre)
+        if self.quiet >= self.ticks:
+            raise NotCertified("no step is watched")
+        factor = distances.contraction(chain, centre)[0]
+        audit.premises.append((f"A step shrinks distances by {factor!r}", "in root mean square"))
+        wander = Wander(chain, until, centre, self.margin, self.rounding)
+        trials = functools.partial(wander.failures, self.quiet, self.ticks)
+        name = f"the chance that a path from the centre has not stopped in {self.ticks:,} steps"
+        return self.time(chain, self._chance(chain, audit, name, trials, Box.point(centre)))
+
+    def time(self, chain: Chain, q: float) -> Node:
+        factor, moved = distances.contraction(chain, tuple(self.centre))
+        stops = 1 - arb(q) - arb(self.ticks) * self.rounding / self.margin
+        reach = arb(above(arb(moved) / (1 - arb(factor)) + self.margin))
+        left = arb(factor) ** self.quiet * (1 + 2 * reach / stops / self.margin)
+        if not (stops > 0 and left <= 1):
+            raise NotCertified("the starts are not shown to come close to the path in time")
+        size = distances.distance("l2", chain.x, self.centre)
+        return size * above(self.ticks / reach) + above(2 * self.ticks / stops)
+
+
+Wait = Annotated[Absorbed | Drained | Attracted, Field(discriminator="kind")]
