@@ -144,16 +144,30 @@ def test_validity_that_fails_where_no_trial_looks_is_not_proved():
         premises.closed(model)
 
 
-def test_a_moving_shape_is_not_certified():
-    with pytest.raises(NotCertified, match="shape"):
-        premises.closed(chain({"Z": "beta(x, 1)"}))
+def test_a_shape_that_may_be_zero_is_not_certified():
+    premises.closed(chain({"Z": "beta(1 + x, 1)"}))
+    with pytest.raises(NotCertified, match="defined"):
+        premises.closed(chain({"Z": "beta(x - 0.5, 1)"}, x=(0.5, 1)))
 
 
-def test_a_moving_shape_has_an_estimated_rate():
+def test_a_moving_shape_has_a_rate():
     """A draw from beta(a, 1) is U^(1 / a), whose mean slope in a is 1 / (1 + a)^2."""
-    found = certify.Chain({"x": "Z"}, {"x": (0, 1)}, {"Z": "beta(1 + x, 1)"}).convergence()
-    assert found.grade == "estimate" and "shape" in found.reason
-    assert 1 / 9 < found.data()["estimated_rate"] < 1 / 4
+    model = certify.Chain({"x": "Z"}, {"x": (0, 1)}, {"Z": "beta(1 + x, 1)"})
+    found = model.convergence(effort=0.02)
+    assert found.grade == "proved" and 1 / 9 < found.rate < 0.6
+
+
+def test_a_moving_shape_has_a_bracket():
+    """From k the chain stops with the probability that gamma(1 + k) exceeds 2."""
+    model = certify.Chain(
+        {"k": "min(floor(G), 2)"},
+        {"k": {"range": (0, 2), "integer": True}},
+        {"G": "gamma(1 + k, rate=1)"},
+    )
+    kernel = np.diff(stats.gamma.cdf([0, 1, 2], [[1], [2]]))
+    (value,) = model.passage(until="k == 2", at=[{"k": 0}]).values
+    low, high = value.bracket
+    assert low <= np.linalg.solve(np.eye(2) - kernel, [1, 1])[0] <= high < 1.01 * low
 
 
 def test_a_pick_is_integrated_out():

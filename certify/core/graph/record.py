@@ -47,6 +47,8 @@ class Operator:
     domain: Callable[..., tuple[Node, Domain]] | None = None
     # Of one argument a: if |a| <= size * g with g >= 1, then |y| <= growth(y, size) * g.
     growth: Callable[[Node, Node], Node] | None = None
+    # majorant(y, *args) is at least |y|, and is made of operators whose growth is known.
+    majorant: Callable[..., Node] | None = None
     # The value on Arb's balls, for the tests, if `value` cannot take them.
     ball: Callable[..., Any] | None = None
     # Whether y is an integer always, or whenever the arguments are.
@@ -58,7 +60,7 @@ class Operator:
     wave: bool = False  # y oscillates, with a slope of at most 1
     guard: bool = False  # y is the first argument; the second only restricts the domain
     loops: bool = False  # `value` takes single numbers only
-    unproved: str = ""  # why nothing is certified about a model that holds it
+    cost: int = 1  # roughly, in plain operations; budgets count it
     infix: str = ""  # the symbol that is printed between the arguments
     scipy: str = ""  # its name in scipy.special
     case_files: bool = False  # a case file may call it by its name, on one argument

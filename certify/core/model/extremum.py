@@ -8,7 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Bools, Floats, Ints, memory
-from certify.core.graph import OPERATORS, Node, apply, jacobian, jumps, reduced, tested, total, walk
+from certify.core.graph import (
+    OPERATORS,
+    ZERO,
+    Node,
+    apply,
+    jacobian,
+    jumps,
+    reduced,
+    tested,
+    total,
+    walk,
+)
 from certify.core.interval import Box
 from certify.core.model.support import Support
 from certify.core.tape import Program
@@ -16,7 +27,7 @@ from certify.core.tape import Program
 # These only choose which box to halve, and when to stop. Any values are sound: the bound returned
 # is the largest over boxes that cover the roots.
 HUGE = 1e100  # stands for infinity
-_MOST_ROUNDS, _MOST_BOXES, _MOST_BOXES_FOR_EXTENT = 400, 200_000, 2000
+_MOST_ROUNDS, MOST_BOXES, _MOST_BOXES_FOR_EXTENT = 400, 200_000, 2000
 _CLOSE_ENOUGH = 0.05  # the relative gap between a bound and a value attained
 _TOP_SHARE = 0.4  # without a goal, a round halves the boxes in this top share of the gap
 _CLEAR_EXCESS = 1e-9  # a value this far above the goal is not due to rounding
@@ -55,8 +66,9 @@ def jump_slopes(outputs: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
     steps = [n for n in walk(outputs) if jumps(n) and n.uses and n.op not in ("range", "locate")]
     slopes = jacobian([tested(node) for node in steps], inputs)
     undecided = [apply("min", apply("width", node), 1) for node in steps]
+    pairs = list(zip(undecided, slopes, strict=True))
     return [
-        total(reduced("mul", u, abs(row[j])) for u, row in zip(undecided, slopes, strict=True))
+        total(reduced("mul", u, abs(row[j])) for u, row in pairs if row[j] is not ZERO)
         for j in range(len(inputs))
     ]
 
@@ -103,9 +115,7 @@ class Maximiser:
         width = np.where(np.isinf(boxes.high - boxes.low), HUGE / reach, boxes.high - boxes.low)
         return boxes, self._value.bounds(boxes).high[0], speed * width * self._used[:, None]
 
-    def __call__(
-        self, roots: Box, goal: float = -np.inf, most_boxes: int = _MOST_BOXES
-    ) -> Extremum:
+    def __call__(self, roots: Box, goal: float = -np.inf, most_boxes: int = MOST_BOXES) -> Extremum:
         """Stops at `most_boxes`, or once every bound is at most `goal` or a value is above it."""
         left, at_once = most_boxes, memory.columns_at_once(len(self._used))
         settled, attained = np.full((2, roots.size), -np.inf)

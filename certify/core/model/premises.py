@@ -27,13 +27,14 @@ from certify.core.graph import (
 )
 from certify.core.model.chain import Chain
 from certify.core.model.events import events
-from certify.core.model.extremum import Maximiser, enclosure
+from certify.core.model.extremum import MOST_BOXES, Maximiser, enclosure
 from certify.core.model.refutation import LIMITS, Fact, impossible
 from certify.core.model.support import Support, integers
 
 BELOW_ZERO = -5e-324
 _FIRST_BOXES = 200  # of branch and bound, before cases are tried; any value is sound
 _CLEARLY_OUTSIDE = 2.0**-24  # of a range's size; a step that goes less far out may be rounding
+_BOXES_FOR_ROUNDING = 2000  # spent on such a step, since a slightly larger domain will do
 
 Premise = tuple[str, str]  # what holds, and how it was proved
 Duty = tuple[
@@ -50,7 +51,12 @@ def support_of(chain: Chain) -> Support:
 
 
 def _counterexample(
-    node: Node, support: Support, most: float, ties: bool = True, strict: bool = False
+    node: Node,
+    support: Support,
+    most: float,
+    ties: bool = True,
+    strict: bool = False,
+    boxes: int = MOST_BOXES,
 ) -> tuple[Floats, float] | None:
     """None if node <= most is proved; otherwise the worst point found, and a value there.
     With `strict`, `most` is `BELOW_ZERO` and node < 0 will do. `ties` is that of `impossible`."""
@@ -60,7 +66,7 @@ def _counterexample(
     opposite = Fact(-node) if strict else Fact(most - node, strict=True)
     if impossible([opposite], support, ties):
         return None
-    found = maximiser(support.whole, most)
+    found = maximiser(support.whole, most, boxes)
     return None if found.upper[0] <= most else (found.point[:, 0], float(found.attained[0]))
 
 
@@ -103,16 +109,9 @@ def _guards(roots: Sequence[Node], active: Node) -> dict[Node, Node]:
     return guards
 
 
-def unproved(roots: Sequence[Node]) -> str:
-    """Why nothing can be certified about these nodes, if one of their operators says so."""
-    return max((OPERATORS[node.op].unproved for node in walk(roots) if node.args), default="")
-
-
 def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[Duty]:
     """If each excess is at most its bound, then at every active state, every operation whose value
     is used is almost surely within its domain."""
-    if reason := unproved(roots):
-        raise NotCertified(reason)
     whole = integers(roots, support)
     found: list[Duty] = []
     for node, guard in _guards(roots, active).items():
@@ -172,12 +171,15 @@ def invariant(chain: Chain, active: Node = ONE) -> str:
         for sign, end, reach in ((1, axis.high, plain.high[i]), (-1, -axis.low, -plain.low[i])):
             if reach <= end:
                 continue
-            found = _counterexample(choose(active, sign * f, ZERO + end), support, end, ties=False)
+            clearly = end + _CLEARLY_OUTSIDE * sizes(chain)[i]
+            boxes = MOST_BOXES if reach > clearly else _BOXES_FOR_ROUNDING
+            reached = choose(active, sign * f, ZERO + end)
+            found = _counterexample(reached, support, end, ties=False, boxes=boxes)
             if found is None:
                 continue
             state, value = found[0][: len(chain.axes)], found[1]
             possible = all(noise.subset is None for noise in chain.noise)
-            if possible and value > end + _CLEARLY_OUTSIDE * sizes(chain)[i]:
+            if possible and value > clearly:
                 raise Escapes(chain.escape(i, state, sign * value))
             raise NotInvariant(
                 f"the domain is not proved to be invariant: near {chain.place(state)}, a step may "

@@ -44,6 +44,7 @@ class _Assembler:
         order = walk(outputs, inputs.__contains__)
         last = {arg: node for node in order if node not in inputs for arg in node.args}
         exact = set(_deciding(order) if rough else ())
+        self.extra = sum(OPERATORS[n.op].cost - 1 for n in order if n.args and n not in inputs)
         rows: dict[Node, list[int]] = {}
         for row, node in enumerate(outputs):
             rows.setdefault(node, []).append(row)
@@ -125,7 +126,7 @@ class Program:
         inputs = {node: (row, group) for row, (node, group) in enumerate(members)}
         built = _Assembler(outputs, inputs, rough)
         self._tape = np.array(built.tape, dtype=np.uint64).reshape(-1, 5)
-        self._registers = built.registers
+        self._registers, self._cost = built.registers, len(self._tape) + built.extra
         self._meta = np.array(built.meta, dtype=np.int64)
         self._pool = Pool(built.pool)
         self._heights = [len(group) for group in groups]
@@ -133,7 +134,8 @@ class Program:
         self._last: tuple[tuple[int, ...], tuple[Ints, Ints]] | None = None
 
     def __len__(self) -> int:
-        return len(self._tape)
+        """The work of one column, in plain operations."""
+        return self._cost
 
     def _code(self, ends: int, columns: int) -> tuple[NDArray[np.uint64], int, Ints, Floats]:
         """The interpreters' first arguments. Raises if time is up or the columns would not fit in

@@ -9,7 +9,7 @@ import numpy as np
 
 from certify.case.opaque import TRACE_IT, UNTRACED, Opaque
 from certify.core import Floats, LimitReached, NotCertified, runtime
-from certify.core.model import Chain, premises
+from certify.core.model import Chain
 from certify.core.theorems.convergence import Convergence, prove_premises
 from certify.core.theorems.norms import Norm
 from certify.learn.drift import Fit, Ratio, contraction_terms
@@ -54,10 +54,7 @@ def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
 def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
     step = None
-    if not isinstance(chain, Opaque) and (reason := premises.unproved(chain.f)):
-        premises.continuous(chain)
-        task.settings, task.obstacle = replace(task.settings, estimate=True), NotCertified(reason)
-    elif not isinstance(chain, Opaque):
+    if not isinstance(chain, Opaque):
         chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
         if (step := decomposed(chain, task.settings)) is None:
             obstacles.require_finite_distance(chain, question, task)

@@ -6,9 +6,10 @@ from itertools import accumulate
 
 import numpy as np
 import pytest
-from flint import arb
+from flint import arb, ctx
 from scipy import stats
 
+from certify.core.graph import OPERATORS
 from certify.core.graph.calculus import jacobian
 from certify.core.graph.nodes import apply, variables
 from certify.core.interval.box import Box
@@ -79,3 +80,35 @@ def test_the_gamma_quantile_and_its_slopes_agree_with_scipy(shape):
         np.testing.assert_allclose(found[1], 1 / (x * stats.gamma.pdf(x, shape)), rtol=1e-4)
         moved = np.log(stats.gamma.ppf(u, shape * 1.00001) / x) / (0.00001 * shape)
         np.testing.assert_allclose(found[2], moved, rtol=1e-3)
+
+
+def gamma_level(y, a):
+    return arb(y).exp().gamma_lower(a, regularized=1)
+
+
+@pytest.mark.parametrize("shape", [1e-3, 0.05, 0.5, 1, 2.5, 40, 300])
+def test_the_gamma_quantile_is_enclosed_tightly(shape):
+    u = np.append(LEVELS[:40], [1e-300, 1e-9, 1 - 1e-6, 1 - 1e-12, 1 - 2**-53])
+    program = PointProgram([apply("log_gamma_ppf", U, A)], INPUTS)
+    low, high = program.bounds(Box.point(at(u, shape))).rows(0)
+    with ctx.workprec(1500):
+        for level, bottom, top in zip(u, low, high, strict=True):
+            assert gamma_level(bottom, shape) < level
+            assert level > 1 - 1e-9 if top == np.inf else gamma_level(top, shape) > level
+    assert (high - low)[:40].max() < 1e-8 / min(shape, 1)
+
+
+def test_boxes_hold_the_gamma_quantile_and_its_slopes():
+    rng, node = np.random.default_rng(1), apply("log_gamma_ppf", U, A)
+    program = PointProgram([node, *jacobian([node], [U, A])[0]], INPUTS)
+    u, a, size = rng.random(500), 10 ** rng.uniform(-1, 3, 500), 10 ** rng.uniform(-5, 0.3, 500)
+    low = at((u - size * rng.random(500)).clip(0), a * (1 - size * rng.random(500)))
+    high = at((u + size * rng.random(500)).clip(max=1), a * (1 + size * rng.random(500)))
+    found, x = program.bounds(Box(low, high)), stats.gamma.ppf(u, a)
+    above, below = (stats.gamma.ppf(u, a * (1 + step)) for step in (1e-5, -1e-5))
+    right = [np.log(x), 1 / (x * stats.gamma.pdf(x, a)), np.log(above / below) / (2e-5 * a)]
+    assert (found.low <= right).all() and (right <= found.high).all()
+    slope = apply("shape_slope", node, A)
+    majorants = [OPERATORS[n.op].majorant(n, *n.args) for n in (node, slope)]
+    assert (np.abs(right[::2]) < PointProgram(majorants, INPUTS).values(at(u, a))).all()
+    assert np.median((found.high - found.low)[2, size < 1e-3] / right[2][size < 1e-3]) < 0.01

@@ -68,6 +68,22 @@ class _Line(NamedTuple):
     slope: Floats
 
 
+def _majorant(node: Node) -> Node | None:
+    rule = OPERATORS[node.op].majorant if node.args else None
+    return rule and rule(node, *node.args)
+
+
+def _with_majorants(outputs: Sequence[Node]) -> list[Node]:
+    """The outputs' nodes in order, each after those of its majorant."""
+    nodes = walk(outputs)
+    if not any(map(_majorant, nodes)):
+        return nodes
+    parts = (walk([bound]) if (bound := _majorant(node)) else [] for node in nodes)
+    return list(
+        dict.fromkeys(n for node, own in zip(nodes, parts, strict=True) for n in (*own, node))
+    )
+
+
 class Growth:
     """`typical` is a bounded box of the other inputs. It only decides which nodes to treat as
     bounded: they stay in the envelope's size, which is enclosed anew on each cell. Without `poles`,
@@ -81,7 +97,7 @@ class Growth:
         typical: Box,
         poles: bool,
     ) -> None:
-        nodes = walk(outputs)
+        nodes = _with_majorants(outputs)
         program = Program(nodes, others, support.z)
         everywhere = Box(*np.broadcast_to([[[-np.inf]], [[np.inf]]], (2, len(others), 1)))
         near, far = (program.bounds(box, support.draws).columns(0) for box in (typical, everywhere))
@@ -191,6 +207,8 @@ class Growth:
             return Envelope(1 + abs(self._origin(node)), shape)
         if node.op == "exp":
             return self._exponential(self._lines[node.args[0], 1])
+        if majorant := _majorant(node):
+            return self.envelopes[majorant]
         parts = [self.envelopes[arg] for arg in node.args]
         p, q = parts[0], parts[-1]
         if node.op == "div":
