@@ -12,10 +12,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ContextDecorator, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
 
 from certify.core import OutOfTime
 
@@ -61,13 +63,36 @@ def threads(count: int | None = None) -> Mapper:
     return mapper
 
 
+class _SerialAlgebra(ContextDecorator):
+    """Keeps BLAS on one thread while any run is in progress. Its own threads would change the last
+    bits of sums, and they wait by spinning, which is five times slower where cores are shared."""
+
+    def __init__(self) -> None:
+        self._lock, self._runs = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._runs:
+                self._limits = threadpool_limits(1, "blas")
+            self._runs += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._runs -= 1
+            if not self._runs:
+                self._limits.restore_original_limits()
+
+
+serial_algebra = _SerialAlgebra()
+
+
 def _seconds_until(moment: float | None) -> float:
     return math.inf if moment is None else max(moment - time.monotonic(), 0.0)
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """`blocks` maps a picklable function over blocks of cells; Times are monotonic.
+    """`blocks` maps a picklable function over blocks of cells. Times are monotonic.
 
     `hurried` is set once some work has found that its deadline has passed.
     """

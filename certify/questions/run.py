@@ -110,6 +110,7 @@ def _with_listing(answer: Answer, failure: NotCertified | None) -> Answer:
     return replace(answer, reason=f"{failure}. Without a list of the states, {answer.reason}")
 
 
+@runtime.serial_algebra
 def answer(case: Case) -> Run:
     """The clock stands still for imports and compilation. The questions share the time."""
     issuer, limit, unlisted = Issuer(case), case.settings.time_limit, {}

@@ -88,6 +88,7 @@ def _findings(certificate: Certificate, model: Reader, tests: dict[str, Audit]) 
     return findings
 
 
+@runtime.serial_algebra
 def check(
     data: dict[str, Any],
     guide: Guide,

@@ -16,7 +16,8 @@ _lock = threading.Lock()
 
 class Pool:
     """Many programs read the same data. If each kept its own joined copy they could fill the
-    memory, so of all the large pools only the one in use is kept joined."""
+    memory, so of all the large pools only the latest two are kept joined, which
+    lets a loop alternate between two programs."""
 
     def __init__(self, parts: Sequence[Floats]) -> None:
         large = sum(part.size for part in parts) > memory.PIECE
@@ -27,6 +28,7 @@ class Pool:
             return self._parts[0]
         with _lock:
             if self not in _latest:
-                _latest.clear()
+                for older in list(_latest)[:-1]:
+                    del _latest[older]
                 _latest[self] = np.concatenate(self._parts)
             return _latest[self]
