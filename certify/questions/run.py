@@ -47,7 +47,7 @@ def _naming_the_limit(answer: Answer) -> Answer:
 
 
 def _best(case: Case, name: str, issuer: Issuer) -> Proposal:
-    """The first proposal with evidence, or else with an estimate, or else the first of all."""
+    """The first proposal with evidence, or else with an estimate, or else the last of all."""
     chain, question, found = case.chain, case.questions[name], dict[str, Proposal]()
     for solve in kind(name).solvers(case.settings.method):
         task = Task(case.settings, kind(name).stream, issuer.write)
@@ -60,7 +60,8 @@ def _best(case: Case, name: str, issuer: Issuer) -> Proposal:
             found[solve.__module__.rpartition(".")[2]] = last = proposal
             if proposal.section or (case.settings.estimate and proposal.answer.estimated):
                 return proposal
-    return last if kind(name).sums_up else max(found.values(), key=lambda p: p.answer.estimated)
+    estimated = (proposal for proposal in found.values() if proposal.answer.estimated)
+    return last if kind(name).sums_up else next(estimated, last)
 
 
 def _propose(case: Case, name: str, issuer: Issuer) -> Proposal:
