@@ -3,6 +3,7 @@
 import numpy as np
 
 from certify.core.engines import Inequality, Scores
+from certify.core.engines.paths import lanes
 from certify.core.engines.paths.boxes import Maps
 from certify.core.graph import ONE
 from certify.core.model import Axis, Chain, Support
@@ -13,6 +14,7 @@ from certify.simulation.points import PointProgram
 def warm_up() -> None:
     """Run each compiled function on a trivial input."""
     PointProgram([ONE]).values()
+    lanes.warm_up()
     states = Support((Axis("x", 0.0, 1.0),))
     scores = Scores(Inequality(states, (ONE,), (ONE,), ("one",)), sampled=False)
     assess(scores, states.domain, np.zeros(1, dtype=np.int64))

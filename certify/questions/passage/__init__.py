@@ -13,6 +13,6 @@ KIND = Kind(
     PassageKeys,
     PassageResult,
     PassageSection.STREAM,
-    partial(outlook_on_cells, prove_premises),
+    partial(outlook_on_cells, prove_premises, unless="paths can bracket u at the states of `at`"),
     routes=("series", "paths", "solve"),
 )
