@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,22 +11,37 @@ from scipy import stats
 import certify
 from benchmarks import nystrom, plain
 from benchmarks.harness import CASES, Options, Outcome, figure, timed
-from certify.core import Floats
+from certify.core import Floats, runtime
 from certify.core.model.chain import State
 from certify.report.text import table
 from certify.results.values import Value
 
 _NODES = 30
+_PRECISIONS = (0.01, 0.001)  # the chart is run at the first only
+_PATHS_AT_ONCE = 50_000  # plain Monte Carlo is fastest on about so many
 
 
-def _hitting_times(name: str, start: State, paths: int) -> Floats:
-    rng, counts = np.random.default_rng(0), []
+def _hitting_times(name: str, start: State, paths: int, rng: np.random.Generator) -> Floats:
+    counts = []
     x = np.repeat(np.array(start)[:, None], paths, axis=1)
     while x.size:
         stopped = plain.UNTIL[name](x)
         counts.append(stopped.sum())
         x = plain.STEPS[name](x.compress(~stopped, axis=1), rng)
     return np.repeat(np.arange(float(len(counts))), counts)
+
+
+def _in_batches(name: str, start: State, paths: int) -> Floats:
+    rng, size = np.random.default_rng(0), min(paths, _PATHS_AT_ONCE)
+    return np.concatenate([_hitting_times(name, start, size, rng) for _ in range(paths // size)])
+
+
+def _certified(name: str, precision: float) -> certify.Results:
+    """On one thread, as the Monte Carlo is."""
+    case = certify.load_case(CASES / f"{name}.toml")
+    question = replace(case.questions["passage"], precision=precision)
+    with runtime.using(blocks=runtime.threads(1)):
+        return certify.run(replace(case, questions={"passage": question}))
 
 
 def _run_length() -> float:
@@ -41,7 +57,7 @@ def _monte_carlo(name: str, values: tuple[Value, ...], paths: int) -> tuple[list
     for value in values:
         if value.at is None or value.bracket is None:
             raise RuntimeError(f"{name} has no bracket at {value.at}")
-        taken, times = timed(partial(_hitting_times, name, value.at, paths))
+        taken, times = timed(partial(_in_batches, name, value.at, paths))
         lower, upper = value.bracket.lower, value.bracket.upper
         count = (2 * z * times.std() / (upper - lower)) ** 2
         widest = max(widest, (upper - lower) / times.mean())
@@ -55,13 +71,18 @@ def measure(options: Options) -> Outcome:
     chart = CASES / "cusum_chart.toml"
     certify.run(chart, effort=0.1)  # loads torch and the kernels
     rows, failures, runs = [], [], {}
-    for name in list(plain.UNTIL)[: 1 if options.quick else None]:
-        seconds, run = runs[name] = timed(partial(certify.run, CASES / f"{name}.toml"))
+    asked = [(chart.stem, _PRECISIONS[0])]
+    if not options.quick:
+        _certified("gg2_queue", _PRECISIONS[0])  # loads the kernels of paths
+        asked += [(name, p) for name in plain.UNTIL if name != chart.stem for p in _PRECISIONS]
+    for name, precision in asked:
+        seconds, run = runs[name] = timed(partial(_certified, name, precision))
         figures, wrong = _monte_carlo(name, run.passage.values, 2000 if options.quick else 200_000)
         failures += wrong
-        rows.append(
-            [name, run.passage.grade, *map(figure, (seconds, *figures, figures[-1] / seconds))]
-        )
+        shares = getattr(run.passage, "removed", ())
+        removed = f"{100 * min(shares):.1f}" if shares else "-"
+        numbers = map(figure, (seconds, *figures, figures[-1] / seconds))
+        rows.append([name, run.passage.grade, *numbers, removed])
     solve, truth = timed(_run_length, 5)
     estimated = timed(partial(certify.run, chart, estimate=True))
     solves = [[f"Nyström, {_NODES} nodes", f"{truth:.9f}", "-", figure(solve), "1"]]
@@ -74,7 +95,12 @@ def measure(options: Options) -> Outcome:
         solves.append(
             [label, f"{value.estimate:.9f}", error, figure(seconds), figure(seconds / solve)]
         )
-    simulated = ("paths for that width", "Monte Carlo (s)", "Monte Carlo / certify")
+    simulated: tuple[str, ...] = (
+        "paths for that width",
+        "Monte Carlo (s)",
+        "Monte Carlo / certify",
+    )
+    simulated += ("variance removed (%)",)
     return Outcome(
         f"{table(('case', 'grade', 'certify (s)', 'width (%)', *simulated), rows)}\n\n"
         f"{table((chart.stem, 'value', 'relative error', 'time (s)', 'time / Nyström'), solves)}",

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Perceptron:
         """Each unit bends at one of these inputs. The outputs start at 0."""
         slopes = rng.standard_normal((width, len(x))) / np.sqrt(len(x))
         biases = -(slopes * x[:, rng.integers(x.shape[1], size=width)].T).sum(axis=1)
-        hidden = np.column_stack([slopes, biases]).astype(np.float32)
+        hidden: Any = np.column_stack([slopes, biases]).astype(np.float32)
         return Perceptron(hidden, np.zeros((outputs, width + 1), np.float32))
 
     def units(self, x: Floats) -> Floats:
@@ -59,7 +60,7 @@ class Perceptron:
         steps: int,
         rng: np.random.Generator,
     ) -> None:
-        """Adam. `slope(outputs, columns)` is the loss's gradient in the outputs at those columns."""
+        """Adam. `slope(outputs, columns)` is the loss's gradient in the outputs at some columns."""
         x, layers = with_ones(x), (self.hidden, self.output)
         moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
         for step in range(1, steps + 1):

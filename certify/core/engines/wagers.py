@@ -62,7 +62,9 @@ class Wagers:
         gain -= rounding * (n * loss).sqrt()
         logarithm, stake = -arb(self._risk).log(), n * arb(self._stakes[side])
         return min(
-            above(((logarithm + (j + 1) * arb(2).log()) * 2**j + loss / 2 ** (j + 1) - gain) / stake)
+            above(
+                ((logarithm + (j + 1) * arb(2).log()) * 2**j + loss / 2 ** (j + 1) - gain) / stake
+            )
             for j in range(_STAKES)
         )
 

@@ -17,7 +17,8 @@ from certify.core.theorems.paths.envelope import Earnings
 from certify.core.theorems.paths.passage import SimulatedPassage, terms_of
 from certify.core.theorems.stopping import Passage
 from certify.questions.interface import Proposal
-from certify.questions.passage.planning import control, tuning, value, waits
+from certify.questions.passage.planning import tuning, value, waits
+from certify.questions.passage.planning.choice import choose
 from certify.questions.passage.planning.pilot import Pilot
 from certify.questions.passage.planning.plans import Forecast, Planner, aim
 from certify.questions.passage.planning.result import PathsResult
@@ -34,7 +35,12 @@ from certify.simulation.samples import sample_mean
 def _suits(chain: Chain, question: Passage, task: Task) -> bool:
     """Cells are left whatever they may prove as tightly as asked, and whatever is asked of them."""
     settings = task.settings
-    if isinstance(chain, Opaque) or not question.at or settings.estimate or settings.grade == "proved":
+    if (
+        isinstance(chain, Opaque)
+        or not question.at
+        or settings.estimate
+        or settings.grade == "proved"
+    ):
         return False
     if len(chain.axes) > LARGEST_WITNESS:
         return True
@@ -50,7 +56,9 @@ def _planner(pilot: Pilot, earnings: Earnings, task: Task) -> tuple[Planner, wai
     stops = any(not pilot.running(sample.ends).all() for sample in pilot.samples.values())
     wait = None
     try:
-        wait = waits.plan(pilot, region, settings.effort) if stops and not earnings.timeless else None
+        wait = (
+            waits.plan(pilot, region, settings.effort) if stops and not earnings.timeless else None
+        )
     except NotCertified:
         if earnings.patience == math.inf:
             raise
@@ -89,19 +97,8 @@ def _propose(chain: Chain, question: Passage, task: Task) -> Proposal | None:
     planner, wait = _planner(pilot, earnings, task)
     progress("training a control variate")
     v = value.learn(pilot, task.settings.width)
-    seen = v(np.hstack([pilot.visited, planner.region.high[:, None]]))
-    values = tuning.VALUE_MARGIN * min(seen.min(), 0), tuning.VALUE_MARGIN * max(seen.max(), 0)
-    chosen = plain = planner.forecasts(None, values)
-    candidate, facts, removed = control.propose(pilot, v, planner.cost(plain)), [], ()
-    if candidate:
-        controlled = planner.forecasts(candidate, values)
-        shares = [1 - controlled[k].payoffs.var() / (plain[k].payoffs.var() + 1e-300) for k in plain]
-        words = f"{candidate.words}; it removes {', '.join(f'{s:.1%}' for s in np.maximum(shares, 0))} of the variance"
-        if planner.cost(controlled) < planner.cost(plain):
-            chosen, removed = controlled, tuple(np.maximum(shares, 0).tolist())
-        else:
-            candidate, words = None, f"none is used, as paths are cheaper without. It was {words}"
-        facts.append(("Control variate", words))
+    choice = choose(planner, v)
+    chosen, facts = choice.forecasts, [("Control variate", choice.words)]
     loose = max(f.width(f.count(planner.budget)) / f.aim for f in chosen.values())
     if pilot.beside_cells and loose * question.precision > tuning.LOOSEST:
         return None
@@ -115,7 +112,7 @@ def _propose(chain: Chain, question: Passage, task: Task) -> Proposal | None:
         discount=write(question.discount),
         at=[list(map(float, state)) for state in question.at],
         wait=wait and wait.wait,
-        control=candidate and candidate.stored(write),
+        control=choice.candidate.stored(write) if choice.candidate else None,
         shadowing=planner.shadowing,
         region=np.column_stack(planner.region).tolist(),
         negligible=planner.negligible,
@@ -123,12 +120,15 @@ def _propose(chain: Chain, question: Passage, task: Task) -> Proposal | None:
     )
     facts += [("Time to stop from every state", wait.words)] if wait else []
     facts += [
-        (f"Paths from {chain.place(question.at[k])}", f"N = {f.count(planner.budget):,} planned, in intervals")
+        (
+            f"Paths from {chain.place(question.at[k])}",
+            f"N = {f.count(planner.budget):,} planned, in intervals",
+        )
         for k, f in chosen.items()
     ]
     answer = _estimates(pilot, chosen, pilot.solution(v))
     figures = plots(pilot, answer.function)
-    answer = replace(answer, plots=figures(None), removed=removed)
+    answer = replace(answer, plots=figures(None), removed=choice.removed)
     return Proposal(answer, section, facts, lambda derived: figures(derived.bracket))
 
 

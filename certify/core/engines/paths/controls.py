@@ -144,8 +144,8 @@ def tabulated(
         at = np.stack([line[k] for line, k in zip(points, digits, strict=True)])
         found = step.bounds(Box.point(at)).low
         values[first : first + at_once] = found[0] + found[1] * network(found[2:])[0]
-    values = np.nan_to_num(values).clip(-limit, limit).reshape(-1, len(chances))
-    entries = (values - (values * chances).sum(axis=1, keepdims=True)).astype(np.float32)
+    rows = np.nan_to_num(values).clip(-limit, limit).reshape(-1, len(chances))
+    entries = (rows - (rows * chances).sum(axis=1, keepdims=True)).astype(np.float32)
     table, seen = _Table(edges, entries), float(np.abs((entries * chances).sum(axis=1)).max())
     mean = above(seen + arb(table.size) * error + TINY)  # at least the size of any row's mean
     entry = variable("control", 0)

@@ -44,6 +44,6 @@ class Failures:
                 return Outcome(np.array([bound + ROOM * (bound - failed / count)]), self._state)
             if bound <= stated[0]:
                 return Outcome(stated)
-            if refuted := binomial.lower_bound(failed, count, fresh.risk) > stated[0]:
+            if binomial.lower_bound(failed, count, fresh.risk) > stated[0]:
                 break
-        return Outcome(np.array([bound]), self._state, refuted)
+        return Outcome(np.array([bound]), self._state)

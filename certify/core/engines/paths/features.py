@@ -73,7 +73,9 @@ def _standard(z: Node, law: Law) -> tuple[Feature, Node]:
     z = z if b == law.high else apply("min", z, b)
     with precision():
         size = above((mean - a).union(b - mean) / law.scale)
-        return Feature((z - _number(mean)) / law.scale, size), _number(variance / law.scale / law.scale)
+        return Feature((z - _number(mean)) / law.scale, size), _number(
+            variance / law.scale / law.scale
+        )
 
 
 def _independent(chain: Chain) -> Iterator[tuple[int, Node, Law]]:

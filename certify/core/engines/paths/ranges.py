@@ -31,7 +31,7 @@ class Range(NamedTuple):
 
 
 def range_of(node: Node, support: Support, negligible: float) -> Range:
-    """The tails are left out only if they must be, and then so that `rest` is about `negligible`."""
+    """The tails are left out only if they must be. `rest` is then about `negligible`."""
     program, states = Program([node], support.x, support.z), support.domain
     low, high = (float(end[0, 0]) for end in program.bounds(states, support.draws))
     if math.isfinite(high - low):

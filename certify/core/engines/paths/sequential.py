@@ -39,7 +39,6 @@ class SequentialPaths:
     def __init__(self, walker: Walker, start: State, cut: Cut, plan: Plan, place: str) -> None:
         self.names: Sequence[str] = f"the upper end at {place}", f"the lower end at {place}"
         self._walker, self._start, self._cut, self._plan = walker, start, cut, plan
-        self.count = 0  # the paths that the last test followed
 
     def _block(self, wagers: Wagers, draws: Draws, number: int) -> Floats:
         rng = draws.generator(number)
@@ -53,7 +52,7 @@ class SequentialPaths:
             numbers = range(done, done + min(more, _MOST_AT_ONCE))
             for sums in runtime.current().blocks(follow, numbers):
                 wagers.add(sums, self._plan.size)
-            done, self.count = numbers.stop, wagers.count
+            done = numbers.stop
             yield
 
     def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
@@ -66,7 +65,9 @@ class SequentialPaths:
         wagers = Wagers((reach[0], reach[1]), plan.centre, plan.stake, draws.risk)
         known, state = np.full(2, np.inf), np.array(self._start)
         try:
-            for _ in self._rounds(wagers, draws, plan.blocks * (RUN_BLOCKS if brief else _CHECK_BLOCKS)):
+            for _ in self._rounds(
+                wagers, draws, plan.blocks * (RUN_BLOCKS if brief else _CHECK_BLOCKS)
+            ):
                 (low, high), (least, most) = wagers.interval(), wagers.means()
                 found = np.nextafter(np.array([high, -low]) + bias, np.inf)
                 if brief:

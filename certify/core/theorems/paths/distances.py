@@ -14,7 +14,18 @@ from certify.core import NotCertified
 from certify.core.engines.paths.moves import Move, Slots, Steps
 from certify.core.engines.paths.ranges import mean_range
 from certify.core.engines.shells import Coordinates, decompose, profile
-from certify.core.graph import ZERO, Node, apply, by_cases, choose, jacobian, mask, reduced, substitute, total
+from certify.core.graph import (
+    ZERO,
+    Node,
+    apply,
+    by_cases,
+    choose,
+    jacobian,
+    mask,
+    reduced,
+    substitute,
+    total,
+)
 from certify.core.interval import above
 from certify.core.model import Chain, enclosure, impossible, premises, support_of
 from certify.core.model.events import events
@@ -73,7 +84,8 @@ def displacement(
     else:
         jumps = [(e, distance(kind, e.after, centre)) for e in events(chain)]
         powers = [
-            total(choose(e.happens, e.rate * (n if k == 1 else n * n), ZERO) for e, n in jumps) / rate
+            total(choose(e.happens, e.rate * (n if k == 1 else n * n), ZERO) for e, n in jumps)
+            / rate
             for k in (1, 2)
         ]
     mean, square = (mean_range(node, there)[1] for node in powers)

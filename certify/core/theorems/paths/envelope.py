@@ -81,5 +81,7 @@ class Earnings:
             time = apply("min", time, self.patience) if time else constant(self.patience)
         if time is None:
             raise NotCertified("nothing bounds the time for which the reward is earned")
-        ends = (lump + reduced("mul", r, time) for lump, r in zip(self.lump, self.rates, strict=True))
+        ends = (
+            lump + reduced("mul", r, time) for lump, r in zip(self.lump, self.rates, strict=True)
+        )
         return apply("hull", *ends)

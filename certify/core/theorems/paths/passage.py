@@ -18,7 +18,7 @@ from certify.core import InputError, NotCertified, runtime
 from certify.core.engines.paths import controls, features
 from certify.core.engines.paths.controls import NO_CONTROL, Control, Network
 from certify.core.engines.paths.sequential import Plan, SequentialPaths
-from certify.core.engines.paths.walker import Cut, Shadow, Terms, Walker
+from certify.core.engines.paths.walker import Cut, Shadow, Terms, Walker, on_box
 from certify.core.evidence import (
     Audit,
     Derivation,
@@ -31,11 +31,10 @@ from certify.core.evidence import (
     intervals,
     require,
 )
-from certify.core.tape import Program
 from certify.core.graph import Node
 from certify.core.interval import Box, above
-from certify.core.model import Chain, ends, enclosure
-from certify.core.engines.paths.walker import on_box
+from certify.core.model import Chain, enclosure, ends
+from certify.core.tape import Program
 from certify.core.theorems.passage import brackets, per_step, prove_premises, transition
 from certify.core.theorems.paths.distances import contraction
 from certify.core.theorems.paths.envelope import Earnings
@@ -159,11 +158,12 @@ class SimulatedPassage(PassageTerms):
             wait = self.wait.derive(chain, question.until, earnings.running, audit)
             longest = float(enclosure([wait], on_box(chain, earnings.running)).high[0])
         closing = earnings.closing(wait)
-        walker = self._walker(chain, question, model, terms_of(chain, question, closing, earnings.running))
+        walker = self._walker(
+            chain, question, model, terms_of(chain, question, closing, earnings.running)
+        )
         at = chain.columns(question.at)
         low, high = brackets(chain, question, closing, at)
         stopped = Program([question.until], chain.x).bounds(Box.point(at)).high[0] > 0
-        counts = []
         for done, test in enumerate(self.tests):
             engine, k = test.engine(walker, chain, question), test.index
             if stopped[k]:
@@ -172,13 +172,12 @@ class SimulatedPassage(PassageTerms):
             with runtime.share_of_stop(share):
                 upper, minus_lower = audit.establish(chain, engine, test.proof)
             low[k], high[k] = max(low[k], -minus_lower), min(high[k], upper)
-            counts.append(engine.count)
         claimed = self.claiming(
             values=intervals(Box(low, high)),
             mean_time=longest if longest < np.inf else None,
             open_ends=open_ends,
         )
-        return Derivation(claimed, functools.partial(brackets, chain, question, closing), counts)
+        return Derivation(claimed, functools.partial(brackets, chain, question, closing))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
         if len(self.values) != len(self.at):

@@ -150,7 +150,9 @@ class Drained(_Boxed):
         within = above(self.ticks + slope * (p * (radius + offset) + lost))
         size = distances.distance(self.norm, chain.x, self.centre)
         ticks = (size + above(offset)) * above(slope)
-        return choose(apply("le", size, self.radius), apply("min", ticks, within), ticks) / (rate or 1)
+        return choose(apply("le", size, self.radius), apply("min", ticks, within), ticks) / (
+            rate or 1
+        )
 
     def derive(self, chain: Chain, until: Node, running: Box, audit: Audit) -> Node:
         centre = _centre(chain, self.centre)
@@ -228,7 +230,7 @@ class Attracted(_Wait):
         if not (stops > 0 and left <= 1):
             raise NotCertified("the starts are not shown to come close to the path in time")
         size = distances.distance("l2", chain.x, self.centre)
-        return size * above(self.ticks / reach) + above(2 * self.ticks / stops)
+        return size * above(self.ticks * left / reach) + above(2 * self.ticks / stops)
 
 
 Wait = Annotated[Absorbed | Drained | Attracted, Field(discriminator="kind")]

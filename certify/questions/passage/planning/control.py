@@ -1,9 +1,11 @@
-"""Makes a control variate from the learned function v: a term close to g + h v(X') less its mean."""
+"""A control variate from the learned function v: a term close to g + h v(X') less its mean."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +34,9 @@ class Candidate:
     stored: Callable[[Writer], StoredControl]
 
 
-def _stored(network: Network, inputs: Sequence[Node], write: Writer, **rest: object) -> StoredControl:
+def _stored(
+    network: Network, inputs: Sequence[Node], write: Writer, **rest: object
+) -> StoredControl:
     layers = {key: getattr(network, key).tolist() for key in ("hidden", "output", "limits")}
     return StoredControl.model_validate({"inputs": list(map(write, inputs)), **layers, **rest})
 
@@ -56,7 +60,9 @@ def _tabulated(pilot: Pilot, v: Value, plain: float) -> Candidate:
     """Each axis gets equally likely points. One that takes few values leaves more to the others."""
     chain, x = pilot.chain, _important(pilot, v, tuning.STATES)[0]
     entries = float(np.clip(tuning.TABLE_SHARE * plain / tuning.ENTRY_COST, *tuning.ENTRIES))
-    quantiles = [lambda u, row=row: np.quantile(row, u, method="nearest") for row in x]
+    quantiles: list[Callable[[Floats], Any]] = [
+        partial(np.quantile, row, method="nearest") for row in x
+    ]
     quantiles += [noise.law.quantile for noise in chain.noise]
 
     def line(axis: int, count: int) -> Floats:
@@ -118,13 +124,16 @@ def _weighted(pilot: Pilot, v: Value) -> Candidate | None:
     offered = features.offered(chain, directions)
     kept, draws = np.arange(len(offered))[-tuning.MOST_FEATURES :], tuning.CONTROL_DRAWS
     count = min(tuning.CONTROL_STATES, memory.columns_at_once(draws * len(kept) // 2))
-    (x, weights), program = _important(pilot, v, count), PointProgram([offered[k].node for k in kept], chain.x, chain.z)
+    (x, weights), program = (
+        _important(pilot, v, count),
+        PointProgram([offered[k].node for k in kept], chain.x, chain.z),
+    )
     noise = (draw(chain.noise, rng, count) for _ in range(draws))
     rows = np.array([[_gains(pilot, v, x, z), *program.values(x, z)] for z in noise])
     rows = np.nan_to_num((rows - rows.mean(axis=0)) * np.sqrt(weights), posinf=0, neginf=0).T
     size, inputs = float(rows[:, 0].std()), v.scaled(x)
-    gains = np.ascontiguousarray(rows[:, 0] / (size or 1), dtype=np.float32)
-    terms = np.ascontiguousarray(rows[:, 1:].swapaxes(1, 2), dtype=np.float32)
+    gains: Any = np.ascontiguousarray(rows[:, 0] / (size or 1), dtype=np.float32)
+    terms: Any = np.ascontiguousarray(rows[:, 1:].swapaxes(1, 2), dtype=np.float32)
     for last, steps in enumerate(tuning.CONTROL_STEPS):
         if not (size and terms.any()):
             return None

@@ -28,7 +28,9 @@ def extrapolated(values: Floats, chance: float) -> float:
     ordered = np.sort(values)
     top = ordered[-max(int(tuning.TAIL_SHARE * len(values)), 1) - 1 :]
     length = float((top[1:] - top[0]).mean()) * tuning.TAIL_MARGIN
-    return max(float(top[0]) + length * math.log(max(tuning.TAIL_SHARE / chance, 1)), float(top[-1]))
+    return max(
+        float(top[0]) + length * math.log(max(tuning.TAIL_SHARE / chance, 1)), float(top[-1])
+    )
 
 
 class Sample(NamedTuple):
@@ -45,7 +47,7 @@ class Sample(NamedTuple):
 
 @dataclass
 class Pilot:
-    """`starts` are the states of `at` that have not stopped, by their position there."""
+    """A passage problem, and what its paths show."""
 
     chain: Chain
     question: Passage
@@ -77,6 +79,7 @@ class Pilot:
 
     @cached_property
     def starts(self) -> dict[int, Floats]:
+        """The states of `at` that have not stopped, by their position there."""
         at = self.chain.columns(self.question.at)
         return {k: at[:, [k]] for k in np.flatnonzero(self.running(at)).tolist()}
 
@@ -98,9 +101,8 @@ class Pilot:
             done = owner[~going]
             payoffs[done], steps[done] = earned[~going], step
             ends[:, :, done] = [part[:, ~going] for part in (x, low, high)]
-            x, low, high, owner, earned, weight = (
-                part[..., going] for part in (x, low, high, owner, earned, weight)
-            )
+            x, low, high, earned, weight = (a[..., going] for a in (x, low, high, earned, weight))
+            owner = owner[going]
             if not len(owner):
                 break
         if len(owner):

@@ -28,7 +28,11 @@ from certify.questions.passage.planning.pilot import Pilot, extrapolated
 
 def aim(pilot: Pilot, payoffs: Floats) -> float:
     """The width wanted of the mean. One that may be 0 is measured against the payoffs' size."""
-    share, size, mean = tuning.WIDTH * pilot.question.precision, np.abs(payoffs).mean(), payoffs.mean()
+    share, size, mean = (
+        tuning.WIDTH * pilot.question.precision,
+        np.abs(payoffs).mean(),
+        payoffs.mean(),
+    )
     near_zero = abs(mean) < tuning.ERRORS * payoffs.std() / math.sqrt(len(payoffs))
     return share * float(size if near_zero else abs(mean)) / (1 + share / 2) or 1e-100
 
@@ -47,7 +51,9 @@ class Forecast(NamedTuple):
 
     def stake(self, count: float) -> float:
         variance = float(self.payoffs.var()) + 1e-200
-        return min(math.sqrt(2 * self.logarithm / count / variance), BOLDEST / (self.reach.min() + 1e-90))
+        return min(
+            math.sqrt(2 * self.logarithm / count / variance), BOLDEST / (self.reach.min() + 1e-90)
+        )
 
     def width(self, count: float) -> float:
         stakes = np.minimum(self.stake(count), BOLDEST / (self.reach + 1e-90))
@@ -138,7 +144,9 @@ class Planner:
 
     def _forecast(self, walker: Walker, k: int, step_cost: float, values: Pair) -> Forecast:
         length = float(self.pilot.samples[k].steps.mean())
-        count = int(np.clip(tuning.PAYOFF_STEPS / len(self.pilot.samples) / length, *tuning.PAYOFF_PATHS))
+        count = int(
+            np.clip(tuning.PAYOFF_STEPS / len(self.pilot.samples) / length, *tuning.PAYOFF_PATHS)
+        )
         while True:
             found, steps = self._follow(walker, k, count)
             rare = np.count_nonzero(found.low * found.high) < tuning.EVENTS
@@ -160,7 +168,9 @@ class Planner:
         """`values` is about the range of u where the paths go."""
         walker = self._walker(candidate)
         cost = tuning.STEP_COST + tuning.OPERATION_COST * walker.operations
-        cost += tuning.DRAW_COST * len(self.pilot.chain.noise) + (candidate.cost if candidate else 0)
+        cost += tuning.DRAW_COST * len(self.pilot.chain.noise) + (
+            candidate.cost if candidate else 0
+        )
         return {k: self._forecast(walker, k, cost, values) for k in self.pilot.starts}
 
     def cost(self, forecasts: dict[int, Forecast]) -> float:

@@ -17,13 +17,15 @@ def _centred(value: Value) -> Value:
         return value
     low, high = value.bracket.lower, value.bracket.upper
     error = (high - low) / 2 / tuning.ERRORS
-    return replace(value, estimate=low / 2 + high / 2, error=error) if error < value.error else value
+    return (
+        replace(value, estimate=low / 2 + high / 2, error=error) if error < value.error else value
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class PathsResult(PassageResult):
     """`mean_time` is certified to be at least the mean stopping time from every state. `removed` is
-    the share of the variance that the control variate removed, in a pilot, at each running state."""
+    the share of the variance that the control variate removed, in a pilot, from each state."""
 
     mean_time: float | None = None
     removed: tuple[float, ...] = ()
@@ -40,7 +42,11 @@ class PathsResult(PassageResult):
             bound = f"the mean time to stop is at most {numbers.up(self.mean_time)}{unit}."
             notes.append(("From every start", bound))
         if self.removed and self.certified:
-            shares = dict.fromkeys(f"{100 * s:.1f}%" for s in (min(self.removed), max(self.removed)))
-            seen = f"the learned network removes {' to '.join(shares)} of the variance (an estimate)."
+            shares = dict.fromkeys(
+                f"{100 * s:.1f}%" for s in (min(self.removed), max(self.removed))
+            )
+            seen = (
+                f"the learned network removes {' to '.join(shares)} of the variance (an estimate)."
+            )
             notes.append(("Control variate", seen))
         return [*notes, *super().notes(chain)]

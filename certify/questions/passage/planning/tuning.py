@@ -29,7 +29,7 @@ TAIL_SHARE, TAIL_MARGIN = 0.04, 1.3
 STATES, NEXT_STATES = 16384, (8, 24)
 # Hidden units by default, and at most, which keeps a certificate small.
 UNITS, MOST_UNITS = 64, 256
-# The hidden layer is trained on the pilot's payoffs, and then on its own backups, for so many steps.
+# The hidden layer is trained on the pilot's payoffs, then on its own backups, for so many steps.
 VALUE_STEPS = (200, 300)
 # The most comparisons of `until` that become inputs. Each costs time at every step.
 MOST_SCORES = 4
@@ -43,7 +43,7 @@ VALUE_LIMIT = 3
 SPREAD_DRAWS, EVEN_SHARE = 8, 0.25
 # A table resolves jumps, but only with several points on each of the state's and the noise's axes.
 MOST_TABLE_AXES = 6
-# A table takes this share of what plain paths would cost, at this cost an entry, within these sizes.
+# A table takes this share of what plain paths would cost, at this cost an entry, within limits.
 TABLE_SHARE, ENTRY_COST, ENTRIES = 0.05, 100, (1 << 16, 1 << 21)
 # The most points on one axis; more would resolve nothing that matters.
 MOST_POINTS = 256
@@ -74,6 +74,8 @@ FINER_CUTS = (2, 64)
 # The margin by which a path must be inside the stopped set, as a share of a typical step; and the
 # share of it that rounding may take.
 MARGIN_SHARE, ROUNDING_SHARE = 0.02, 0.01
+# Starts are given time to come so close to the path that their distance hardly adds to the bound.
+FORGOTTEN = 3e-3
 # A ball's radius is this multiple of the distance that it must hold, or of that to which it drains.
 # So many radii are tried.
 BALL_MARGIN, DRAINED_TO, RADII = 1.25, 3, 3

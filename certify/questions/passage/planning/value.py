@@ -24,7 +24,9 @@ def scores(chain: Chain, until: Node) -> list[Node]:
     found = [tested(node) for node in walk([until]) if node.is_comparison]
     if len(found) > tuning.MOST_SCORES:
         found = [functools.reduce(functools.partial(apply, op), found) for op in ("max", "min")]
-    return [s for s in dict.fromkeys(found) if s.uses and not any(s.uses == x.uses for x in chain.x)]
+    return [
+        s for s in dict.fromkeys(found) if s.uses and not any(s.uses == x.uses for x in chain.x)
+    ]
 
 
 def stratified(pilot: Pilot, states: int, count: int) -> Iterator[Floats]:
@@ -36,7 +38,9 @@ def stratified(pilot: Pilot, states: int, count: int) -> Iterator[Floats]:
     ):
         yield from (draw(noise, rng, states) for _ in range(count))
         return
-    for strata in rng.permuted(np.tile(np.arange(count)[:, None, None], (len(noise), states)), axis=0):
+    for strata in rng.permuted(
+        np.tile(np.arange(count)[:, None, None], (len(noise), states)), axis=0
+    ):
         u = ((strata + rng.random(strata.shape)) / count).clip(1e-16, 1 - 1e-16)
         yield np.stack([n.law.quantile(row) for n, row in zip(noise, u, strict=True)])
 
@@ -85,11 +89,15 @@ def learn(pilot: Pilot, width: int | None) -> Value:
     for steps in tuning.VALUE_STEPS:
         net.train(here, lambda out, k, aim=targets: out - aim[k], steps, rng)  # type: ignore[misc]
         units = net.units(with_ones(here)).astype(np.float64)
-        later = sum(map(net.units, ahead)) / np.float64(draws)  # h >= 0 passes through the ReLUs
+        later = np.zeros_like(units)
+        for weighted in ahead:  # h >= 0 passes through the ReLUs
+            later += net.units(weighted) / draws
         later[-1] = weight
         basis = whitening(units)
         matrix, right = basis @ (units @ (units - later).T) @ basis.T, basis @ (units @ reward)
         weights = np.linalg.lstsq(matrix, right, rcond=None)[0] @ basis
         net.output[0], targets = weights, reward + weights @ later
     limit = tuning.VALUE_LIMIT * size * max(float(np.abs(targets).max()), 1.0)
-    return Value(inputs, program, Network(net.hidden, net.output * np.float64(size), np.array([limit])))
+    return Value(
+        inputs, program, Network(net.hidden, net.output * np.float64(size), np.array([limit]))
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -46,7 +46,9 @@ def _best_length(stopped: Iterable[Bools], quiet: int, most: int) -> tuple[int, 
         if shares[-1] >= tuning.ENOUGH_STOPPED and len(shares) > quiet / 2:
             break
     if shares[-1] < tuning.FEWEST_STOPPED:
-        raise NotCertified(f"too few boxes of all starts had stopped after {len(shares) - 1:,} steps")
+        raise NotCertified(
+            f"too few boxes of all starts had stopped after {len(shares) - 1:,} steps"
+        )
     shown = np.array(shares) - tuning.TEST_MARGIN
     best = int(np.argmax(shown[1:] / (quiet + np.arange(1, len(shown))))) + 1
     return quiet + best, 1 - float(shown[best])
@@ -54,9 +56,9 @@ def _best_length(stopped: Iterable[Bools], quiet: int, most: int) -> tuple[int, 
 
 def _while_bounded(boxes: Iterable[tuple[Bools, Box]]) -> Iterator[Bools]:
     for tick, (stopped, box) in enumerate(boxes):
-        if tick == tuning.UNBOUNDED_TICKS and not stopped.any():
-            if np.isinf(box.high - box.low).any(axis=0).all():
-                raise NotCertified("the states that have not stopped lie in no bounded box")
+        stuck = tick == tuning.UNBOUNDED_TICKS and not stopped.any()
+        if stuck and np.isinf(box.high - box.low).any(axis=0).all():
+            raise NotCertified("the states that have not stopped lie in no bounded box")
         yield stopped
 
 
@@ -82,8 +84,8 @@ def _attracted(pilot: Pilot) -> Planned:
     factor, moved = distances.contraction(chain, tuple(centre))
     steps = pilot.stepper(x, draw(chain.noise, pilot.rng, x.shape[1]))[0] - x
     margin = tuning.MARGIN_SHARE * float(np.abs(steps).mean()) + 1e-100
-    reach, least = moved / (1 - factor) + margin, (tuning.FEWEST_STOPPED - tuning.TEST_MARGIN) / 4
-    quiet = math.ceil(math.log1p(2 * reach / least / margin) / -math.log(factor))
+    reach = moved / (1 - factor) + margin
+    quiet = math.ceil(math.log1p(2 * reach / tuning.FORGOTTEN / margin) / -math.log(factor))
     if quiet > tuning.TICKS[1]:
         raise NotCertified(f"distances are only shown to shrink by a factor of {factor:.9g} a step")
     rounding = tuning.ROUNDING_SHARE * margin / (quiet + _patience(pilot))
@@ -142,7 +144,9 @@ def _drained(pilot: Pilot, norm: Literal["l1", "linf"], region: Box, effort: flo
                 quiet=int(np.median(times)) - 1,
                 **Cuts()._asdict(),
             )
-            words = f"{trials:,} balls of starts of radius {radius:.3g}, followed for {ticks:,} ticks"
+            words = (
+                f"{trials:,} balls of starts of radius {radius:.3g}, followed for {ticks:,} ticks"
+            )
             return Planned(wait, wait.time(chain, q, rate), words)
         if not (radius := tuning.DRAINED_TO * inner) < 1e100:
             break
@@ -151,7 +155,7 @@ def _drained(pilot: Pilot, norm: Literal["l1", "linf"], region: Box, effort: flo
 
 def plan(pilot: Pilot, region: Box, effort: float) -> Planned:
     """The first kind of trial that serves. `region` is about where paths will be followed."""
-    ways = [
+    ways: list[Callable[[], Planned]] = [
         lambda: _absorbed(pilot, Cuts()),
         lambda: _attracted(pilot),
         lambda: _drained(pilot, "linf", region, effort),
