@@ -63,7 +63,7 @@ def test_both_kinds_of_control_have_mean_zero_and_keep_to_their_size(law):
     points = [np.array([0.2, 0.8]), np.unique(LAWS[law].ppf([0.1, 0.3, 0.6, 0.9]))]
     for control in (
         controls.weighted(network(len(offered)), [X], offered),
-        controls.tabulated(chain, network(1), [X], (apply("tanh", Z), ONE), points),
+        controls.tabulated(chain, network(1), [X], (apply("tanh", Z / 4), ONE / 8), points),
     ):
         terms = terms_at(chain, control, 0.7, z[None])
         assert abs(terms @ weights) < 1e-4 * np.sqrt(terms**2 @ weights)

@@ -98,14 +98,17 @@ def _attracted(pilot: Pilot) -> Planned:
     return Planned(wait, wait.time(chain, q), words)
 
 
-def _hits(pilot: Pilot, sweep: Sweep) -> Floats:
-    """The tick by which each of some boxes has stopped."""
+def _hits(pilot: Pilot, sweep: Sweep, size: Program, small: float) -> Floats:
+    """The tick by which each of some boxes has stopped, and has been small."""
     times, boxes = np.ones(tuning.PILOT_TRIALS), sweep.follow(tuning.PILOT_TRIALS, 0, pilot.rng)
-    for stopped, _ in itertools.islice(boxes, _patience(pilot)):
-        times += ~stopped
-        if stopped.all():
+    shrunk = np.zeros(len(times), dtype=np.bool_)
+    patience = min(_patience(pilot) * len(pilot.chain.axes), tuning.TICKS[1])  # one queue at a time
+    for stopped, box in itertools.islice(boxes, patience):
+        shrunk |= size.bounds(box).high[0] <= small
+        times += ~(stopped & shrunk)
+        if (stopped & shrunk).all():
             return times
-    raise NotCertified(f"a ball of starts had not stopped after {times.max() - 1:,.0f} steps")
+    raise NotCertified(f"a ball of starts had not drained after {times.max() - 1:,.0f} steps")
 
 
 def _drained(pilot: Pilot, norm: Literal["l1", "linf"], region: Box, effort: float) -> Planned:
@@ -120,7 +123,7 @@ def _drained(pilot: Pilot, norm: Literal["l1", "linf"], region: Box, effort: flo
     for _ in range(tuning.RADII):
         radius = float(math.ceil(radius)) if chain.integer.any() else radius
         sweep = Sweep(chain, until, ball(chain, centre, radius), Cuts())
-        times, rate = _hits(pilot, sweep), sweep.maps.rate
+        times, rate = _hits(pilot, sweep, size, radius / tuning.DRAINED_TO), sweep.maps.rate
         mean, spread = distances.displacement(chain, norm, centre, rate)
         # The failures that are allowed, times the ticks, are the square of this root.
         allowed = tuning.LOST_SHARE * radius
