@@ -43,7 +43,7 @@ class Equations:
     ) -> None:
         from scipy import sparse
 
-        self.listing, self.free, self.terms = listing, free, terms
+        self.listing, self.free, self.solver, self.terms = listing, free, solver, terms
         self.zero = Box.point(np.zeros(listing.size))
         moves = listing.matrix(listing.weight.low * (listing.source != listing.target))
         matrix = sparse.diags_array(moves.sum(axis=1)) - moves
