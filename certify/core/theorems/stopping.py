@@ -27,7 +27,7 @@ from certify.core.model import Question
 
 MOST_ENTRIES = 1000  # of `within`, and of `quantiles`
 LATEST = 2.0**53  # every whole number up to here is a double
-_RESOLUTION = 2.0**-40  # the relative width at which a bisection in continuous time ends
+_RESOLUTION = 2.0**-40  # the relative width at which a bisection that cannot be exact ends
 
 
 @dataclass(frozen=True)
@@ -154,10 +154,27 @@ def quantile(
     rest = 1 - Fraction(level)  # comparisons between a fraction and a double are exact
     if never > rest:
         return Span.of(math.inf, math.inf)
+    return _between(
+        lambda t: survival(t)[0] > rest, lambda t: survival(t)[1] <= rest, whole, horizon
+    )
+
+
+def quantile_from_below(
+    within: Callable[[float], tuple[float, float]], level: float, whole: bool, horizon: float
+) -> Span:
+    """The same, where `within(t)` encloses P(T <= t). This resolves a tiny level too."""
+    return _between(lambda t: within(t)[1] < level, lambda t: within(t)[0] >= level, whole, horizon)
+
+
+def _between(
+    short: Callable[[float], bool], reached: Callable[[float], bool], whole: bool, horizon: float
+) -> Span:
+    """P(T <= t) is known to be `short` of the level at some times, and to have `reached` it at
+    others."""
     horizon = float(math.floor(horizon)) if whole else horizon
-    early, _ = _switch(lambda t: not survival(t)[0] > rest, whole, horizon)
-    _, late = _switch(lambda t: survival(t)[1] <= rest, whole, horizon)
-    return Span.of(0 if early is None else early + whole, late)
+    early, _ = _switch(lambda t: not short(t), whole, horizon)
+    _, late = _switch(reached, whole, horizon)
+    return Span.of(0 if early is None else early + (whole and early < LATEST), late)
 
 
 def _switch(
@@ -171,7 +188,8 @@ def _switch(
         if after >= horizon:
             return after, math.inf
         before, after = after, min(2 * after, horizon)
-    while after - before > (1 if whole else _RESOLUTION * max(after, _RESOLUTION**2)):
+    exact = whole and after <= LATEST
+    while after - before > (1 if exact else _RESOLUTION * max(after, _RESOLUTION**2)):
         middle = before + ((after - before) // 2 if whole else (after - before) / 2)
         before, after = (before, middle) if holds(middle) else (middle, after)
     return before, after

@@ -14,8 +14,10 @@ from certify.core.theorems.stopping import LawAt, LawKeys, Span
 from certify.questions.listed import middle
 from certify.results import Curve, Plot, Value, numbers
 from certify.results.answers import Grade
+from certify.simulation.tuning import ACCURATE, AGREEMENT
 
-_MOST_CURVES = 6  # more cannot be told apart
+MOST_CURVES = 6  # more cannot be told apart
+_NEGLIGIBLE = 1e-12  # a bracket from 0 up to this gives the estimate 0
 _INFINITE = "it is infinite"
 _MAY_BE_INFINITE = "it may be infinite"
 
@@ -28,7 +30,11 @@ def from_span(span: Span | None, at: State, tie: bool = False) -> Value:
     low, high = span.ends
     if math.isinf(high):
         return Value(at=at, withheld=_INFINITE if math.isinf(low) else _MAY_BE_INFINITE)
-    return Value(low, at=at, error=1.0) if tie and high == low + 1 else middle(low, high, at)
+    if (tie and high == low + 1) or (low == 0 and high <= _NEGLIGIBLE):
+        return Value(low, at=at, error=high - low)
+    if high - low > ACCURATE * (high + low):
+        return Value(at=at, withheld="its bracket is too wide to give one")
+    return middle(low, high, at)
 
 
 def _claimed(value: Value, span: Span | None, tie: bool = False) -> Value:
@@ -36,13 +42,14 @@ def _claimed(value: Value, span: Span | None, tie: bool = False) -> Value:
     if span is None:
         return value
     low, high = span.ends
-    if math.isinf(high) or value.estimate is None or value.error is None:
-        why = value.withheld if math.isinf(high) and low < high else None
-        own = from_span(span, value.at or (), tie)
-        value = replace(own, withheld=why or own.withheld)
+    own = from_span(span, value.at or (), tie)
+    if value.estimate is None or value.error is None:
+        known = own.estimate is not None or math.isinf(low)
+        value = own if known else replace(own, withheld=value.withheld or own.withheld)
     else:
-        estimate = min(max(value.estimate, low), high)
-        value = replace(value, estimate=estimate, error=min(value.error, high - low))
+        inside = min(max(value.estimate, low), high)
+        agrees = abs(inside - value.estimate) <= AGREEMENT * value.error and high < math.inf
+        value = Value(inside, at=value.at, error=min(value.error, high - low)) if agrees else own
     return replace(value, bracket=Bracket(low, high))
 
 
@@ -69,8 +76,8 @@ class LawResult:
             quantiles=tuple((v,) * len(keys.quantiles) for v in values if keys.quantiles),
         )
 
-    def claiming(self, claims: Sequence[LawAt], grade: Grade) -> Self:
-        """An entry that has no estimate yet gets the middle of its bracket."""
+    def claiming(self, claims: Sequence[LawAt], grade: Grade, confidence: float | None) -> Self:
+        """An entry that has no estimate yet gets the middle of its bracket, if that is narrow."""
         return replace(
             self,
             sd=tuple(_claimed(v, claim.sd) for v, claim in zip(self.sd, claims, strict=False)),
@@ -83,7 +90,7 @@ class LawResult:
                 for row, claim in zip(self.quantiles, claims, strict=False)
             ),
             grade=grade,
-            confidence=1.0 if grade == "proved" else self.confidence,
+            confidence=confidence,
         )
 
     def entries(self) -> Iterator[tuple[str, Value]]:
@@ -98,6 +105,18 @@ class LawResult:
 
     def labelled(self, chain: Chain) -> list[tuple[str, Value]]:
         return [(f"{name} at {numbers.state(chain, v.at or ())}", v) for name, v in self.entries()]
+
+    def caveat(self, headline: bool) -> list[str]:
+        """What must be said beside the `headline` of a certified answer, or of another."""
+        bracketed = [value.bracket is not None for _, value in self.entries()]
+        if not headline and any(bracketed):
+            how = (
+                "proved" if self.grade == "proved" else f"certified at confidence {self.confidence}"
+            )
+            return [f"But the brackets on the law of T are {how}."]
+        if headline and not all(bracketed):
+            return [f"{'Part of the' if any(bracketed) else 'The'} law of T is not certified."]
+        return []
 
     def figures(self, chain: Chain) -> list[dict[str, str]]:
         rows, status = [], {"grade": str(self.grade)}
@@ -152,7 +171,7 @@ def law_plot(chain: Chain, at: Sequence[State], curves: Sequence[tuple[Floats, F
     t = "n" if chain.speed is None else "t"
     shown = [
         Curve(f"from {numbers.state(chain, state)}", *curve)
-        for state, curve in zip(at[:_MOST_CURVES], curves, strict=False)
+        for state, curve in zip(at[:MOST_CURVES], curves, strict=False)
     ]
     caption = "The distribution function of the stopping time T, an estimate."
     if len(at) > len(shown):

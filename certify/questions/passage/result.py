@@ -15,7 +15,8 @@ from certify.results import Value
 @dataclass(frozen=True, kw_only=True)
 class PassageResult(FunctionResult):
     """`sd`, `within` and `quantiles` have one entry for each state of `at`, if they were asked for.
-    `law` holds them with their own grade."""
+    `law` holds them with their own grade. If u is proved and the law is sampled, the answer has the
+    weaker grade, and `proved_alone` is set."""
 
     TITLE = "First passage"
     NOTATION = (
@@ -27,6 +28,7 @@ class PassageResult(FunctionResult):
         "with any `discount` applied per unit time. By default it is the expected time."
     )
     law: LawResult | None = None
+    proved_alone: bool = False
 
     @property
     def sd(self) -> tuple[Value, ...]:
@@ -50,11 +52,20 @@ class PassageResult(FunctionResult):
         answer = super().claiming(section)
         if stored := getattr(section, "law", None):
             law = self.law or LawResult.blank(stored.keys, tuple(map(tuple, section.at)))
-            return replace(answer, law=law.claiming(stored.claims, section.grade))
+            confidence = 1.0 if section.grade == "proved" else None
+            return replace(answer, law=law.claiming(stored.claims, section.grade, confidence))
         return answer
 
     def figures(self, chain: Chain) -> list[dict[str, str]]:
-        return super().figures(chain) + (self.law.figures(chain) if self.law else [])
+        rows = super().figures(chain)
+        if self.proved_alone:
+            rows = [r if "grade" in r else r | {"grade": "proved", "confidence": "1"} for r in rows]
+        return rows + (self.law.figures(chain) if self.law else [])
+
+    def caveats(self, chain: Chain, question: Any) -> list[str]:
+        return super().caveats(chain, question) + (
+            self.law.caveat(self.certified) if self.law else []
+        )
 
     def notes(self, chain: Chain) -> list[tuple[str, str]]:
         return super().notes(chain) + (self.law.notes(chain) if self.law else [])

@@ -12,24 +12,22 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from certify.core import Bools, Floats, InputError, LimitReached, NotCertified
+from certify.core import Bools, Floats, InputError, NotCertified
 from certify.core.engines import (
     Equations,
-    Function,
     Listing,
     Solver,
     closed_classes,
     explore,
     reaching,
 )
+from certify.core.engines.matrix.rare import enclosed
 from certify.core.evidence import Audit, Derivation, Interval, Reader, intervals, require
 from certify.core.graph import ONE, ZERO, apply, choose
 from certify.core.interval import Box
 from certify.core.model import Chain
-from certify.core.tape import calculate
-from certify.core.theorems.stopping import Passage, PassageTerms
-
-_WIDE = 1e-7  # a relative width at which the second method is tried too; any value is sound
+from certify.core.theorems.listed.stopping import ListedLaw
+from certify.core.theorems.stopping import Passage, PassageWithLaw
 
 
 class Solution(NamedTuple):
@@ -37,43 +35,7 @@ class Solution(NamedTuple):
 
     listing: Listing
     u: Box
-
-
-def _through_a_state(direct: Equations, g: Box, final: Box, solver: Solver) -> Box:
-    """For a stop so rare that the equations are nearly singular. Fix a free state a as well. Then
-    u = A + h u(a), where A is earned before a or the stop, and h is the discount on reaching a."""
-    listing, zero = direct.listing, direct.zero
-    (a,) = solver.often_visited(listing, np.where(direct.free, 0, -1))
-    anchor = np.arange(listing.size) == a
-    if not (anchor & direct.free).any():
-        raise NotCertified("the solver did not choose a free state")
-    inner = Equations(listing, direct.free & ~anchor, solver, direct.terms)
-    kill = direct.terms[1] if direct.terms else zero
-    earned = inner.solve(g, Box(*(np.where(anchor, 0, end) for end in final)))
-    lost = inner.solve(kill, Box.point(~anchor))  # 1 - h, without the cancellation
-    gain, loss = (
-        inner.residual(b, Function.of(v)).columns(anchor) for b, v in ((g, earned), (kill, lost))
-    )
-    if not loss.low[0] > 0:
-        raise NotCertified("the chance of stopping is not proved to be positive")
-    h = inner.solve(zero, Box.point(anchor))
-    return calculate(lambda A, h, gain, loss: A + h * gain / loss, earned, h, gain, loss)
-
-
-def _finite(equations: Equations, g: Box, final: Box, solver: Solver) -> Box:
-    try:
-        u = equations.solve(g, final)
-    except LimitReached:
-        raise
-    except NotCertified:
-        return _through_a_state(equations, g, final, solver)
-    if (u.high - u.low <= _WIDE * np.abs(u).max()).all():
-        return u
-    try:
-        other = _through_a_state(equations, g, final, solver)
-    except NotCertified:
-        return u
-    return Box(np.maximum(u.low, other.low), np.minimum(u.high, other.high))
+    law: ListedLaw | None = None
 
 
 def _endless(listing: Listing, going: Bools, g: Box, discount: Box) -> tuple[Bools, Floats]:
@@ -111,12 +73,12 @@ def solve(chain: Chain, question: Passage, starts: Floats | None, solver: Solver
         scale, kill = (ONE, -apply("log", factor)) if timed else (factor, 1 - factor)
         terms = listing.values(scale), listing.values(kill)
     idle, sign = _endless(listing, going, g, discount)
-    u = _finite(Equations(listing, going & ~idle & (sign == 0), solver, terms), g, final, solver)
+    u = enclosed(Equations(listing, going & ~idle & (sign == 0), solver, terms), g, final)
     return Solution(listing, Box(*(np.where(sign, np.copysign(math.inf, sign), end) for end in u)))
 
 
-class ListedPassage(PassageTerms):
-    """The claims are `values`. With no `at`, the claim is that u is finite at every state."""
+class ListedPassage(PassageWithLaw):
+    """The claims are `values` and `law`. With no `at`, they are that u is finite everywhere."""
 
     engine: Literal["matrix"]
     values: list[Interval | Literal["inf", "-inf"]] = Field(default_factory=list)
@@ -137,7 +99,11 @@ class ListedPassage(PassageTerms):
             else intervals(Box.column(low, high).rows(0))[0]
             for low, high in zip(u.low.tolist(), u.high.tolist(), strict=True)
         ]
-        return Derivation(self.claiming(values=values), details=found)
+        if self.law is None:
+            return Derivation(self.claiming(values=values), details=found)
+        law = ListedLaw(found.listing, question.until, audit.solver, audit.issuing)
+        claims = self.law.claiming(law.claims(self.law.keys, len(self.at)))
+        return Derivation(self.claiming(values=values, law=claims), details=found._replace(law=law))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
         if len(self.values) != len(self.at):
@@ -149,4 +115,4 @@ class ListedPassage(PassageTerms):
                 found.append(stated.implied_by(known, name))
             else:
                 found.append(require(stated == known, f"{name} = {stated}"))
-        return found or ["u is finite at every state"]
+        return (found or ["u is finite at every state"]) + self.law_findings(derived, model)
