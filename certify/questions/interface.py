@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from certify.case.keys import Keys
 from certify.core.evidence import Derivation, Section
@@ -28,6 +28,22 @@ class Proposal:
     figures: Callable[[Derivation], tuple[Plot, ...]] | None = None
 
 
+class Addition(Protocol):
+    """A further part of an answer. Any evidence for it is the certificate's section `field`."""
+
+    @property
+    def field(self) -> str: ...
+
+    @property
+    def section(self) -> Section | None: ...
+
+    def unproved(self, answer: Any, failure: Exception | None = None) -> Answer:
+        """The answer with this part's estimates."""
+
+    def claiming(self, answer: Any, section: Any, confidence: float) -> Answer:
+        """The answer with this part's estimates, and the claims that were derived for it."""
+
+
 Solver = Callable[[Chain, Any, Task], Proposal | None]  # None: the route is not for such a chain
 
 
@@ -39,7 +55,8 @@ class Kind:
     `solve`. They are tried in order, until one proposes evidence. Those modules may load torch, so
     they are imported only when they are needed. With `paper`, the module of that name is the one
     route of `--method paper`. If the question is `listed`, the module of that name has the matrix
-    engine's `sections` and `answer`.
+    engine's `sections` and `answer`. If it `adds` to a question, the module `addition` has `add`,
+    which follows whichever route answered, and returns an `Addition` or None.
     """
 
     package: str
@@ -50,6 +67,7 @@ class Kind:
     routes: tuple[str, ...] = ("solve",)
     paper: bool = True
     listed: bool = True
+    adds: Callable[[Any], bool] = lambda question: False
 
     def solvers(self, method: str) -> Iterator[Solver]:
         for route in ("paper",) if self.paper and method == "paper" else self.routes:

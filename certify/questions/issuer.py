@@ -16,7 +16,7 @@ from certify.core.certificate.checker import LEAST_CONFIDENCE, audits, derive
 from certify.core.certificate.format import Certificate
 from certify.core.evidence import Audit, Derivation, Reader, Section, StoredModel, Writer
 from certify.core.model import Question
-from certify.questions.interface import Proposal
+from certify.questions.interface import Addition, Proposal
 from certify.results import Answer, Skipped
 from certify.search import linear
 from certify.search.refinement import GUIDE
@@ -87,13 +87,35 @@ class Issuer:
         else:
             self._certify(name, describe(derived), derived, audit)
 
-    def issue(self, proposals: Mapping[str, Proposal]) -> None:
+    def _added(self, name: str, addition: Addition, audit: Audit | None) -> Answer:
+        """A certified answer takes the weaker of the two grades."""
+        answer = self.answers[name]
+        if addition.section is None or audit is None:
+            return addition.unproved(answer)
+        try:
+            section = self._derive(name, addition.section, audit).section
+        except (Escapes, NegativeRate):
+            raise
+        except (NotCertified, InputError, MemoryError) as failure:
+            return addition.unproved(answer, failure)
+        self._sections[addition.field] = section
+        confidence = self._case.settings.confidence if audit.ledger else 1.0
+        answer = addition.claiming(answer, section, confidence)
+        if answer.certified and audit.ledger:
+            answer = replace(answer, grade=section.grade, confidence=confidence)
+        premises = tuple(dict.fromkeys((*answer.premises, *audit.premises)))
+        return replace(answer, premises=premises, ledger=(*answer.ledger, *audit.ledger))
+
+    def issue(
+        self, proposals: Mapping[str, Proposal], additions: Mapping[str, Addition] | None = None
+    ) -> None:
         """An answer whose evidence fails keeps its estimates."""
         if any(proposal.answer.certified for proposal in proposals.values()):
             raise ValueError("a solver cannot certify its own answer")
         self.answers |= {name: proposal.answer for name, proposal in proposals.items()}
         evidence = {name: p.section for name, p in proposals.items() if p.section}
-        tests = self._audits(evidence)
+        added = {a.field: a.section for a in (additions or {}).values() if a.section}
+        tests = self._audits(evidence | added)
         # Sampled proofs take the longest to audit, so they go last and get the time that is left.
         for name in sorted(evidence, key=lambda name: evidence[name].charges):
             answer, _, facts, figures = vars(proposals[name]).values()
@@ -110,6 +132,9 @@ class Issuer:
                 self.answers[name] = failed(
                     answer, late if isinstance(failure, OutOfTime) else failure
                 )
+        for name, addition in (additions or {}).items():
+            audit = tests.get(addition.field)
+            self.answers[name] = self._added(name, addition, audit and replace(audit, lemmas={}))
 
     def certificate(self) -> dict[str, Any] | None:
         if not self._sections:

@@ -17,7 +17,7 @@ from certify.core import Escapes, NotCertified, OutOfTime, TooLarge, runtime
 from certify.core.engines import Step, domain_size
 from certify.core.graph import capped
 from certify.questions import kind
-from certify.questions.interface import Proposal
+from certify.questions.interface import Addition, Proposal
 from certify.questions.issuer import Issuer, failed
 from certify.questions.outlook import too_many_dimensions
 from certify.questions.task import Task
@@ -25,6 +25,7 @@ from certify.results import Answer, Run, Skipped
 from certify.search.warm_up import warm_up
 
 _LISTING_SHARE = 0.8  # of the time, so that another engine can still give an estimate
+_ADDITION_STREAMS = 100  # an addition's pilot draws are kept apart from its question's
 
 
 def _start_up(case: Case, names: list[str]) -> None:
@@ -71,6 +72,14 @@ def _propose(case: Case, name: str, issuer: Issuer) -> Proposal:
     if hurried.is_set() and not (lasting and found.answer.estimated):
         return replace(found, answer=_naming_the_limit(found.answer))
     return found
+
+
+def _add(case: Case, name: str, issuer: Issuer, proposal: Proposal) -> dict[str, Addition]:
+    add, chain = importlib.import_module(f"{kind(name).package}.addition").add, case.chain
+    task = Task(case.settings, _ADDITION_STREAMS + kind(name).stream, issuer.write)
+    with np.errstate(all="ignore"), capped(len(chain.axes) + len(chain.noise)):
+        found = add(chain, case.questions[name], task, proposal)
+    return {name: found} if found else {}
 
 
 def _listable(case: Case, name: str) -> bool:
@@ -122,14 +131,19 @@ def answer(case: Case) -> Run:
     left, paused = [name for name in case.questions if name not in issuer.answers], time.monotonic()
     if left and limit:
         _start_up(case, left)
-    began, proposals = began + time.monotonic() - paused, {}
+    began, proposals = began + time.monotonic() - paused, dict[str, Proposal]()
+    additions: dict[str, Addition] = {}
+    left += [name for name in left if kind(name).adds(case.questions[name])]
     with runtime.using(deadline=limit and began + limit, stop=runtime.SOLVING.stop(began, limit)):
         for k, name in enumerate(left):
             share = 1 / (len(left) - k)
             with runtime.share_of_time(share), runtime.share_of_stop(share):
-                proposals[name] = _propose(case, name, issuer)
+                if name in proposals:
+                    additions |= _add(case, name, issuer, proposals[name])
+                else:
+                    proposals[name] = _propose(case, name, issuer)
     with runtime.using(stop=runtime.AUDITS.stop(began, limit)):
-        issuer.issue(proposals)
+        issuer.issue(proposals, additions)
     answers = {
         name: _with_listing(issuer.answers[name], unlisted.get(name)).asked(question)
         for name, question in case.questions.items()

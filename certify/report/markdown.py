@@ -88,6 +88,7 @@ def _details(name: str, answer: Answer) -> Iterator[str]:
 
 def _trusted_base(run: Run) -> list[str]:
     grades = {answer.grade for answer in run.answers.values() if answer.certified}
+    grades |= {"statistical" for answer in run.answers.values() if answer.ledger}
     if not grades:
         return []
     trusted = [*_TRUSTED, _DRAWS] if "statistical" in grades else _TRUSTED

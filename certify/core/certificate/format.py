@@ -21,6 +21,7 @@ from certify.core.theorems.listed.poisson import ListedPoisson
 from certify.core.theorems.pairs.mixing import PairedMixing
 from certify.core.theorems.passage import PassageSection
 from certify.core.theorems.paths.passage import SimulatedPassage
+from certify.core.theorems.paths.stopping import SampledLaw
 from certify.core.theorems.poisson import PoissonSection
 from certify.core.theorems.series.passage import SeriesPassage
 
@@ -60,6 +61,7 @@ class Certificate(Record):
     )
     poisson: ByEngine[PoissonSection | ListedPoisson | BoxedPoisson] | None = None
     density: DensitySection | None = None
+    stopping: SampledLaw | None = None
 
     def sections(self) -> dict[str, Section]:
         return {name: value for name, value in self if isinstance(value, Section)}

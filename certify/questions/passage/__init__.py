@@ -14,5 +14,6 @@ KIND = Kind(
     PassageResult,
     PassageSection.STREAM,
     partial(outlook_on_cells, prove_premises),
+    adds=lambda question: question.law is not None,
     routes=("series", "solve"),
 )
