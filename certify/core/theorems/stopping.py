@@ -93,6 +93,10 @@ class LawAt(Record):
             quantiles=[zero] * len(keys.quantiles),
         )
 
+    @staticmethod
+    def nothing(keys: LawKeys) -> LawAt:
+        return LawAt(within=[None] * len(keys.within), quantiles=[None] * len(keys.quantiles))
+
     @property
     def spans(self) -> list[Span | None]:
         return [self.sd, *self.within, *self.quantiles]

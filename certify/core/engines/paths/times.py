@@ -1,0 +1,186 @@
+"""Confidence bounds on the law of a stopping time, from paths simulated in intervals."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from certify.core import Floats, NotCertified, memory, runtime
+from certify.core.engines import binomial
+from certify.core.engines.confidence import Tally
+from certify.core.engines.draws import Draws, around
+from certify.core.engines.engine import LOOKS, Outcome
+from certify.core.graph import ONE, Node, apply, variable
+from certify.core.interval import Box
+from certify.core.model import Chain, Noise, Support, ahead, draw, make_law
+from certify.core.tape import Program, calculate
+
+BLOCK = 1 << 15  # paths that share a generator
+UNBOUNDED = 1e300  # stands for a missing upper bound, since a proof holds finite numbers
+
+# Any values of these are sound.
+_ENDED_SHARE = 1 / 8  # of the paths; once more have ended, they are set aside
+# A run tests at the square of its risk, and at no more than this. That leaves room: a check's last
+# look then fails less than once in 10,000 times.
+_ROOMY_RISK = 1e-8
+
+
+def clocked(chain: Chain) -> tuple[tuple[Noise, ...], Node]:
+    """The noise, with one more draw in continuous time, and the wait before a step."""
+    if chain.speed is None:
+        return chain.noise, ONE
+    noise = (*chain.noise, Noise("wait", make_law("exponential", (1,))))
+    return noise, apply("max", variable("noise", len(chain.noise)) / chain.speed, 0)
+
+
+class Times:
+    """Encloses T for each path from every state of the box `start`. It is picklable.
+
+    The box `running` must hold every state at which `until` is false. A path is followed for at
+    most `steps` steps, and until it is past the time `horizon`.
+    """
+
+    def __init__(
+        self, chain: Chain, until: Node, start: Box, running: Box, steps: int, horizon: float
+    ) -> None:
+        (noise, wait), time = clocked(chain), variable("carried", 0)
+        self._support = Support(chain.axes, noise)
+        ends = zip(chain.f, running.low[:, 0].tolist(), running.high[:, 0].tolist(), strict=True)
+        moved = [apply("min", apply("max", f, low), high) for f, low, high in ends]
+        outputs = [*moved, time + wait, *ahead(chain, [until])]
+        self._step = Program(outputs, (*chain.x, time), self._support.z)
+        self._at_once = Program([until], chain.x).bounds(start)
+        self._start = Box.join([start, Box.point([[0.0]])], axis=0)
+        self._steps, self._horizon, self._whole = steps, horizon, chain.speed is None
+        self.cost = len(self._step)
+
+    def follow(self, count: int, rng: np.random.Generator | None) -> Box:
+        """T is at least the first time at which `until` may hold, and at most the first at which it
+        surely does. With no generator, the enclosure holds for every possible path."""
+        noise, support = self._support.noise, self._support.draws
+        early = np.full(count, 0.0 if self._at_once.high.item() > 0 else np.inf)
+        late = np.full(count, 0.0 if self._at_once.low.item() > 0 else np.inf)
+        paths, running = Box(*(end.repeat(count, axis=1) for end in self._start)), np.arange(count)
+        ended = np.zeros(count, np.bool_)
+        for _ in range(self._steps):
+            z = support if rng is None else around(noise, draw(noise, rng, len(running)), support)
+            low, high = self._step.bounds(paths, z)
+            paths, may = Box(low[:-1], high[:-1]), np.flatnonzero(high[-1] > 0)
+            sure = may[low[-1, may] > 0]
+            early[running[may]] = np.minimum(early[running[may]], low[-2, may])
+            late[running[sure]] = np.minimum(late[running[sure]], high[-2, sure])
+            ended[sure] = True
+            ended |= low[-2] > self._horizon
+            if np.count_nonzero(ended) > _ENDED_SHARE * len(ended):
+                self._leave(early, running[ended], paths.low[-1, ended])
+                kept = np.flatnonzero(~ended)
+                paths = Box(*(end.take(kept, axis=1) for end in paths))
+                running, ended = running[kept], ended[kept]
+                if not len(kept):
+                    break
+        self._leave(early, running, paths.low[-1])
+        return Box(np.ceil(early), np.floor(late)) if self._whole else Box(early, late)
+
+    def _leave(self, early: Floats, paths: np.ndarray, times: Floats) -> None:
+        """A path that cannot have stopped yet takes at least one more step."""
+        early[paths] = np.minimum(early[paths], np.ceil(times) + 1 if self._whole else times)
+
+    def block(self, draws: Draws, sizes: Sequence[int], number: int) -> Box:
+        rng, height = draws.generator(number), len(self._support.inputs) + 2
+        return Box.join([self.follow(len(p), rng) for p in memory.pieces(sizes[number], height)])
+
+
+def _unlikely(trials: int, chance: float, risk: float) -> int:
+    """A count that a binomial variable falls short of with probability at most `risk`."""
+    count = bisect.bisect(
+        range(trials), False, key=lambda k: binomial.at_most(k, trials, chance) > risk
+    )
+    return count if count and binomial.at_most(count - 1, trials, chance) <= risk else 0
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What is bounded, in this order: P(T <= t) for each of `times`; the quantile at each of
+    `levels`; and, with a `centre` c, the means of min(T, horizon) - c and of its square."""
+
+    times: Sequence[float]
+    levels: Sequence[float] = ()
+    centre: float | None = None
+    horizon: float = math.inf
+
+    @property
+    def names(self) -> list[str]:
+        moments = ["the mean of T, cut off", "the second moment of T, cut off"]
+        return [
+            *(f"P(T <= {t:g})" for t in self.times),
+            *(f"the {q:g}-quantile of T" for q in self.levels),
+            *(moments if self.centre is not None else ()),
+        ]
+
+    def _moments(self, centre: float, sample: Box, risk: float) -> Box:
+        def powers(times: Box) -> Box:
+            shifted = calculate(lambda t: apply("min", t, self.horizon) - centre, times)
+            square = calculate(lambda y: abs(y) * abs(y), shifted)
+            return Box(*(np.stack(ends) for ends in zip(shifted, square, strict=True)))
+
+        tally = Tally(powers(Box(np.zeros(1), np.full(1, self.horizon))).columns(0), risk)
+        for piece in memory.pieces(sample.size, 16):
+            part = sample.columns(slice(piece.start, piece.stop))
+            tally.add(powers(Box(*(np.minimum(end, self.horizon) for end in part))))
+        return tally.interval()
+
+    def bounds(self, sample: Box, risk: float) -> Floats:
+        """For each quantity an upper bound, and one on its negative. Each fails with probability at
+        most `risk`."""
+        n, early, late, found = sample.size, np.sort(sample.low), np.sort(sample.high), []
+        for t in self.times:
+            may, sure = (int(np.searchsorted(end, t, "right")) for end in (early, late))
+            found += [binomial.upper_bound(may, n, risk), -binomial.lower_bound(sure, n, risk)]
+        for q in self.levels:
+            before, after = _unlikely(n, q, risk), _unlikely(n, math.nextafter(1 - q, 0), risk)
+            found.append(min(late[n - after], UNBOUNDED) if after else UNBOUNDED)
+            found.append(-min(early[before - 1], UNBOUNDED) if before else 0.0)
+        if self.centre is not None:
+            low, high = self._moments(self.centre, sample, risk)
+            found += [high[0], -low[0], high[1], -low[1]]
+        return np.array(found)
+
+
+class TimedPaths:
+    """The engine that bounds the `Questions` from `count` paths. `place` names their start."""
+
+    def __init__(
+        self, times: Times, questions: Questions, count: int, place: str, state: Floats
+    ) -> None:
+        self._times, self._questions, self._count, self._state = times, questions, count, state
+        self.names: Sequence[str] = [
+            f"the {end} end of {name} from {place}"
+            for name in questions.names
+            for end in ("upper", "lower")
+        ]
+
+    def _sample(self, count: int, draws: Draws) -> Box:
+        sizes = [min(BLOCK, count - first) for first in range(0, count, BLOCK)]
+        block = functools.partial(self._times.block, draws, sizes)
+        return Box.join(runtime.current().blocks(block, range(len(sizes))))
+
+    def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
+        """Each further look has twice the paths. With `brief` there is one."""
+        if draws is None:
+            raise NotCertified("simulated paths are samples, and prove nothing")
+        known = np.full(len(stated), np.inf)
+        for look in range(1 if brief else LOOKS):
+            fresh = draws.branch(look, 1 / LOOKS)
+            risk = min(fresh.risk**2, _ROOMY_RISK) if brief else fresh.risk
+            sample = self._sample(self._count << look, fresh)
+            known = np.fmin(known, self._questions.bounds(sample, risk))
+            if (known <= stated).all():
+                return Outcome(stated)
+            if refuted := bool((stated < -known.reshape(-1, 2)[:, ::-1].ravel()).any()):
+                break
+        return Outcome(np.maximum(known, stated), self._state, refuted)
