@@ -18,6 +18,7 @@ from certify.core.theorems.last_step import LastStepMixing
 from certify.core.theorems.listed.convergence import ListedConvergence, ListedMixing
 from certify.core.theorems.listed.passage import ListedPassage
 from certify.core.theorems.listed.poisson import ListedPoisson
+from certify.core.theorems.listed.truncated import TruncatedLaw
 from certify.core.theorems.pairs.mixing import PairedMixing
 from certify.core.theorems.passage import PassageSection
 from certify.core.theorems.paths.passage import SimulatedPassage
@@ -61,7 +62,7 @@ class Certificate(Record):
     )
     poisson: ByEngine[PoissonSection | ListedPoisson | BoxedPoisson] | None = None
     density: DensitySection | None = None
-    stopping: SampledLaw | None = None
+    stopping: ByEngine[SampledLaw | TruncatedLaw] | None = None
 
     def sections(self) -> dict[str, Section]:
         return {name: value for name, value in self if isinstance(value, Section)}

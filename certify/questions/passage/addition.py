@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from certify.core import NotCertified, runtime
-from certify.core.engines.paths.times import BLOCK, clocked
 from certify.core.evidence import Section, stored_domain
-from certify.core.model import Chain, State
-from certify.core.theorems.paths import stopping, tails
-from certify.core.theorems.stopping import LawKeys, Passage, StoredLaw
+from certify.core.model import Chain
+from certify.core.theorems.listed.truncated import TruncatedLaw
+from certify.core.theorems.paths import stopping
+from certify.core.theorems.stopping import Passage, StoredLaw
 from certify.questions.interface import Proposal
-from certify.questions.passage import law_estimates, law_tails
+from certify.questions.passage import law_box, law_estimates, law_plans, law_tails
 from certify.questions.passage import law_tuning as tuning
 from certify.questions.passage.law_result import LawResult
 from certify.questions.passage.law_samples import Sample, Timer
@@ -24,6 +21,8 @@ from certify.questions.task import Task
 from certify.results import Plot
 from certify.results.answers import Rows
 from certify.simulation.points import PointProgram
+
+_ONLY_SAMPLED = "here it can be bracketed only by sampling, and the grade asked for is `proved`"
 
 
 @dataclass(frozen=True)
@@ -47,47 +46,6 @@ class LawAddition:
         )
 
 
-def _wanted(keys: LawKeys, seen: Sample, precision: float) -> float:
-    """The paths that would give each probability the precision asked for. A quantile or `sd` is
-    taken to be as hard as a probability of 1/2."""
-    chances = [float((seen.times <= t).mean()) for t in keys.within]
-    odds = [(1 - p) / max(p, 1 / seen.size) for p in chances] + [1.0] * bool(
-        keys.sd or keys.quantiles
-    )
-    return max(max(odds) * (tuning.ERRORS_WIDE / precision) ** 2, tuning.ERRORS_WIDE**2 / precision)
-
-
-def _plan(
-    chain: Chain, question: Passage, keys: LawKeys, start: State, seen: Sample, budget: float
-) -> stopping.PathsFrom | None:
-    """As many paths as are wanted and affordable. `keys.sd` is set only if there is a tail."""
-    cost = stopping.times_from(chain, question.until, start, 1, 0).cost + tuning.PATH_COST
-    cost += tuning.DRAW_COST * len(clocked(chain)[0])
-    paths = most = int(min(_wanted(keys, seen, question.precision), tails.MOST_PATHS))
-    for _ in range(2):  # the horizon and the number of paths depend on each other
-        horizon = seen.horizon(keys, paths) if keys.within or keys.quantiles else 0.0
-        if keys.sd:
-            level = max(1 - tuning.STILL_RUNNING / paths, 0.5)
-            horizon = max(horizon, float(np.quantile(seen.times, level, method="higher")))
-        steps = math.ceil(horizon)
-        if chain.speed is not None:
-            share = np.minimum(horizon / np.maximum(seen.times, 1e-300), 1)
-            steps = math.ceil(tuning.MORE_JUMPS * ((seen.steps * share).max() + tuning.ERRORS_WIDE))
-        steps = min(max(steps, 1), tails.MOST_STEPS)
-        calls = min(steps, float(seen.steps.max())) * tuning.STEP_COST
-        each = seen.mean_steps(horizon) * cost + calls / BLOCK
-        if (paths := int(min(most, (budget - calls) / each))) < tuning.FEWEST_PATHS:
-            return None
-    item = stopping.PathsFrom(
-        paths=paths,
-        steps=steps,
-        horizon=horizon,
-        centre=min(float(seen.times.mean()), horizon) if keys.sd else None,
-        proof=law_tails.open_proof(0),
-    )
-    return item.model_copy(update={"proof": law_tails.open_proof(len(item.questions(keys).names))})
-
-
 def _with_evidence(
     addition: LawAddition,
     chain: Chain,
@@ -97,50 +55,42 @@ def _with_evidence(
     beside: Section | None,
 ) -> LawAddition:
     keys, seen, tail, reasons = addition.law.keys, list(filter(None, samples)), None, []
-    if seen and task.settings.grade == "proved":
-        raise NotCertified(
-            "here it can be bracketed only by sampling, which the grade `proved` bars"
-        )
-    if keys.sd and (ended := [sample for sample in seen if sample.stopped.all()]):
+    grade, ended = task.settings.grade, [sample for sample in seen if sample.stopped.all()]
+    if seen and grade == "proved" and not chain.integer.all():
+        raise NotCertified(_ONLY_SAMPLED)
+    if keys.sd and len(ended) < len(seen):
+        reasons.append("`sd` has none, since the simulated paths did not all stop")
+    elif keys.sd and seen:
         try:
             with runtime.share_of_time(tuning.ESTIMATE_SHARE):
-                longest = max(ended, key=lambda sample: sample.steps.max())
+                longest = max(seen, key=lambda sample: sample.steps.max())
                 tail = law_tails.find(chain, question, task, longest, beside)
         except NotCertified as failure:
             reasons.append(str(failure))
-    affordable = runtime.current().seconds_left * tuning.OPERATIONS_A_SECOND
-    budget = min(tuning.INTERVAL_BUDGET * task.settings.effort, affordable) / max(len(seen), 1)
-    starts, facts = [], list(addition.facts)
-    for start, sample in zip(question.at, samples, strict=True):
-        item = None
-        if sample:
-            if keys.sd and not sample.stopped.all():
-                reasons.append("`sd` has none where simulated paths did not all stop")
-            asked = replace(keys, sd=tail is not None and bool(sample.stopped.all()))
-            if asked != LawKeys() and not (
-                item := _plan(chain, question, asked, start, sample, budget)
-            ):
-                reasons.append("the paths are too long for the budget or the time limit")
-        if item:
-            how = f"N = {item.paths:,}, in intervals, of at most {item.steps:,} steps"
-            facts.append((f"Paths for the law of T from {chain.place(start)}", how))
-        starts.append(item)
-    law = replace(addition.law, reason="; ".join(dict.fromkeys(reasons)) or None)
-    if len(seen) == len(samples) and not any(starts):
-        return replace(addition, law=law)
+    if seen and not (tail or keys.within or keys.quantiles):
+        raise NotCertified(reasons[0])
     terms: dict[str, Any] = {
         key: task.write(getattr(question, key)) for key in ("until", "reward", "final", "discount")
     }
-    section = stopping.SampledLaw(
-        grade="statistical",
-        domain=stored_domain(chain),
-        at=[list(map(float, state)) for state in question.at],
-        law=StoredLaw.asking(keys),
-        starts=starts,
-        tail=tail if any(item and item.centre is not None for item in starts) else None,
-        **terms,
-    )
-    return replace(addition, law=law, facts=tuple(facts), section=section)
+    terms |= {"grade": "statistical", "domain": stored_domain(chain), "tail": tail}
+    terms |= {"at": [list(map(float, s)) for s in question.at], "law": StoredLaw.asking(keys)}
+    section: Section
+    with runtime.share_of_time(tuning.ESTIMATE_SHARE):
+        box = grade != "statistical" and law_box.find(chain, question, addition.law, bool(tail))
+    if box:
+        section = TruncatedLaw(engine="matrix", box=box, **terms)
+    elif seen and grade == "proved":
+        raise NotCertified(_ONLY_SAMPLED)
+    else:
+        starts = law_plans.plans(chain, question, task, replace(keys, sd=bool(tail)), samples)
+        if sum(map(bool, starts)) < len(seen):
+            reasons.append("the paths are too long for the budget or the time limit")
+            if not any(starts):
+                raise NotCertified("; ".join(reasons))
+        section = stopping.SampledLaw(engine="paths", starts=starts, **terms)
+        addition = replace(addition, facts=addition.facts + law_plans.facts(chain, section))
+    law = replace(addition.law, reason="; ".join(reasons) or None)
+    return replace(addition, law=law, section=section)
 
 
 def add(chain: Chain, question: Passage, task: Task, proposal: Proposal) -> LawAddition | None:

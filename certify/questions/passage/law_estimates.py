@@ -19,13 +19,14 @@ from certify.simulation.estimates import MAY_BE_INFINITE, Doubt, Finding, report
 from certify.simulation.samples import heavy, standard_mean, tail_index
 from certify.simulation.tuning import FEWEST_EVENTS
 
+_MORE = "Raise `--effort`, and any `--time-limit`."
 _POINTS, _SHOWN = 200, 0.99  # of the plot; it ends once this share of the stops has been seen
 
 
 def _still_running(sample: Sample, may_be_infinite: bool) -> Doubt:
     count, reach = np.count_nonzero(~sample.stopped), sample.times[~sample.stopped].min()
     seen = f"{count:,} of {sample.size:,} simulated paths were cut short, from T = {reach:,.6g} on"
-    return Doubt.of_length(seen + MAY_BE_INFINITE * may_be_infinite)
+    return Doubt.of_length(seen + MAY_BE_INFINITE) if may_be_infinite else Doubt(seen, _MORE)
 
 
 def _within(sample: Sample, t: float) -> Finding:
@@ -34,22 +35,22 @@ def _within(sample: Sample, t: float) -> Finding:
     if (unknown := np.count_nonzero(by_then) - seen) > tuning.CUT_SHARE * seen:
         return _still_running(sample, False)
     if seen < FEWEST_EVENTS:
-        return Doubt.of_length(f"only {seen} of {n:,} simulated paths had stopped by then")
+        return Doubt(f"only {seen} of {n:,} simulated paths had stopped by then", _MORE)
     p = seen / n
     return supported(Estimate(p, math.sqrt(p * (1 - p) / n) + (unknown + 1) / n))
 
 
 def _quantile(sample: Sample, q: float, whole: bool) -> Finding:
-    """The error is a quarter of the range between the order statistics two errors either side."""
+    """The error is an eighth of the range between the order statistics four errors either side."""
     n = sample.size
     if n * min(q, 1 - q) < FEWEST_EVENTS:
-        return Doubt.of_length(f"{n:,} simulated paths are too few for this level")
-    rank, spread = math.ceil(n * q) - 1, math.ceil(2 * math.sqrt(n * q * (1 - q)))
+        return Doubt(f"{n:,} simulated paths are too few for this level", _MORE)
+    rank, spread = math.ceil(n * q) - 1, math.ceil(4 * math.sqrt(n * q * (1 - q)))
     low, high = np.sort(sample.times), np.sort(np.where(sample.stopped, sample.times, np.inf))
     width = float(high[min(rank + spread, n - 1)] - low[max(rank - spread, 0)])
     if math.isinf(width):
         return _still_running(sample, True)
-    return Estimate(float(high[rank]), max(width / 4, min(width, 1) * whole))
+    return Estimate(float(high[rank]), max(width / 8, min(width, 1) * whole))
 
 
 def _sd(sample: Sample) -> Finding:

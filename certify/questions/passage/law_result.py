@@ -49,7 +49,8 @@ def _claimed(value: Value, span: Span | None, tie: bool = False) -> Value:
     else:
         inside = min(max(value.estimate, low), high)
         agrees = abs(inside - value.estimate) <= AGREEMENT * value.error and high < math.inf
-        value = Value(inside, at=value.at, error=min(value.error, high - low)) if agrees else own
+        better = agrees and (own.error is None or value.error < own.error)
+        value = Value(inside, at=value.at, error=min(value.error, high - low)) if better else own
     return replace(value, bracket=Bracket(low, high))
 
 

@@ -110,19 +110,20 @@ class Timer:
         count = min(tuning.PILOT_PATHS, self._at_once)
         with runtime.share_of_time(tuning.ESTIMATE_SHARE):
             pilot, _ = self._follow(start, count, math.inf, tuning.PILOT_BUDGET * effort, enough)
-        to_the_end = keys.sd and pilot.stopped.all()
-        horizon = math.inf if to_the_end else pilot.horizon(keys, tuning.MOST_PATHS)
-        budget, parts = tuning.BUDGET * effort, [pilot]
+        parts, budget = [pilot], tuning.BUDGET * effort
         most = int(tuning.MOST_PATHS * min(effort * tuning.FULL_STATES, 1))
-        each = pilot.mean_steps(horizon) * self._stepper.cost
         while (total := sum(part.size for part in parts)) < most:
-            count = int(min(self._at_once, most - total, budget / each))
+            to_the_end = keys.sd and all(part.stopped.all() for part in parts)
+            horizon = math.inf if to_the_end else pilot.horizon(keys, most)
+            each = pilot.mean_steps(horizon) * self._stepper.cost
+            count = int(min(self._at_once, most - total, budget / each / 2))
             if runtime.current().deadline is not None:
                 count = min(count, total)  # the deadline then wastes at most half of the work
-            if count < pilot.size:
+            if count < pilot.size or not (to_the_end or keys.within or keys.quantiles):
                 break
-            part, left = self._follow(start, count, horizon, budget + tuning.PILOT_BUDGET * effort)
+            allowed = tuning.OVERRUN * count * each + tuning.PILOT_BUDGET * effort
+            part, left = self._follow(start, count, horizon, allowed)
             if runtime.current().expired:
                 break
-            budget, parts = left - tuning.PILOT_BUDGET * effort, [*parts, part]
+            budget, parts = budget - (allowed - left), [*parts, part]
         return Sample(*map(np.concatenate, zip(*parts, strict=True)))

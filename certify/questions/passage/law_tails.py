@@ -69,13 +69,13 @@ def _by_drift(
     chain: Chain, question: Passage, task: Task, seen: Sample, w: TableWitness
 ) -> tails.DriftTail | None:
     for V, hope in _candidates(w, seen):
-        for short in (True, False) if V.exponential else (False,):
+        for short in (False, True) if V.exponential else (False,):
             if runtime.current().expired:
                 return None
             inequality = tails.geometric_inequality(chain, question.until, V, short)
-            goal = Goal(-hope * tuning.DRIFT_SLACK, hope * tuning.DRIFT_SLACK**3, hopeless=0.0)
+            goal = Goal(*(hope * share for share in tuning.DRIFT_GOAL))
             attempt = task.attempt(inequality, [goal], tuning.DRIFT_EFFORT)
-            if attempt.bounds[0] < 0:
+            if attempt.bounds[0] <= goal.hopeless:
                 witness = StoredWitness.of(V)
                 return tails.DriftTail(witness=witness, proof=attempt.proof(), short=short)
     return None
@@ -86,12 +86,19 @@ def find(
 ) -> tails.BoxTail | tails.DriftTail:
     """`beside` is the section for u, whose Lyapunov function, if any, is a place to start."""
     runtime.current().progress("bounding the tail of T")
-    found: tails.BoxTail | tails.DriftTail | None = _by_boxes(chain, question, task, seen)
-    if found is None and (drift := getattr(beside, "lyapunov", None)):
-        found = _by_drift(chain, question, task, seen, drift.witness.load(len(chain.axes)))
-    if found is None:
-        raise NotCertified(
-            "`sd` needs a bound on the tail of T, and neither paths from every state at once nor a "
-            "Lyapunov function gave one"
-        )
-    return found
+    drift, sampling = getattr(beside, "lyapunov", None), task.settings.grade != "proved"
+
+    def by_drift() -> tails.DriftTail | None:
+        w = drift and drift.witness.load(len(chain.axes))
+        return _by_drift(chain, question, task, seen, w) if w else None
+
+    def by_boxes() -> tails.BoxTail | None:
+        return _by_boxes(chain, question, task, seen) if sampling else None
+
+    # Boxes are the cheaper, but are sampled, and the rest can be proved for integer states.
+    if found := (by_drift() or by_boxes()) if chain.integer.all() else (by_boxes() or by_drift()):
+        return found
+    raise NotCertified(
+        "`sd` needs a bound on the tail of T, and neither paths from every state at once nor a "
+        "Lyapunov function gave one"
+    )

@@ -14,6 +14,8 @@ BUDGET, MOST_PATHS = 1e10, 1 << 20
 FULL_STATES = 8
 # The paths that are followed together; and the paths that cost as much as the call for one stride.
 PATHS_AT_ONCE, CALL_COST = 1 << 15, 64
+# Such a batch is cut short at this multiple of its expected cost, plus the pilot's budget.
+OVERRUN = 2
 # A stride doubles while this share of the paths survives it, since ended paths are stepped too.
 MOSTLY_RUNNING = 0.9
 # Paths are followed until a quantile is passed by so many standard errors, which a test needs.
@@ -25,7 +27,16 @@ CUT_SHARE = 0.01
 # The share of the time for the estimates, if a certificate is sought too.
 ESTIMATE_SHARE = 0.4
 
-# --- Brackets (addition.py, law_tails.py) ---
+# --- A box of integer states (law_box.py) ---
+
+# How far the box reaches from the states of `at`, in turn, and the most states that it may hold.
+RADII, LARGEST_BOX = (8, 16, 32, 64, 128, 256, 1024, 4096), 1 << 17
+# Once the precision is met the box grows once more, unless the relative widths are below this.
+TIGHT_BOX = 1e-8
+# A path that leaves the box is proved to need at most about this many standard deviations more.
+EXCESS = 1000
+
+# --- Brackets from paths (addition.py, law_tails.py) ---
 
 # The budget of the test, some seconds, and the operations of a second, for a time limit.
 INTERVAL_BUDGET, OPERATIONS_A_SECOND = 5e9, 3e8
@@ -45,5 +56,8 @@ MORE_JUMPS = 2
 # which they are followed; the least share that must stop; and the share that is waited for.
 BOX_PILOT, BOX_PATHS, BOX_PATIENCE, BOX_LEAST, BOX_SHARE = 256, 4096, 2, 0.2, 0.5
 # V is 1 + w / (this share of w's largest value), or else exp(w / length), for these multiples of
-# the variance of T over its mean. A drift is accepted within DRIFT_SLACK of the best at one state.
-FLAT_SHARE, LENGTHS, DRIFT_SLACK, DRIFT_EFFORT = 0.25, (1.0, 4.0), 0.5, 0.25
+# the variance of T over its mean.
+FLAT_SHARE, LENGTHS = 0.25, (1.0, 4.0)
+# The search for a cover: its aim, its slack and the drift at which it gives up, as shares of the
+# drift that is hoped for; and its effort.
+DRIFT_GOAL, DRIFT_EFFORT = (-0.5, 0.1, -0.02), 0.25

@@ -37,6 +37,11 @@ def common(a: Box, b: Box) -> Box:
     return Box(np.maximum(a.low, b.low), np.minimum(a.high, b.high))
 
 
+def _totals(group: Ints, weight: Box, groups: int) -> Box:
+    low, high = (np.bincount(group, end, groups).astype(np.float64) for end in weight)
+    return outward(low, high, np.bincount(group, minlength=groups))
+
+
 class Poisson(NamedTuple):
     """The probabilities of `first` and the counts after it. The others total at most `missing`."""
 
@@ -121,10 +126,8 @@ class Jumps:
         diagonal = np.arange(rows) * (rows + 1)
         keys, slot = np.unique(np.append(source * rows + target, diagonal), return_inverse=True)
         slot, diagonal = slot[: len(source)], slot[len(source) :]
-        sums = (np.bincount(slot, end, len(keys)) for end in weight)
-        self.entries = outward(next(sums), next(sums), np.bincount(slot, minlength=len(keys)))
-        sums = (np.bincount(source, end * (source != target), rows) for end in weight)
-        stay = rest(outward(next(sums), next(sums), np.bincount(source, minlength=rows)))
+        self.entries, moves = _totals(slot, weight, len(keys)), source != target
+        stay = rest(_totals(source[moves], weight.columns(moves), rows))
         if not self.continuous:
             stay = common(stay, self.entries.columns(diagonal))
         for end, value in zip(self.entries, stay, strict=True):

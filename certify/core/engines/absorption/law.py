@@ -17,7 +17,7 @@ from certify.core.interval import Box
 # These decide the cost and the tightness, and any values are sound. A cost counts the entries of
 # the matrix that jumps visit, and 2^30 of them take about a second.
 _BUDGET, _BUDGET_WITH_SQUARES, _AT_ONCE = 2.0**34, 2.0**29, 2**24
-_MOST_HELD = 1 << 24  # enclosures, over all jumps and starts
+_MOST_HELD = 1 << 23  # enclosures, over all jumps and starts
 _FIRST_TAIL, _EARLIEST_TAIL, _COST_BEFORE_TAIL = 4096, 64, 2**26  # in jumps, and as a cost
 _SQUARING_COST = 4  # of all the squares, for each cube of the number of states
 _LONGEST_WINDOW = 1024
@@ -35,6 +35,7 @@ class Absorption:
         self.budget, self._cost = _BUDGET, len(jumps.column) + 2 * jumps.size
         self._v, self._held, self._count = jumps.start(), np.zeros((2, 1, len(watched))), 0
         self._next_tail = min(_FIRST_TAIL, max(_EARLIEST_TAIL, _COST_BEFORE_TAIL // self._cost))
+        self._most_held = _MOST_HELD // len(watched)
         self._modes: list[Mode] = []
         self._tail: Tail | None = None
         self._settled = False
@@ -47,7 +48,7 @@ class Absorption:
 
     def _advance(self, count: int) -> None:
         if (end := self._count + count + 1) > self._held.shape[1]:
-            held = np.empty((2, max(end, self._next_tail + 1), len(self._watched)))
+            held = np.empty((2, end + min(end // 2, self._most_held), len(self._watched)))
             held[:, : self._count + 1], self._held = self._held[:, : self._count + 1], held
         while self._count + 1 < end:
             runtime.checkpoint()
@@ -58,7 +59,7 @@ class Absorption:
 
     def _fit_tail(self) -> None:
         jumps, m, total = self.jumps, self._count, self._v.copy()
-        window = 1 if jumps.continuous else min(jumps.period(), _LONGEST_WINDOW)
+        window = 1 if jumps.continuous else min(jumps.period(), _LONGEST_WINDOW, m)
         for _ in range(window - 1):
             self._advance(1)
             total += self._v
@@ -82,6 +83,8 @@ class Absorption:
     def _by_squares(self, ticks: float) -> Box:
         self._squares = self._squares or squares.Squares(self.jumps)
         if ticks not in self._squared:
+            if len(self._squared) > self._most_held // 2:
+                self._squared.clear()
             self._squared[ticks] = self._squares.within(ticks).columns(self._watched)
         return self._squared[ticks]
 
@@ -119,7 +122,7 @@ class Absorption:
                 low = max(low, float(least))
                 high = min(high, float(most)) if ticks <= squares.MOST_TICKS else high
                 done, budget = high - low <= _NARROW * low, min(budget, _BUDGET_WITH_SQUARES)
-            most_jumps = min(budget // self._cost, _MOST_HELD // len(self._watched))
+            most_jumps = min(budget // self._cost, self._most_held)
             if done or self._count >= most_jumps:
                 return low, high
             self._advance(math.ceil(min(needed, self._next_tail, most_jumps)) - self._count)

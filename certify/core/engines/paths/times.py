@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify.core import Floats, NotCertified, memory, runtime
+from certify.core import Floats, Ints, NotCertified, memory, runtime
 from certify.core.engines import binomial
 from certify.core.engines.confidence import Tally
 from certify.core.engines.draws import Draws, around
@@ -70,23 +70,23 @@ class Times:
         for _ in range(self._steps):
             z = support if rng is None else around(noise, draw(noise, rng, len(running)), support)
             low, high = self._step.bounds(paths, z)
-            paths, may = Box(low[:-1], high[:-1]), np.flatnonzero(high[-1] > 0)
+            paths, may = Box(low[:-1], high[:-1]), np.flatnonzero((high[-1] > 0) & ~ended)
             sure = may[low[-1, may] > 0]
             early[running[may]] = np.minimum(early[running[may]], low[-2, may])
-            late[running[sure]] = np.minimum(late[running[sure]], high[-2, sure])
-            ended[sure] = True
-            ended |= low[-2] > self._horizon
+            late[running[sure]], ended[sure] = np.minimum(late[running[sure]], high[-2, sure]), True
+            if len(past := np.flatnonzero((low[-2] > self._horizon) & ~ended)):
+                self._leave(early, running[past], low[-2, past])
+                ended[past] = True
             if np.count_nonzero(ended) > _ENDED_SHARE * len(ended):
-                self._leave(early, running[ended], paths.low[-1, ended])
                 kept = np.flatnonzero(~ended)
                 paths = Box(*(end.take(kept, axis=1) for end in paths))
                 running, ended = running[kept], ended[kept]
                 if not len(kept):
                     break
-        self._leave(early, running, paths.low[-1])
+        self._leave(early, running[~ended], paths.low[-1, ~ended])
         return Box(np.ceil(early), np.floor(late)) if self._whole else Box(early, late)
 
-    def _leave(self, early: Floats, paths: np.ndarray, times: Floats) -> None:
+    def _leave(self, early: Floats, paths: Ints, times: Floats) -> None:
         """A path that cannot have stopped yet takes at least one more step."""
         early[paths] = np.minimum(early[paths], np.ceil(times) + 1 if self._whole else times)
 

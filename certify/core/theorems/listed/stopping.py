@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from certify.core import Bools, NotCertified, OutOfTime
+from certify.core import Bools, Floats, NotCertified, OutOfTime
 from certify.core.engines import Equations, Function, Listing, Solver, reaching
 from certify.core.engines.absorption.jumps import Jumps, common
 from certify.core.engines.absorption.law import Absorption
@@ -35,9 +35,9 @@ class ListedLaw:
 
     def __init__(self, listing: Listing, until: Node, solver: Solver, issuing: bool) -> None:
         self.listing, self._solver, self._room = listing, solver, _ROOM * issuing
-        self._going = listing.values(until).high == 0
-        self._live = self._going & _reaching(listing, ~self._going)
-        self._lost = self._going & ~self._live
+        self.going = listing.values(until).high == 0
+        self._live = self.going & _reaching(listing, ~self.going)
+        self._lost = self.going & ~self._live
         self._watched = np.unique(listing.starts[self._live[listing.starts]])
         self._equations: dict[bytes, Equations] = {}
         self.failure: NotCertified | None = None
@@ -56,17 +56,23 @@ class ListedLaw:
     @functools.cached_property
     def ever(self) -> Box:
         """Encloses P(T < inf) at each state."""
-        doubtful = ~_reaching(self.listing, ~self._going, self.listing.weight.low > 0)
-        known = Box(1.0 * ~_reaching(self.listing, doubtful), 1.0 * ~self._lost)
+        doubtful = ~_reaching(self.listing, ~self.going, self.listing.weight.low > 0)
+        known = Box(*np.array([~_reaching(self.listing, doubtful), ~self._lost], np.float64))
         if self._lost.any() and self._live.any():
             with suppress(NotCertified):
                 equations = self._on(self._live)
-                return common(known, enclosed(equations, equations.zero, Box.point(~self._going)))
+                return common(known, enclosed(equations, equations.zero, Box.point(~self.going)))
         return known
+
+    def ending_in(self, goal: Bools) -> Floats:
+        """From each start, at least the chance of stopping in the goal."""
+        equations = self._on(self._live)
+        ends = enclosed(equations, equations.zero, Box.point(goal)).columns(self.listing.starts)
+        return np.asarray(ends.high + self._room * (ends.high - ends.low))
 
     @functools.cached_property
     def _absorption(self) -> Absorption:
-        jumps = Jumps(self.listing, self._going, self._live)
+        jumps = Jumps(self.listing, self.going, self._live)
         ever = self.ever.columns(self._watched)
         return Absorption(jumps, jumps.place[self._watched], ever, self._on)
 
@@ -78,13 +84,13 @@ class ListedLaw:
     def within(self, k: int, t: float) -> tuple[float, float]:
         """Encloses P(T <= t) from start k."""
         if not self._live[state := self.listing.starts[k]]:
-            return (0.0, 0.0) if self._going[state] else (1.0, 1.0)
+            return (0.0, 0.0) if self.going[state] else (1.0, 1.0)
         row = int(np.searchsorted(self._watched, state))
         low, high = self._roomy(*self._absorption.within(t, row))
         return low, min(high, 1.0)
 
     def quantile(self, k: int, level: float) -> Span:
-        if self._roomy(*self.ever.columns(self.listing.starts[k]))[1] < level:
+        if self._roomy(*map(float, self.ever.columns(self.listing.starts[k])))[1] < level:
             return Span.of(math.inf, math.inf)
         whole = self.listing.chain.speed is None
         enclose = functools.cache(functools.partial(self.within, k))
@@ -95,7 +101,7 @@ class ListedLaw:
         """With u = E T, the variance is the expected sum of (u(X') - u(X) + 1)^2, without the 1 in
         continuous time. It is also E T^2 - u^2, where the reward 2u - 1, or 2u, gives E T^2."""
         listing, step = self.listing, float(self.listing.chain.speed is None)
-        free = self._going & ~_reaching(listing, self._lost)
+        free = self.going & ~_reaching(listing, self._lost)
         equations = self._on(free)
         u = enclosed(equations, Box.point(free), equations.zero)
         u = Box(*(np.where(free, end, 0) for end in u))
@@ -116,7 +122,7 @@ class ListedLaw:
     def sd(self, k: int) -> Span:
         if self._may_never_stop[state := self.listing.starts[k]]:
             return Span.of(math.inf, math.inf)
-        return Span.of(*self._roomy(*self._sd.columns(state)))
+        return Span.of(*self._roomy(*map(float, self._sd.columns(state))))
 
     def _claim(self, find: Callable[..., Span], *entry: float) -> Span | None:
         """An entry that fails leaves the others standing."""
@@ -136,7 +142,7 @@ class ListedLaw:
                 within=[self._claim(within, k, t) for t in keys.within],
                 quantiles=[self._claim(self.quantile, k, q) for q in keys.quantiles],
             )
-            if self._going[self.listing.starts[k]]
+            if self.going[self.listing.starts[k]]
             else LawAt.stopped(keys)
             for k in range(starts)
         ]

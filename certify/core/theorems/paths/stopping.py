@@ -19,9 +19,10 @@ from certify.core.graph import Node
 from certify.core.interval import Box, above, below
 from certify.core.model import Chain, Premise, State, precision, support_of
 from certify.core.theorems.passage import prove_premises as prove_passage_premises
-from certify.core.theorems.paths.tails import BoxTail, DriftTail, Excess, Followed
+from certify.core.theorems.paths.tails import Excess, Followed, Tail
 from certify.core.theorems.stopping import LawAt, LawKeys, Passage, PassageWithLaw, Span
 
+STREAM = 16  # of the section `stopping`, on any engine
 _SURE_STEPS = 256  # for which every possible path is enclosed at once; any value is sound
 
 
@@ -50,14 +51,14 @@ def _sd(item: PathsFrom, start: State, stopped: float, moments: Box, excess: Exc
     (E Y + E R)^2, and Y = horizon - c wherever R > 0. `stopped` is at most P(T <= horizon)."""
     if item.centre is None or item.centre > item.horizon:
         raise NotCertified("the centre of the moments of T lies past their horizon")
-    p, U = excess(start, item.horizon, 1 - arb(stopped))
+    p, U = excess(np.array(start)[:, None], item.horizon, 1 - arb(stopped))
     (low, least), (high, most) = (map(float, end) for end in moments)
     high = above(high + p * U)
     most = above(most + 2 * p * U * (arb(item.horizon) - item.centre + U))
     nearest, furthest = arb(max(low, -high, 0.0)), arb(max(-low, high))
     ends = below(least - furthest**2), above(most - nearest**2)
-    low, high = (arb(max(end, 0.0)).sqrt() for end in ends)
-    return Span.of(below(low), above(high))
+    smallest, largest = (arb(max(end, 0.0)).sqrt() for end in ends)
+    return Span.of(below(smallest), above(largest))
 
 
 def _claims(
@@ -86,10 +87,10 @@ class SampledLaw(PassageWithLaw):
     """The claims are `law`. `starts` has an entry for each state of `at`; one that is null gives no
     claim, unless the state has stopped. `sd` needs a `tail`."""
 
-    STREAM = 16
-    engine: Literal["paths"] = "paths"
+    STREAM = STREAM
+    engine: Literal["paths"]
     starts: list[PathsFrom | None]
-    tail: Annotated[BoxTail | DriftTail, Field(discriminator="kind")] | None = None
+    tail: Tail | None = None
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         chain, question = model.on(self.domain), self.question(model)

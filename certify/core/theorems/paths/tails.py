@@ -14,19 +14,19 @@ import numpy as np
 from flint import arb
 from pydantic import Field
 
-from certify.core import NotCertified
+from certify.core import Floats, NotCertified
 from certify.core.engines import Inequality, mean
 from certify.core.engines.paths.times import Questions, TimedPaths, Times
 from certify.core.evidence import Audit, Drift, Proof, Record
 from certify.core.evidence.records import Ends
 from certify.core.graph import ONE, ZERO, Node, apply, choose
 from certify.core.interval import Box, above
-from certify.core.model import Axis, Chain, State, ahead, drift, extent, support_of
+from certify.core.model import Axis, Chain, ahead, drift, extent, support_of
 from certify.core.tape import Program
 from certify.core.witnesses import TableWitness
 
 MOST_STEPS, MOST_PATHS = 10**6, 1 << 21
-Excess = Callable[[State, float, arb], tuple[arb, arb]]  # from the start, t and p
+Excess = Callable[[Floats, float, arb], tuple[arb, arb]]  # from some starts, t and p
 
 
 class Followed(Record):
@@ -74,7 +74,7 @@ class BoxTail(Followed):
             )
         how = f"from every state, P(T <= {self.horizon!r}) >= {chance!r}, by paths of boxes"
         audit.premises.append(("T has a geometric tail", how))
-        return lambda start, t, p: (p, arb(self.horizon) / chance)
+        return lambda starts, t, p: (p, arb(self.horizon) / chance)
 
 
 def geometric_inequality(chain: Chain, until: Node, V: TableWitness, short: bool) -> Inequality:
@@ -114,10 +114,13 @@ class DriftTail(Drift):
         audit.premises.append(("T has a geometric tail", how))
         size = Program([V.at(chain.axes, chain.x)], chain.x)
 
-        def excess(start: State, t: float, p: arb) -> tuple[arb, arb]:
+        def excess(starts: Floats, t: float, p: arb) -> tuple[arb, arb]:
             a = arb(e) * slowest
-            bound = 3 * arb(size.bounds(Box.column(start, start)).high.item()) * (-a * t).exp()
+            bound = 3 * arb(size.bounds(Box.point(starts)).high.max()) * (-a * t).exp()
             least = arb(max(min(above(p), above(bound)), 1e-300))
             return least, (1 + max(above((bound / least).log()), 0.0)) / a
 
         return excess
+
+
+Tail = Annotated[BoxTail | DriftTail, Field(discriminator="kind")]
