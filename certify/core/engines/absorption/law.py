@@ -16,7 +16,7 @@ from certify.core.interval import Box
 
 # These decide the cost and the tightness, and any values are sound. A cost counts the entries of
 # the matrix that jumps visit, and 2^30 of them take about a second.
-_BUDGET, _BUDGET_WITH_SQUARES, _AT_ONCE = 2.0**34, 2.0**29, 2**24
+_BUDGET, _BUDGET_WITH_SQUARES, _ALL_THE_WAY, _AT_ONCE = 2.0**34, 2.0**29, 2.0**28, 2**24
 _MOST_HELD = 1 << 23  # enclosures, over all jumps and starts
 _FIRST_TAIL, _EARLIEST_TAIL, _COST_BEFORE_TAIL = 4096, 64, 2**26  # in jumps, and as a cost
 _SQUARING_COST = 4  # of all the squares, for each cube of the number of states
@@ -111,10 +111,11 @@ class Absorption:
         while needed > self._count:
             low, high = self._by_jumps(early, k) if (early := self._ticks_reached()) else (0, 0)
             done, high = ceiling - low <= _TIGHT * low + 4 * (high - low), ceiling
-            budget = self.budget
+            budget, settled = self.budget, False
             if self._tail and self._tail.covers(ticks):
                 ends = self._tail.within(ticks, k, self._ever)
-                low, high, done = max(low, ends[0]), min(high, ends[1]), done or self._settled
+                low, high, settled = max(low, ends[0]), min(high, ends[1]), self._settled
+                done = done or (settled and high - low <= _NARROW * low)
             late = self._tail or self._next_tail > _FIRST_TAIL
             worthwhile = self.spent >= min(_SQUARING_COST * jumps.size**3, _BUDGET_WITH_SQUARES)
             if not done and late and worthwhile and jumps.size <= squares.MOST_STATES:
@@ -122,6 +123,8 @@ class Absorption:
                 low = max(low, float(least))
                 high = min(high, float(most)) if ticks <= squares.MOST_TICKS else high
                 done, budget = high - low <= _NARROW * low, min(budget, _BUDGET_WITH_SQUARES)
+            # Once the tail has settled, further jumps help only if they go all the way.
+            done = done or (settled and needed > min(_ALL_THE_WAY / self._cost, self._most_held))
             most_jumps = min(budget // self._cost, self._most_held)
             if done or self._count >= most_jumps:
                 return low, high
