@@ -65,9 +65,9 @@ class Kind:
     stream: int
     outlook: Callable[[Chain, Any], str]
     routes: tuple[str, ...] = ("solve",)
+    adds: Callable[[Any], bool] = lambda question: False
     paper: bool = True
     listed: bool = True
-    adds: Callable[[Any], bool] = lambda question: False
 
     def solvers(self, method: str) -> Iterator[Solver]:
         for route in ("paper",) if self.paper and method == "paper" else self.routes:

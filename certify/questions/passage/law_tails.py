@@ -86,7 +86,8 @@ def find(
 ) -> tails.BoxTail | tails.DriftTail:
     """`beside` is the section for u, whose Lyapunov function, if any, is a place to start."""
     runtime.current().progress("bounding the tail of T")
-    drift, sampling = getattr(beside, "lyapunov", None), task.settings.grade != "proved"
+    holders, sampling = (beside, getattr(beside, "relative", None)), task.settings.grade != "proved"
+    drift = next(filter(None, (getattr(holder, "lyapunov", None) for holder in holders)), None)
 
     def by_drift() -> tails.DriftTail | None:
         w = drift and drift.witness.load(len(chain.axes))
