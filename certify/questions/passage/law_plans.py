@@ -37,9 +37,9 @@ def _plan(
     paths = most = int(min(_wanted(keys, seen, question.precision), tails.MOST_PATHS))
     for _ in range(2):  # the horizon and the number of paths depend on each other
         horizon = seen.horizon(keys, paths) if keys.within or keys.quantiles else 0.0
-        if keys.sd:
-            level = max(1 - tuning.STILL_RUNNING / paths, 0.5)
-            horizon = max(horizon, float(np.quantile(seen.times, level, method="higher")))
+        level = max(1 - tuning.STILL_RUNNING / paths, 0.5)
+        cut = float(np.quantile(seen.times, level, method="higher")) if keys.sd else 0.0
+        horizon = max(horizon, cut)
         steps = math.ceil(horizon)
         if chain.speed is not None:
             share = np.minimum(horizon / np.maximum(seen.times, 1e-300), 1)
@@ -53,7 +53,8 @@ def _plan(
         paths=paths,
         steps=steps,
         horizon=horizon,
-        centre=min(float(seen.times.mean()), horizon) if keys.sd else None,
+        centre=min(float(seen.times.mean()), cut) if keys.sd else None,
+        cut=cut,
         proof=law_tails.open_proof(0),
     )
     return item.model_copy(update={"proof": law_tails.open_proof(len(item.questions(keys).names))})

@@ -38,7 +38,7 @@ def from_span(span: Span | None, at: State, tie: bool = False) -> Value:
 
 
 def _claimed(value: Value, span: Span | None, tie: bool = False) -> Value:
-    """An entry with no upper end may be infinite, so it has no estimate."""
+    """An entry has an estimate or a bracket with no upper end, but never both."""
     if span is None:
         return value
     low, high = span.ends
@@ -48,7 +48,9 @@ def _claimed(value: Value, span: Span | None, tie: bool = False) -> Value:
         value = own if known else replace(own, withheld=value.withheld or own.withheld)
     else:
         inside = min(max(value.estimate, low), high)
-        agrees = abs(inside - value.estimate) <= AGREEMENT * value.error and high < math.inf
+        agrees = abs(inside - value.estimate) <= AGREEMENT * value.error
+        if agrees and math.isinf(high):
+            return value
         better = agrees and (own.error is None or value.error < own.error)
         value = Value(inside, at=value.at, error=min(value.error, high - low)) if better else own
     return replace(value, bracket=Bracket(low, high))

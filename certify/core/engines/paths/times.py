@@ -106,12 +106,12 @@ def _unlikely(trials: int, chance: float, risk: float) -> int:
 @dataclass(frozen=True)
 class Questions:
     """What is bounded, in this order: P(T <= t) for each of `times`; the quantile at each of
-    `levels`; and, with a `centre` c, the means of min(T, horizon) - c and of its square."""
+    `levels`; and, with a `centre` c, the means of min(T, cut) - c and of its square."""
 
     times: Sequence[float]
     levels: Sequence[float] = ()
     centre: float | None = None
-    horizon: float = math.inf
+    cut: float = 0.0
 
     @property
     def names(self) -> list[str]:
@@ -124,14 +124,14 @@ class Questions:
 
     def _moments(self, centre: float, sample: Box, risk: float) -> Box:
         def powers(times: Box) -> Box:
-            shifted = calculate(lambda t: apply("min", t, self.horizon) - centre, times)
+            shifted = calculate(lambda t: apply("min", t, self.cut) - centre, times)
             square = calculate(lambda y: abs(y) * abs(y), shifted)
             return Box(*(np.stack(ends) for ends in zip(shifted, square, strict=True)))
 
-        tally = Tally(powers(Box(np.zeros(1), np.full(1, self.horizon))).columns(0), risk)
+        tally = Tally(powers(Box(np.zeros(1), np.full(1, self.cut))).columns(0), risk)
         for piece in memory.pieces(sample.size, 16):
             part = sample.columns(slice(piece.start, piece.stop))
-            tally.add(powers(Box(*(np.minimum(end, self.horizon) for end in part))))
+            tally.add(powers(Box(*(np.minimum(end, self.cut) for end in part))))
         return tally.interval()
 
     def bounds(self, sample: Box, risk: float) -> Floats:

@@ -27,13 +27,14 @@ _SURE_STEPS = 256  # for which every possible path is enclosed at once; any valu
 
 
 class PathsFrom(Followed):
-    """With a `centre`, which is at most the horizon, the proof also bounds what `sd` needs."""
+    """With a `centre`, which is at most `cut`, the proof also bounds what `sd` needs."""
 
     centre: Annotated[float, Field(ge=0, le=1e40)] | None = None
+    cut: Annotated[float, Field(ge=0, le=1e40)] = 0.0
 
     def questions(self, keys: LawKeys) -> Questions:
-        times = keys.within + (self.horizon,) * (self.centre is not None)
-        return Questions(times, keys.quantiles, self.centre, self.horizon)
+        times = keys.within + (self.cut,) * (self.centre is not None)
+        return Questions(times, keys.quantiles, self.centre, self.cut)
 
 
 def prove_premises(chain: Chain, question: Passage) -> list[Premise]:
@@ -47,14 +48,16 @@ def times_from(chain: Chain, until: Node, start: State, steps: int, horizon: flo
 
 @precision()
 def _sd(item: PathsFrom, start: State, stopped: float, moments: Box, excess: Excess) -> Span:
-    """With Y = min(T, horizon) - c and R = T - min(T, horizon), Var T is E (Y + R)^2 less
-    (E Y + E R)^2, and Y = horizon - c wherever R > 0. `stopped` is at most P(T <= horizon)."""
-    if item.centre is None or item.centre > item.horizon:
-        raise NotCertified("the centre of the moments of T lies past their horizon")
-    p, U = excess(np.array(start)[:, None], item.horizon, 1 - arb(stopped))
+    """With Y = min(T, cut) - c and R = T - min(T, cut), Var T is E (Y + R)^2 less
+    (E Y + E R)^2, and Y = cut - c wherever R > 0. `stopped` is at most P(T <= cut)."""
+    if item.centre is None or item.centre > item.cut:
+        raise NotCertified(
+            "the centre of the moments of T lies past the time at which they are cut"
+        )
+    p, U = excess(np.array(start)[:, None], item.cut, 1 - arb(stopped))
     (low, least), (high, most) = (map(float, end) for end in moments)
     high = above(high + p * U)
-    most = above(most + 2 * p * U * (arb(item.horizon) - item.centre + U))
+    most = above(most + 2 * p * U * (arb(item.cut) - item.centre + U))
     nearest, furthest = arb(max(low, -high, 0.0)), arb(max(-low, high))
     ends = below(least - furthest**2), above(most - nearest**2)
     smallest, largest = (arb(max(end, 0.0)).sqrt() for end in ends)
