@@ -111,7 +111,7 @@ def add(chain: Chain, question: Passage, task: Task, proposal: Proposal) -> LawA
                 with runtime.share_of_time(1 / max(going[k:].sum(), 1)):
                     effort = task.settings.effort / max(going.sum(), 1)
                     samples.append(timer(state, keys, effort) if going[k] else None)
-    except NotCertified as failure:
+    except (NotCertified, MemoryError) as failure:
         return LawAddition(replace(LawResult.blank(keys, at), reason=str(failure)))
     addition = LawAddition(
         law_estimates.estimates(chain, keys, at, samples),
@@ -122,5 +122,5 @@ def add(chain: Chain, question: Passage, task: Task, proposal: Proposal) -> LawA
         if task.obstacle:
             raise task.obstacle
         return _with_evidence(addition, closed, question, task, samples, proposal.section)
-    except NotCertified as failure:
+    except (NotCertified, MemoryError) as failure:
         return replace(addition, law=replace(addition.law, reason=str(failure)))
