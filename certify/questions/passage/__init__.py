@@ -15,4 +15,5 @@ KIND = Kind(
     PassageSection.STREAM,
     partial(outlook_on_cells, prove_premises, unless="paths can bracket u at the states of `at`"),
     routes=("series", "paths", "solve"),
+    adds=lambda question: question.law is not None,
 )
