@@ -44,7 +44,7 @@ def _suits(chain: Chain, question: Passage, task: Task) -> bool:
         return False
     if len(chain.axes) > LARGEST_WITNESS:
         return True
-    cheap_cells = len(chain.axes) == 1 or chain.integer.all()
+    cheap_cells = len(chain.axes) == 1 or chain.integer.all() or not chain.noise
     return not cheap_cells and settings.learner == "auto" and question.precision < tuning.LOOSEST
 
 
