@@ -3,7 +3,7 @@
 With KV(x) = E[Df(x) V(f(x))] and L(V) = E[|X_1 - X_0| * the mean of V from X_0 to X_1]:
 
 - geometric: KV <= rV and V - KV >= u > 0 give W <= r^n c L(V) / u, where c turns the norm into
-  the Euclidean one;
+  the Euclidean one. A curve to a stationary state (curves.py) may give a smaller pre-multiplier;
 - polynomial: V_0 = 1 and V_k - KV_k >= u_k V_(k-1) give
   W <= c L(V_m) / (u_1 ... u_m) / product over k = 1..m-1 of (1 + n/k).
 
@@ -16,7 +16,7 @@ from __future__ import annotations
 import bisect
 import math
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, Literal, Self, TypeVar
@@ -40,7 +40,7 @@ from certify.core.evidence import (
     require,
 )
 from certify.core.graph import ONE, Node, apply, by_cases, constant, substitute
-from certify.core.interval import above, below
+from certify.core.interval import above
 from certify.core.model import (
     Chain,
     Noise,
@@ -54,6 +54,7 @@ from certify.core.model import (
     premises,
 )
 from certify.core.model.slopes import step_jacobian
+from certify.core.theorems.curves import Curve, curve_lengths
 from certify.core.theorems.norms import Norm, gram
 from certify.core.theorems.shells import Shells, establish
 from certify.core.witnesses import TableWitness, Witness, displacement
@@ -91,6 +92,7 @@ class Geometric(Record):
     norm: Norm
     drift: Drift
     length: Proof
+    curve: Curve | None = None
 
 
 class Link(Record):
@@ -157,12 +159,15 @@ def length_inequality(chain: Chain, question: Convergence, norm: Norm, V: Witnes
     return Inequality(support, (integrand,), (mean(0),), ("the first step's length L",))
 
 
-def _constant(norm: Norm, d: int, length: float, margins: Sequence[float]) -> float:
-    """L over the product of the margins u_k, as a Euclidean distance."""
-    factor = float(enclosure([norm.to_euclidean(d)], Support(())).high[0])
+def _constant(
+    norm: Norm, d: int, lengths: Sequence[float], margins: Sequence[float]
+) -> Fraction | None:
+    """A sum of lengths over the product of the margins, as a Euclidean distance, if finite."""
+    factor = _upper_end(norm.to_euclidean(d))
     if not (math.isfinite(factor) and min(margins) > 0):
-        return math.inf
-    return above(Fraction(factor) * Fraction(max(length, 0.0)) / math.prod(map(Fraction, margins)))
+        return None
+    length = sum(Fraction(max(part, 0.0)) for part in lengths)
+    return Fraction(factor) * length / math.prod(map(Fraction, margins))
 
 
 @precision()
@@ -239,6 +244,35 @@ def _positive(stored: StoredWitness, chain: Chain) -> Witness:
     return V
 
 
+def geometric_bounds(
+    chain: Chain,
+    question: Convergence,
+    on_cells: Sequence[Geometric],
+    on_shells: Sequence[Shells],
+    audit: Audit,
+) -> Iterator[tuple[float, Fraction]]:
+    """Each (r, C) says that after n steps, curves that lead from X_n to the stationary law have a
+    mean Euclidean length of at most C r^n. The premises must have been proved."""
+    d = len(chain.axes)
+    for item in on_cells:  # KV <= rV and V - KV >= u give C = c L / u
+        V, norm = _positive(item.drift.witness, chain), item.norm
+        inequality = drift_inequality(chain, norm, V, item.drift.short)
+        r, minus_u = audit.everywhere(chain, inequality, item.drift.proof)
+        L = audit.everywhere(chain, length_inequality(chain, question, norm, V), item.length)
+        if not (0 <= r < 1 and minus_u < 0):
+            raise NotCertified(f"the drift inequality gives r = {r:.6g}, which is no contraction")
+        found = [_constant(norm, d, L, [-minus_u])]
+        if item.curve:  # C = c (E g(X_0) + E g(Y)) / inf V
+            least = -_upper_end(-apply("exp", V.least)) if V.exponential else V.least
+            lengths = curve_lengths(chain, question, norm, V, item.curve, audit)
+            found.append(_constant(norm, d, lengths, [least]))
+        if finite := [C for C in found if C is not None]:
+            yield r, min(finite)
+    for evidence in on_shells:
+        establish(chain, question, evidence)
+        yield from ((w.rate, Fraction(w.premultiplier)) for w in evidence.witnesses)
+
+
 class ConvergenceSection(Section):
     """The evidence is `geometric`, `links` and `shells`; the claims are `bounds`, `polynomial`
     and `steps`. Any of the claims also says that there is exactly one stationary law."""
@@ -269,31 +303,11 @@ class ConvergenceSection(Section):
         if self.orders or self.links:
             premises.in_steps(chain, "polynomial bounds are not derived in continuous time")
         d, bounds, constants = len(chain.axes), [], dict.fromkeys(self.orders, math.inf)
-
-        def length(norm: Norm, V: Witness, proof: Proof) -> float:
-            return audit.everywhere(chain, length_inequality(chain, question, norm, V), proof)[0]
-
-        for item in self.geometric:  # KV <= rV and V - KV >= u give W <= r^n c L / u
-            V = _positive(item.drift.witness, chain)
-            inequality = drift_inequality(chain, item.norm, V, item.drift.short)
-            r, minus_u = audit.everywhere(chain, inequality, item.drift.proof)
-            L = length(item.norm, V, item.length)
-            if not (0 <= r < 1 and minus_u < 0):
-                raise NotCertified(
-                    f"the drift inequality gives r = {r:.6g}, which is no contraction"
-                )
-            if math.isfinite(premultiplier := _constant(item.norm, d, L, [-minus_u])):
-                bounds.append(GeometricBound(rate=r, premultiplier=premultiplier))
-            for m in constants:  # V_k = V / (u (1 - r)^(k - 1)) is a sequence of links
-                margins = [-minus_u] + [below(1 - Fraction(r))] * (m - 1)
-                constants[m] = min(constants[m], _constant(item.norm, d, L, margins))
-        for evidence in self.shells:
-            establish(chain, question, evidence)
-            for w in evidence.witnesses:
-                bounds.append(GeometricBound(rate=w.rate, premultiplier=w.premultiplier))
-                for m in constants:  # binomial(n + m - 1, n) r^n <= (1 - r)^(1 - m)
-                    scaled = Fraction(w.premultiplier) / (1 - Fraction(w.rate)) ** (m - 1)
-                    constants[m] = min(constants[m], above(scaled))
+        for r, C in geometric_bounds(chain, question, self.geometric, self.shells, audit):
+            if math.isfinite(above(C)):
+                bounds.append(GeometricBound(rate=r, premultiplier=above(C)))
+            for m in constants:  # binomial(n + m - 1, n) r^n <= (1 - r)^(1 - m)
+                constants[m] = min(constants[m], above(C / (1 - Fraction(r)) ** (m - 1)))
         previous: Witness = TableWitness.flat()
         margins, norm = [], self.link_norm or Norm(kind="l2")
         for m, link in enumerate(self.links, 1):  # V_m - KV_m >= u_m V_(m-1)
@@ -304,8 +318,10 @@ class ConvergenceSection(Section):
                 raise NotCertified(f"link {m} of the sequence has no negative drift")
             previous, margins = V, [*margins, -minus_u]
             if link.length is not None and m in constants:
-                L = length(norm, V, link.length)
-                constants[m] = min(constants[m], _constant(norm, d, L, margins))
+                inequality = length_inequality(chain, question, norm, V)
+                L = audit.everywhere(chain, inequality, link.length)
+                if (own := _constant(norm, d, L, margins)) is not None:
+                    constants[m] = min(constants[m], above(own))
         if chain.speed is not None:
             bounds = [b for bound in bounds if (b := in_time(bound, chain.speed)).rate < 1]
         bounds = undominated(bounds, lambda bound: (bound.rate, bound.premultiplier))

@@ -127,7 +127,7 @@ class Search:
     def transitions(self, terms: list[Node], x: Floats) -> Transitions:
         return Transitions.sample(self.chain, terms, x, self._next_states, self.task.rng)
 
-    def train(self, candidate: Candidate, finer: int = 1, extra: Floats | None = None) -> list[Fit]:
+    def train(self, candidate: Candidate, finer: float = 1, extra: Floats | None = None) -> list[Fit]:
         rng, d = self.task.rng, self.frame.d
         family = family_for(self.frame, self.task.settings, rng, finer)
         x = training_states(family, rng, beyond=True)

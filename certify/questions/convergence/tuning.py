@@ -39,8 +39,9 @@ FLAT_WORTH, FLAT_EFFORT, FLAT_EFFORT_HIGH = 0.02, 0.05, 0.02
 FIRST_NORM_GAIN, SECOND_NORM_GAIN = 1.03, 1.5
 # Training is repeated unless these shares of the fit's and of the expected decay were verified.
 ENOUGH_OF_FIT, ENOUGH_OF_EXPECTED = 0.7, 0.3
-# It then has a multiple of the knots, on a line and in the plane, and the cover's worst cells.
-FINER_ON_A_LINE, FINER, WORST_CELLS = 4, 2, 128
+# The multiples of the usual knots in the two trainings, on a line and in more dimensions. A rate is
+# set by the worst state, and on a line knots are cheap. The second also has the worst cells.
+KNOTS_ON_A_LINE, KNOTS, WORST_CELLS = (1.5, 4.0), (1.0, 2.0), 128
 # A law with an exponential moment has one of this order, in its own units.
 ANY_RATE = 1e-6
 
@@ -80,6 +81,15 @@ FIRST_GAIN, LATER_GAIN, DISTINCT = 1.01, 1.25, 0.9
 # Other witnesses get less effort, and only if they cut the steps to the tolerance, or the
 # pre-multiplier, to this share.
 SOONER, SOONER_EFFORT, LOWER, LOWER_EFFORT = 0.95, 0.5, 0.9, 0.15
+
+# --- The curve to a stationary state (curves.py) ---
+
+# It is proved only if so many pilot states suggest that it cuts the steps to this share, and by one
+# or more. It may take this share of the time until the stop.
+CURVE_STATES, CURVE_GAIN, CURVE_SHARE = 512, 0.95, 0.5
+# Its length only scales the pre-multiplier, so it is bounded to a wide relative slack with less
+# effort. A negative residual has this weight in training, since only a positive one costs.
+CURVE_SLACK, CURVE_EFFORT, CURVE_WEIGHT = 0.05, 0.4, 0.1
 
 # --- Polynomial bounds (polynomial.py) ---
 

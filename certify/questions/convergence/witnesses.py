@@ -11,6 +11,7 @@ from certify.core.theorems.norms import Norm
 from certify.learn.drift import Fit, contraction_terms
 from certify.questions.convergence import obstacles, tuning
 from certify.questions.convergence.choice import Candidate, uniform_jacobian
+from certify.questions.convergence.curves import shorten
 from certify.questions.convergence.geometric import Search, flat_option, frozen
 from certify.questions.outlook import too_many_dimensions
 from certify.simulation.frame import LARGEST_WITNESS
@@ -41,7 +42,7 @@ def constant_witness(search: Search, ranked: list[Candidate]) -> None:
 def _learned_witness(search: Search, candidate: Candidate) -> None:
     """Train and verify. If the cover finds states that training missed, train again with them."""
     extra = None
-    for finer in (1, tuning.FINER_ON_A_LINE if search.frame.d == 1 else tuning.FINER):
+    for finer in tuning.KNOTS_ON_A_LINE if search.frame.d == 1 else tuning.KNOTS:
         with runtime.share_of_time(tuning.TRAINING_SHARE):
             fits = search.train(candidate, finer, extra)
         best = max(fits, key=lambda fit: fit.decay)
@@ -84,6 +85,7 @@ def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
         if gain or (settings.learner == "network" and not k):
             with search.within_limits():
                 _learned_witness(search, candidate)
+    shorten(search)
     return search.best or (ranked[0].norm, None)
 
 
