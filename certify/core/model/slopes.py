@@ -7,6 +7,7 @@ The slope of sqrt(a + b x^2) is a quotient of two unbounded terms. Written with 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial, reduce
 
@@ -76,15 +77,26 @@ def _root(node: Node, far: set[Node], depth: int = 0) -> Node | None:
     return None
 
 
-def step_jacobian(chain: Chain) -> list[list[Node]]:
-    pairs = zip(chain.x, chain.axes, strict=True)
-    far = {x for x, axis in pairs if math.isinf(axis.high - axis.low)}
+def root_of_squares(node: Node) -> Node | None:
+    """The root of a sum of squares of affine functions of any few nodes, if the node is one."""
+    squares = _squares(node, set(walk([node])))
+    return _length(squares) if squares else None
+
+
+def with_bounded_slopes(roots: Sequence[Node], far: set[Node] | None = None) -> list[Node]:
+    """The same functions, with the roots of sums of squares of the `far` nodes, or of any,
+    rewritten."""
     new: dict[Node, Node] = {}
-    step = unguarded(chain.f)
-    for node in walk(step if far else ()):
+    for node in walk(roots if far is None or far else ()):
         args = tuple(new.get(arg, arg) for arg in node.args)
-        if node.op == "sqrt" and (root := _root(args[0], far)):
+        if node.op == "sqrt" and (root := _root(args[0], far or set(walk(args)))):
             new[node] = root
         elif args != node.args:
             new[node] = apply(node.op, *args, data=node.data)
-    return jacobian([new.get(f, f) for f in step], chain.x)
+    return [new.get(root, root) for root in roots]
+
+
+def step_jacobian(chain: Chain) -> list[list[Node]]:
+    pairs = zip(chain.x, chain.axes, strict=True)
+    far = {x for x, axis in pairs if math.isinf(axis.high - axis.low)}
+    return jacobian(with_bounded_slopes(unguarded(chain.f), far), chain.x)

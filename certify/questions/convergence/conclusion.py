@@ -6,18 +6,21 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from certify.core import Floats, LimitReached
-from certify.core.evidence import Derivation, StoredNoise, stored_domain
+from certify.core.evidence import Derivation, StoredNoise, Writer, stored_domain
 from certify.core.model import Chain
 from certify.core.theorems import convergence as theorems
 from certify.core.theorems.convergence import Convergence
 from certify.core.theorems.norms import Norm
+from certify.core.theorems.shells import Radial, Shells
 from certify.questions.convergence import tuning
 from certify.questions.convergence.crosscheck import Bound, Coupling, distance_plot
-from certify.questions.convergence.geometric import Search
+from certify.questions.convergence.geometric import Search, steps_to
 from certify.questions.convergence.result import ConvergenceResult
 from certify.questions.convergence.timed import Timing
 from certify.questions.interface import Proposal
@@ -25,6 +28,50 @@ from certify.questions.pictures import guarded
 from certify.questions.task import Task
 from certify.results import Plot
 from certify.simulation.stepper import first_states
+
+
+def _describe(evidence: Shells, witness: Radial) -> str:
+    count = sum(term.weight > 0 for term in witness.terms)
+    V = f"radial, with {count} term{'s' * (count > 1)}" if count else "constant"
+    norm = "Euclidean" if evidence.axes is None else "a fitted quadratic form"
+    return f"{V}; norm: {norm}; {len(evidence.radii)} radii"
+
+
+class RateEvidence(NamedTuple):
+    """`expected` has the decay and the pre-multiplier that each witness should give."""
+
+    geometric: list[theorems.Geometric]
+    shells: list[Shells]
+    expected: list[tuple[float, float]]
+    facts: list[tuple[str, str]]
+
+    @staticmethod
+    def of(search: Search) -> RateEvidence:
+        kept = theorems.undominated(search.verified, lambda item: (-item.decay, item.premultiplier))
+        radial = [(evidence, w) for evidence in search.shells for w in evidence.witnesses]
+        facts = [(f"Witness on shells {k}", _describe(*pair)) for k, pair in enumerate(radial, 1)]
+        for k, item in enumerate(kept, 1):
+            V, norm = item.option.witness.describe(), item.option.norm.describe()
+            facts.append((f"Witness {k}", f"{V}; norm: {norm}; {item.attempt.describe()}"))
+        return RateEvidence([item.record for item in kept], search.shells, search.bounds, facts)
+
+    def steps(self, tolerance: float) -> int:
+        return math.ceil(min(steps_to(tolerance, *bound) for bound in self.expected))
+
+
+# By the run's writer, so that it lasts as long as the run: what `[convergence]` found.
+_FOUND: WeakKeyDictionary[Writer, tuple[Chain, Convergence, RateEvidence]] = WeakKeyDictionary()
+
+
+def remembered(chain: Chain, question: Convergence, task: Task) -> RateEvidence | None:
+    """A copy of this run's evidence for the same chain and start, since an audit may change it."""
+    if task.write not in _FOUND:
+        return None
+    own, asked, found = _FOUND[task.write]
+    if (own, asked.start, asked.start_noise) != (chain, question.start, question.start_noise):
+        return None
+    copies = [item.model_copy(deep=True) for item in found.geometric]
+    return found._replace(geometric=copies) if found.expected else None
 
 
 def starting_states(chain: Chain, question: Convergence, count: int, task: Task) -> list[Floats]:
@@ -78,7 +125,8 @@ def conclude(
     estimate = replace(answer, plots=figures())
     if not (search.verified or sequence or search.shells):
         return Proposal(estimate)
-    kept = theorems.undominated(search.verified, lambda item: (-item.decay, item.premultiplier))
+    found = RateEvidence.of(search)
+    _FOUND[task.write] = chain, question, found
     section = theorems.ConvergenceSection(
         grade="statistical",
         domain=stored_domain(chain),
@@ -86,13 +134,9 @@ def conclude(
         start_noise=list(map(StoredNoise.of, question.start_noise)),
         tolerance=question.tolerance,
         orders=list(question.orders),
-        geometric=[item.record for item in kept],
+        geometric=found.geometric,
         link_norm=link_norm if sequence else None,
         links=list(sequence),
         shells=search.shells,
     )
-    for k, item in enumerate(kept, 1):
-        V, norm = item.option.witness.describe(), item.option.norm.describe()
-        facts = [*facts, (f"Witness {k}", f"{V}; norm: {norm}; {item.attempt.describe()}")]
-
-    return Proposal(estimate, section, list(facts), compared)
+    return Proposal(estimate, section, [*facts, *found.facts], compared)

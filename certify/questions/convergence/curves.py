@@ -19,7 +19,7 @@ from certify.learn.linear import Equation
 from certify.learn.trainer import family_for
 from certify.learn.transitions import training_states
 from certify.questions.convergence import tuning
-from certify.questions.convergence.geometric import Search, Verified
+from certify.questions.convergence.geometric import Search, Verified, steps_to
 from certify.search.cover import Goal
 from certify.simulation.frame import LARGEST_WITNESS
 
@@ -95,18 +95,11 @@ def shorten(search: Search) -> None:
     if not search.verified or d > LARGEST_WITNESS or runtime.current().expired:
         return
 
-    def steps(item: Verified, premultiplier: float) -> float:
-        return math.log(max(premultiplier / tolerance, 1.0)) / item.decay
-
     def expected(plan: _Plan) -> float:
-        return steps(plan.item, plan.factor * sum(plan.lengths) * (1 + tuning.CURVE_SLACK))
+        length = sum(plan.lengths) * (1 + tuning.CURVE_SLACK)
+        return steps_to(tolerance, plan.item.decay, plan.factor * length)
 
-    radial = (w for evidence in search.shells for w in evidence.witnesses)
-    known = min(
-        *(steps(item, item.premultiplier) for item in search.verified),
-        *(math.log(max(w.premultiplier / tolerance, 1.0)) / -math.log(w.rate) for w in radial),
-        math.inf,
-    )
+    known = min(steps_to(tolerance, *bound) for bound in search.bounds)
     with suppress(NotCertified), runtime.share_of_stop(tuning.CURVE_SHARE):
         plans = [
             _plan(search, item)

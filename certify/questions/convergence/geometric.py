@@ -39,6 +39,10 @@ from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import first_states
 
 
+def steps_to(tolerance: float, decay: float, premultiplier: float) -> float:
+    return math.log(max(premultiplier / tolerance, 1.0)) / decay
+
+
 @dataclass(frozen=True)
 class Option:
     """A witness, with the -log r and the inf (V - KV) that a spot check suggests."""
@@ -127,7 +131,9 @@ class Search:
     def transitions(self, terms: list[Node], x: Floats) -> Transitions:
         return Transitions.sample(self.chain, terms, x, self._next_states, self.task.rng)
 
-    def train(self, candidate: Candidate, finer: float = 1, extra: Floats | None = None) -> list[Fit]:
+    def train(
+        self, candidate: Candidate, finer: float = 1, extra: Floats | None = None
+    ) -> list[Fit]:
         rng, d = self.task.rng, self.frame.d
         family = family_for(self.frame, self.task.settings, rng, finer)
         x = training_states(family, rng, beyond=True)
@@ -231,9 +237,15 @@ class Search:
         return tuning.SLACK.get((self.frame.d, min(max(smooth, 1), 2)), tuning.MOST_SLACK)
 
     @property
+    def bounds(self) -> list[tuple[float, float]]:
+        """The decay and the pre-multiplier of each witness so far."""
+        radial = (w for evidence in self.shells for w in evidence.witnesses)
+        found = [(-math.log(w.rate), w.premultiplier) for w in radial]
+        return found + [(item.decay, item.premultiplier) for item in self.verified]
+
+    @property
     def decay(self) -> float:
-        radial = (-math.log(w.rate) for evidence in self.shells for w in evidence.witnesses)
-        return max((*(item.decay for item in self.verified), *radial), default=0.0)
+        return max((decay for decay, _ in self.bounds), default=0.0)
 
     def verify_frontier(self, options: list[Option]) -> None:
         """Verify the options with the fastest rate, with the fewest steps to the tolerance, and
@@ -254,7 +266,7 @@ class Search:
         }
 
         def steps(option: Option, decay: float) -> float:
-            return math.log(max(sizes[id(option)] / self.question.tolerance, 1.0)) / decay
+            return steps_to(self.question.tolerance, decay, sizes[id(option)])
 
         soonest = min(ranked, key=lambda option: steps(option, option.decay))
         known = min(steps(item.option, item.decay) for item in self.verified)

@@ -6,10 +6,11 @@ import math
 
 import numpy as np
 
-from certify.core import Floats, NotCertified
+from certify.core import Floats, LimitReached, NotCertified
 from certify.core.engines import Scores
+from certify.core.graph import mask, walk
 from certify.core.interval import Box
-from certify.core.model import Chain, Support, draw
+from certify.core.model import Chain, Support, draw, premises
 from certify.core.theorems.convergence import Convergence, drift_inequality, length_inequality
 from certify.core.theorems.norms import Norm
 from certify.core.witnesses import TableWitness
@@ -27,6 +28,26 @@ UNBOUNDED_USE = (
     "That mean may be infinite, or the verifier may lack a rule for the way in which the step uses "
     "an unbounded draw, such as dividing by it"
 )
+
+
+def require_continuous(chain: Chain) -> None:
+    """Refuse a step that can jump, and point to the question that allows it."""
+    try:
+        premises.continuous(chain)
+    except LimitReached:
+        raise
+    except NotCertified as failure:
+        advice = (
+            "Ask for `[mixing]`, which bounds the distance in total variation and allows jumps."
+        )
+        drawn = mask(premises.support_of(chain).continuous)
+        tests = (node for node in walk(chain.f) if node.is_comparison and node.uses & drawn)
+        if any(node.uses & mask(chain.x) for node in tests):
+            advice += (
+                " If this is an accept/reject step that was written by hand, declare it with "
+                "`[sampler]` first."
+            )
+        raise NotCertified(str(failure), advice) from None
 
 
 def require_finite_distance(chain: Chain, question: Convergence, task: Task) -> None:

@@ -29,6 +29,7 @@ from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded
 from certify.questions.task import Task
 from certify.results import Curve, Estimate, Plot
+from certify.simulation.estimates import Finding
 from certify.simulation.frame import LARGEST_WITNESS
 from certify.simulation.pilot import Pilot
 
@@ -81,16 +82,10 @@ def _picture(evidence: Shells, witness: Radial) -> tuple[Plot, ...]:
     return (Plot("V", caption, "distance from the centre", "log10 V", (curve,)),)
 
 
-def _describe(evidence: Shells, witness: Radial) -> str:
-    count = sum(term.weight > 0 for term in witness.terms)
-    V = f"radial, with {count} term{'s' * (count > 1)}" if count else "constant"
-    norm = "Euclidean" if evidence.axes is None else "a fitted quadratic form"
-    return f"{V}; norm: {norm}; {len(evidence.radii)} radii"
-
-
-def on_shells(search: Search) -> Proposal | None:
-    """None if shells give no rate, so that everything is left to cells."""
-    chain, question = search.chain, search.question
+def seek_on_shells(search: Search) -> Finding | None:
+    """Try shells, and cells too if shells leave much to gain. Returns the simulated decay, if
+    shells gave a rate and it was simulated."""
+    chain, question, decay = search.chain, search.question, None
     simulated = not search.shells
     if search.step is not None:
         with search.within_limits():
@@ -99,19 +94,23 @@ def on_shells(search: Search) -> Proposal | None:
         search.step = None  # it can be large, and the audit builds its own
         if not search.shells:
             obstacles.require_finite_distance(chain, question, search.task)
-    if not search.shells:
-        return None
-    pairs = [(evidence, w) for evidence in search.shells for w in evidence.witnesses]
-    answer = ConvergenceResult(grade="estimate", tolerance=question.tolerance)
-    if simulated:
+    if search.shells and simulated:
         with suppress(LimitReached):  # what was verified still stands
             with runtime.share_of_time(tuning.TRAINING_SHARE):
                 decay = estimated_decay(search)
-            answer = with_rate(answer, decay)
             least = decay.value - decay.error if isinstance(decay, Estimate) else math.inf
             if search.decay < _ENOUGH * least:
                 _try_cells(search, search.decay / least)
+    return decay
+
+
+def on_shells(search: Search) -> Proposal | None:
+    """None if shells give no rate, so that everything is left to cells."""
+    decay = seek_on_shells(search)
+    if not search.shells:
+        return None
+    answer = ConvergenceResult(grade="estimate", tolerance=search.question.tolerance)
+    answer = answer if decay is None else with_rate(answer, decay)
+    pairs = [(evidence, w) for evidence in search.shells for w in evidence.witnesses]
     fastest = min(pairs, key=lambda pair: pair[1].rate)
-    answer = replace(answer, plots=guarded("V", lambda: _picture(*fastest)))
-    facts = [(f"Witness on shells {k}", _describe(*pair)) for k, pair in enumerate(pairs, 1)]
-    return conclude(search, answer, facts=facts)
+    return conclude(search, replace(answer, plots=guarded("V", lambda: _picture(*fastest))))

@@ -54,6 +54,8 @@ def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
 def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
     step = None
+    if not (isinstance(chain, Opaque) or chain.integer.any() or chain.speed is not None):
+        obstacles.require_continuous(chain)
     if not isinstance(chain, Opaque) and (reason := premises.unproved(chain.f)):
         premises.continuous(chain)
         task.settings, task.obstacle = replace(task.settings, estimate=True), NotCertified(reason)
@@ -113,14 +115,9 @@ def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceResult:
     return with_rate(answer, estimated_decay(search, learned)).failing(failure)
 
 
-@reproducible()
-def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
-    search = prepare(chain, question, task)
-    if isinstance(chain, Opaque):
-        return _from_simulator(search)
-    if proposal := on_shells(search):
-        return proposal
-    chain, pilot, estimating = search.chain, search.pilot, task.settings.estimate
+def ranked_norms(search: Search) -> list[Candidate]:
+    """The norms to try on cells. It raises NotCertified if none is expected to give a rate."""
+    chain, pilot, task = search.chain, search.pilot, search.task
     ranked = candidates(chain, pilot, task)
     trend = None if chain.bounded else pilot.trend
     if ranked[0].expected_decay < (
@@ -129,6 +126,17 @@ def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
         else tuning.LEAST_DECAY
     ):
         raise unsettled(trend) if trend else obstacles.no_contraction(estimated_decay(search))
+    return ranked
+
+
+@reproducible()
+def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
+    search = prepare(chain, question, task)
+    if isinstance(chain, Opaque):
+        return _from_simulator(search)
+    if proposal := on_shells(search):
+        return proposal
+    ranked, estimating = ranked_norms(search), task.settings.estimate
     with runtime.share_of_time(tuning.GEOMETRIC_SHARE if question.orders else 1.0):
         norm, fit = seek(search, ranked)
     try:

@@ -39,9 +39,11 @@ FLAT_WORTH, FLAT_EFFORT, FLAT_EFFORT_HIGH = 0.02, 0.05, 0.02
 FIRST_NORM_GAIN, SECOND_NORM_GAIN = 1.03, 1.5
 # Training is repeated unless these shares of the fit's and of the expected decay were verified.
 ENOUGH_OF_FIT, ENOUGH_OF_EXPECTED = 0.7, 0.3
-# The multiples of the usual knots in the two trainings, on a line and in more dimensions. A rate is
-# set by the worst state, and on a line knots are cheap. The second also has the worst cells.
-KNOTS_ON_A_LINE, KNOTS, WORST_CELLS = (1.5, 4.0), (1.0, 2.0), 128
+# It then has a multiple of the knots, on a line and in the plane, and the cover's worst cells.
+FINER_ON_A_LINE, FINER, WORST_CELLS = 4, 2, 128
+# Where a cover costs under this share of the gap, it is the fit that limits the rate. The first
+# training then has a multiple of the knots too.
+NEARLY_EXACT, FINER_AT_FIRST = 0.01, 1.5
 # A law with an exponential moment has one of this order, in its own units.
 ANY_RATE = 1e-6
 

@@ -41,8 +41,8 @@ def constant_witness(search: Search, ranked: list[Candidate]) -> None:
 
 def _learned_witness(search: Search, candidate: Candidate) -> None:
     """Train and verify. If the cover finds states that training missed, train again with them."""
-    extra = None
-    for finer in tuning.KNOTS_ON_A_LINE if search.frame.d == 1 else tuning.KNOTS:
+    extra, first = None, tuning.FINER_AT_FIRST if search.slack < tuning.NEARLY_EXACT else 1
+    for finer in (first, tuning.FINER_ON_A_LINE if search.frame.d == 1 else tuning.FINER):
         with runtime.share_of_time(tuning.TRAINING_SHARE):
             fits = search.train(candidate, finer, extra)
         best = max(fits, key=lambda fit: fit.decay)
