@@ -262,6 +262,10 @@ class InverseGamma(_HalfLine):
         below = arb(0) if x.is_zero() else size**k * (size / x).gamma_upper(shape - k)
         return (-below if upper else below) / shape.gamma()
 
+    def inverse_moment(self, power: arb, sign: int) -> arb:
+        shape = arb(self._shape)
+        return ((shape + power).lgamma() - shape.lgamma()).exp() / self._size**power
+
     def _beyond(self, start: float, degree: int, rate: arb, sign: int) -> arb:
         if degree >= self._shape:
             return arb.pos_inf()
