@@ -15,7 +15,7 @@ from certify.core.model.chain import Axis
 
 # The form is used where |x| is at least this. Any positive value is sound, but another would change
 # what a cover proves.
-_FROM = 1000.0
+_FROM = 1024.0
 _HIGHEST_POWER = 64  # that is formed by multiplication
 
 

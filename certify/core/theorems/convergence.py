@@ -39,7 +39,7 @@ from certify.core.evidence import (
     StoredWitness,
     require,
 )
-from certify.core.graph import ONE, Node, apply, by_cases, constant, substitute
+from certify.core.graph import ONE, Node, apply, by_cases, constant, substitute, unguarded
 from certify.core.interval import above
 from certify.core.model import (
     Chain,
@@ -53,6 +53,7 @@ from certify.core.model import (
     precision,
     premises,
 )
+from certify.core.model.far import far_form
 from certify.core.model.slopes import step_jacobian
 from certify.core.theorems.curves import Curve, curve_lengths
 from certify.core.theorems.norms import Norm, gram
@@ -87,12 +88,14 @@ class PolynomialBound(Record):
 
 
 class Geometric(Record):
-    """`drift` proves r and -u; `length` proves L."""
+    """`drift` proves r and -u; `length` proves L. With `far`, the drift has the step in its far
+    form."""
 
     norm: Norm
     drift: Drift
     length: Proof
     curve: Curve | None = None
+    far: bool = False
 
 
 class Link(Record):
@@ -107,7 +110,9 @@ def lipschitz(chain: Chain, norm: Norm) -> Node:
     return by_cases([norm.lipschitz(step_jacobian(chain))])[0]
 
 
-def drift_inequality(chain: Chain, norm: Norm, V: Witness, short: bool) -> Inequality:
+def drift_inequality(
+    chain: Chain, norm: Norm, V: Witness, short: bool, far: bool = False
+) -> Inequality:
     """Scores KV / V and KV - V.
 
     Directionally, with p = V(f(x)) / V(x) and A the Jacobian in the norm's basis, Cauchy-Schwarz
@@ -115,18 +120,22 @@ def drift_inequality(chain: Chain, norm: Norm, V: Witness, short: bool) -> Inequ
     """
     axes, d = chain.axes, len(chain.axes)
     here = V.at(axes, chain.x)
+
+    def form(nodes: Sequence[Node]) -> Sequence[Node]:
+        return far_form(unguarded(nodes), axes) if far else nodes
+
     # Each mean is divided by V(x): by the weight, or else within the increment of log V.
     if V.exponential:
-        there, weight = apply("exp", V.increment(axes, chain.x, chain.f, short)), ONE
+        there, weight = apply("exp", V.increment(axes, chain.x, form(chain.f), short)), ONE
     else:
-        there, weight = V.at(axes, chain.f), here
+        there, weight = V.at(axes, form(chain.f)), here
     if norm.kind == "directional":
         rows = gram(norm.transformed(step_jacobian(chain)))
-        entries = by_cases([rows[i][j] for i in range(d) for j in range(i, d)])
+        entries = form(by_cases([rows[i][j] for i in range(d) for j in range(i, d)]))
         integrands = (there, *(there * entry for entry in entries))
         rate = norm.stretch(d) * apply("sqrt", apply("max", mean(0), 0) * apply("max", mean(1), 0))
     else:
-        integrands, rate = (lipschitz(chain, norm) * there,), mean(0)
+        integrands, rate = (form([lipschitz(chain, norm)])[0] * there,), mean(0)
     return Inequality(
         premises.support_of(chain),
         integrands,
@@ -217,6 +226,16 @@ def undominated(items: Iterable[T], key: Callable[[T], tuple[float, float]]) -> 
     return [a for k, a in enumerate(ordered) if all(key(a)[1] < key(b)[1] for b in ordered[:k])]
 
 
+def require_start(chain: Chain, question: Question) -> None:
+    """Any start is defined, and lies in the domain."""
+    if question.start is not None:
+        support = Support(chain.axes, chain.noise + question.start_noise)
+        premises.defined(chain, support, question.start)
+        reach = enclosure(question.start, support)
+        if (reach.low < chain.low).any() or (reach.high > chain.high).any():
+            raise NotCertified("the start is not proved to lie in the domain")
+
+
 def prove_premises(chain: Chain, question: Convergence) -> list[Premise]:
     """The domain is convex and holds the start, and the step is continuous and keeps to it."""
     if chain.speed is not None and chain.speed.uses:
@@ -228,12 +247,7 @@ def prove_premises(chain: Chain, question: Convergence) -> list[Premise]:
         raise NotCertified(
             "integer states do not form a convex domain, which the rate theorems need"
         )
-    if question.start is not None:
-        support = Support(chain.axes, chain.noise + question.start_noise)
-        premises.defined(chain, support, question.start)
-        reach = enclosure(question.start, support)
-        if (reach.low < chain.low).any() or (reach.high > chain.high).any():
-            raise NotCertified("the start is not proved to lie in the domain")
+    require_start(chain, question)
     return [("The step is continuous", premises.continuous(chain)), *premises.closed(chain)]
 
 
@@ -256,7 +270,7 @@ def geometric_bounds(
     d = len(chain.axes)
     for item in on_cells:  # KV <= rV and V - KV >= u give C = c L / u
         V, norm = _positive(item.drift.witness, chain), item.norm
-        inequality = drift_inequality(chain, norm, V, item.drift.short)
+        inequality = drift_inequality(chain, norm, V, item.drift.short, item.far)
         r, minus_u = audit.everywhere(chain, inequality, item.drift.proof)
         L = audit.everywhere(chain, length_inequality(chain, question, norm, V), item.length)
         if not (0 <= r < 1 and minus_u < 0):

@@ -2,14 +2,12 @@
 
 If the law of m steps moves by at most K in total variation, for each unit that their first state
 moves, then W(X_n, X_inf) <= C r^n gives TV(X_(n+m), X_inf) <= K C r^n. The first bound is needed
-only for the *live* coordinates, which the step uses: they form a chain of their own.
+only for the statistics of the state that the step uses, which form a chain of their own.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated, Literal
 
@@ -22,82 +20,25 @@ from certify.core.engines import Inequality, mean
 from certify.core.engines.shells import Ball
 from certify.core.engines.shells.forms import enclosed, linear_form
 from certify.core.evidence import Audit, Derivation, Index, Proof, Reader, Record
-from certify.core.graph import ONE, ZERO, Node, mask, substitute, unguarded, variable, variables
+from certify.core.graph import ONE, ZERO, Node, mask, unguarded
 from certify.core.interval import above
-from certify.core.model import Chain, Premise, Support, precision, premises
+from certify.core.limits import STATE_SIZE
+from certify.core.model import Chain, Support, precision
 from certify.core.model.far import far_form
 from certify.core.model.information import Moved, speed
 from certify.core.theorems.convergence import (
-    Convergence,
     Geometric,
     GeometricBound,
     geometric_bounds,
-    prove_premises,
     steps_to,
     undominated,
 )
-from certify.core.theorems.distance import Mixing, MixingTerms
+from certify.core.theorems.distance import MixingTerms
+from certify.core.theorems.reduced import Reduced
 from certify.core.theorems.shells import Shells
 
 MOST_STEPS = 16  # that are taken together; a limit on work
 _LEAST_RATE = 2.0**-20  # a smaller rate is raised to this, so that its powers can divide
-
-
-@dataclass(frozen=True)
-class Live:
-    """`chain` is that of the coordinates of `whole` which are `kept`."""
-
-    whole: Chain
-    chain: Chain
-    kept: tuple[int, ...]
-
-    @staticmethod
-    def of(whole: Chain) -> Live:
-        used = mask(whole.f)
-        kept = tuple(i for i, x in enumerate(whole.x) if x.uses & used) or (0,)
-        if len(kept) == len(whole.axes):
-            return Live(whole, whole, kept)
-        step = _renamed([(whole.step or ())[i] for i in kept], kept)
-        return Live(whole, Chain(tuple(whole.axes[i] for i in kept), whole.noise, step), kept)
-
-    def question(self, asked: Mixing) -> Convergence:
-        start = asked.start and tuple(asked.start[i] for i in self.kept)
-        return Convergence(start=start, start_noise=asked.start_noise, tolerance=asked.tolerance)
-
-    def prove_premises(self, asked: Mixing) -> list[Premise]:
-        premises.in_steps(self.whole, "a last step is not taken in continuous time")
-        found = prove_premises(self.chain, self.question(asked))
-        if self.chain is not self.whole:
-            premises.closed(self.whole)
-        return found
-
-    def after(self, steps: int) -> tuple[Support, Sequence[Node]]:
-        """The whole state after some steps, as a function of the live coordinates and of the noise
-        of those steps, which is numbered in order."""
-        whole, step = self.whole, unguarded(self.whole.f)
-        subsets = 1 + max((n.subset or 0 for n in whole.noise), default=0)
-        state: Sequence[Node] = _renamed(step, self.kept)
-        noise = list(whole.noise)
-        for k in range(1, steps):
-            fresh = {z: variable("noise", len(noise) + j) for j, z in enumerate(whole.z)}
-            state = substitute(step, dict(zip(whole.x, state, strict=True)) | fresh)
-            noise += [
-                n if n.subset is None else replace(n, subset=n.subset + k * subsets)
-                for n in whole.noise
-            ]
-        return Support(self.chain.axes, tuple(noise)), state
-
-    @property
-    def lag(self) -> int:
-        """The steps in which a normal term smooths the whole state, and not only the live part."""
-        return 1 if self.chain is self.whole else 2
-
-
-def _renamed(nodes: Sequence[Node], kept: Sequence[int]) -> tuple[Node, ...]:
-    names = {
-        variable("state", i): x for i, x in zip(kept, variables("state", len(kept)), strict=True)
-    }
-    return tuple(substitute(nodes, names))
 
 
 def normal_covariance(chain: Chain) -> Ball:
@@ -153,7 +94,7 @@ class Smoothing(Record):
     far: bool
     proof: Proof
 
-    def speed(self, live: Live, model: Reader, audit: Audit) -> float:
+    def speed(self, live: Reduced, model: Reader, audit: Audit) -> float:
         support, last = live.after(self.steps)
         if any(m.draw >= len(support.noise) for m in self.moved):
             raise NotCertified("a moved draw is not in the noise")
@@ -164,16 +105,19 @@ class Smoothing(Record):
 
 
 class LastStepMixing(MixingTerms):
-    """`geometric` and `shells` are evidence for a rate of the live coordinates. With no
+    """`geometric` and `shells` are evidence for a rate of the `statistics`. With no
     `smoothing`, the step must add nonsingular normal noise to them."""
 
     engine: Literal["last step"] = "last step"
+    statistics: Annotated[list[Index], Field(min_length=1, max_length=STATE_SIZE)]
     geometric: Annotated[list[Geometric], Field(max_length=64)]
     shells: Annotated[list[Shells], Field(max_length=64)]
     smoothing: Smoothing | None
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
-        live, asked = Live.of(model.on(self.domain)), self.question(model)
+        whole = model.on(self.domain)
+        live = Reduced.of(whole, [model(k, whole.x) for k in self.statistics])
+        asked = live.question(self.question(model))
         audit.premises += live.prove_premises(asked)
         if self.smoothing:
             K, m = self.smoothing.speed(live, model, audit), self.smoothing.steps
@@ -185,9 +129,7 @@ class LastStepMixing(MixingTerms):
             raise NotCertified("the step is not proved to add nonsingular normal noise")
         audit.premises.append((f"The law after {m} step{'s' * (m > 1)} is Lipschitz", how))
         bounds, times = [], []
-        rates = geometric_bounds(
-            live.chain, live.question(asked), self.geometric, self.shells, audit
-        )
+        rates = geometric_bounds(live.chain, asked, self.geometric, self.shells, audit)
         for rate, C in rates:  # TV(X_(n+m), X_inf) <= size * r^n
             r = max(rate, _LEAST_RATE)
             size = Fraction(K) * C * Fraction(1 if self.smoothing else r)

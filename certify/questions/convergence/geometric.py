@@ -15,7 +15,8 @@ from certify.core.engines.shells import Decomposition
 from certify.core.evidence import Drift, StoredWitness
 from certify.core.graph import Node, Table
 from certify.core.interval import Box
-from certify.core.model import Chain, draw
+from certify.core.model import Chain, draw, support_of
+from certify.core.model.slopes import step_jacobian
 from certify.core.tape import Program
 from certify.core.theorems.convergence import (
     Convergence,
@@ -34,6 +35,7 @@ from certify.questions.convergence.choice import Candidate
 from certify.questions.task import Task
 from certify.search.attempt import Attempt
 from certify.search.cover import Goal
+from certify.search.far import needs_far_form
 from certify.simulation.frame import Frame
 from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import first_states
@@ -108,6 +110,12 @@ class Search:
         """Whether a step is shorter than the smallest affordable cell."""
         moves = self.pilot.stride / (self.frame.high - self.frame.low)
         return self.frame.d > 1 and bool(moves.max() < tuning.SHORT_STEP)
+
+    @cached_property
+    def far(self) -> bool:
+        """Whether the step's slope needs its far form."""
+        J = [entry for row in step_jacobian(self.chain) for entry in row]
+        return needs_far_form(J, support_of(self.chain))
 
     def _margin(self, x: Floats) -> Floats:
         """The extra decay to train for at each state. Short steps need it far out, where cells are
@@ -193,17 +201,31 @@ class Search:
             share = min(share, tuning.FLAT_SLACK)
         rate = Goal(1 - gap * (1 - share / 2), share * min(gap, 1.01 - gap), hopeless=1.0)
         floor = Goal(-option.floor * (1 - 2 * share), 2 * share * option.floor)
-        inequality = drift_inequality(self.chain, option.norm, option.witness, self.short)
+        inequality = drift_inequality(self.chain, option.norm, option.witness, self.short, self.far)
         return self.task.attempt(
             inequality, [rate, floor], effort * tuning.EFFORT.get(self.frame.d, 1), sampled
         )
+
+    def _contracts_far_out(self, norm: Norm) -> bool:
+        """Whether a V that is level beyond the frame can have a rate."""
+        far = self.frame.beyond(tuning.FLAT_BEYOND, self.task.rng)
+        return flat_option(self.chain, norm, far, self.task).decay > 0
 
     def verify(self, option: Option, effort: float = 1.0) -> Verified | None:
         """The best rate that can be verified for a witness, whatever it was trained for."""
         with runtime.share_of_time(tuning.DRIFT_SHARE):
             attempt = self._drift(option, effort, None)
-        if option.witness.tail and math.isinf(attempt.bounds[0]) and attempt.found.at_worst < 1:
-            return self.verify(replace(option, witness=replace(option.witness, tail=())), effort)
+        heavy = attempt.found.at_worst == math.inf  # the noise may be too heavy for the tail
+        if option.witness.tail and math.isinf(attempt.bounds[0]):
+            level = replace(option, witness=replace(option.witness, tail=()))
+            if attempt.found.at_worst < 1:
+                return self.verify(level, effort)
+            if (
+                heavy
+                and self._contracts_far_out(option.norm)
+                and (item := self.verify(level, effort))
+            ):
+                return item
         gap = -math.expm1(-option.decay)
         coarse = (
             1 - attempt.bounds[0] < tuning.COARSE * gap < 1 - attempt.found.at_worst
@@ -220,7 +242,7 @@ class Search:
         drift = Drift(
             witness=StoredWitness.of(option.witness), proof=attempt.proof(), short=self.short
         )
-        record = Geometric(norm=option.norm, drift=drift, length=length.proof())
+        record = Geometric(norm=option.norm, drift=drift, length=length.proof(), far=self.far)
         premultiplier = option.stretch * length.bounds[0] / -attempt.bounds[1]
         self.verified.append(Verified(option, record, attempt, premultiplier))
         return self.verified[-1]
@@ -275,7 +297,8 @@ class Search:
             self.verify(soonest, tuning.SOONER_EFFORT)
         lowest = min(ranked, key=lambda option: sizes[id(option)])
         if lowest not in tried and all(
-            sizes[id(lowest)] < tuning.LOWER * sizes[id(v.option)] for v in self.verified
+            sizes[id(lowest)] < tuning.LOWER * sizes.get(id(v.option), v.premultiplier)
+            for v in self.verified
         ):
             self.verify(lowest, tuning.LOWER_EFFORT)
 

@@ -12,17 +12,18 @@ from certify.learn.drift import Fit, contraction_terms
 from certify.questions.convergence import obstacles, tuning
 from certify.questions.convergence.choice import Candidate, uniform_jacobian
 from certify.questions.convergence.curves import shorten
-from certify.questions.convergence.geometric import Search, flat_option, frozen
+from certify.questions.convergence.geometric import Option, Search, flat_option, frozen
 from certify.questions.outlook import too_many_dimensions
 from certify.simulation.frame import LARGEST_WITNESS
 
 
-def constant_witness(search: Search, ranked: list[Candidate]) -> None:
+def constant_witness(search: Search, ranked: list[Candidate]) -> Option | None:
+    """Returns the option, if it got little effort and promises much more than was verified."""
     chain, frame, task = search.chain, search.frame, search.task
     states = search.pilot.pick(1, task.rng)
     if not (uniform := uniform_jacobian(chain)):
         if len(walk(contraction_terms(chain, ranked[0].norm))) > tuning.LARGEST_GRAPH:
-            return
+            return None
         far = [frame.beyond(tuning.FLAT_BEYOND, task.rng)] if frame.open_sides else []
         states = np.hstack(
             [
@@ -37,6 +38,8 @@ def constant_witness(search: Search, ranked: list[Candidate]) -> None:
         search.verify_frontier(options)
     elif best.decay > tuning.FLAT_WORTH * ranked[0].expected_decay:
         search.verify(best, tuning.FLAT_EFFORT if frame.d < 3 else tuning.FLAT_EFFORT_HIGH)
+        return best if best.decay > tuning.LATER_GAIN * search.decay else None
+    return None
 
 
 def _learned_witness(search: Search, candidate: Candidate) -> None:
@@ -70,9 +73,10 @@ def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
     """A constant V first, then a learned one if a faster rate is expected. Returns the best fit."""
     settings, d = search.task.settings, search.frame.d
     uniform = uniform_jacobian(search.chain)
+    flat = None
     if not settings.estimate:
         with search.within_limits():
-            constant_witness(search, ranked)
+            flat = constant_witness(search, ranked)
     settled = uniform or (d > LARGEST_WITNESS and bool(search.verified))
     if not settled and (limit := too_many_dimensions(search.chain)):
         runtime.current().progress(f"{limit}; going on for an estimate")
@@ -85,6 +89,12 @@ def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
         if gain or (settings.learner == "network" and not k):
             with search.within_limits():
                 _learned_witness(search, candidate)
+    learned = any(item.option.witness.knots for item in search.verified)
+    if flat and not (learned or search.shells or search.limit) and d <= LARGEST_WITNESS:
+        failed = search.failed  # it gives the reason, if this fails too
+        with search.within_limits():
+            search.verify(flat)
+        search.failed = failed
     shorten(search)
     return search.best or (ranked[0].norm, None)
 

@@ -12,15 +12,15 @@ import numpy as np
 from certify.case.opaque import Opaque
 from certify.core import Floats, LimitReached, NotCertified, runtime
 from certify.core.evidence import Derivation
-from certify.core.graph import mask
+from certify.core.graph import Node, mask
 from certify.core.model import Chain, draw, premises
-from certify.core.model.far import far_axis
 from certify.core.theorems import last_step as theorem
 from certify.core.theorems.distance import Mixing
-from certify.core.theorems.last_step import LastStepMixing, Live
+from certify.core.theorems.last_step import LastStepMixing
+from certify.core.theorems.reduced import Reduced
 from certify.questions.interface import Proposal
 from certify.questions.mixing import last_step_estimates as estimates
-from certify.questions.mixing.last_step_draws import Cut, cuts
+from certify.questions.mixing.last_step_draws import Cut, cuts, statistics
 from certify.questions.mixing.plots import bound_plot
 from certify.questions.mixing.result import MixingResult
 from certify.questions.pictures import guarded
@@ -28,6 +28,7 @@ from certify.questions.task import Task
 from certify.results import Curve, Plot
 from certify.search.attempt import Attempt
 from certify.search.cover import Goal
+from certify.search.far import needs_far_form
 from certify.simulation.points import PointProgram
 from certify.simulation.stepper import Stepper, first_states
 
@@ -38,18 +39,18 @@ _SPEED_SHARE, _RATE_SHARE = 0.3, 0.75  # of the time until the stop; the rest is
 _PLOTTED = 200  # values of n
 
 
-def _may_apply(chain: Chain) -> bool:
-    """Whether the live coordinates are real, with a continuous step and continuous noise."""
+def _statistics(chain: Chain) -> list[Node] | None:
+    """None unless they are real, with a continuous step and some continuous noise."""
     if isinstance(chain, Opaque) or chain.step is None or chain.speed is not None:
-        return False
-    if not mask(premises.support_of(chain).continuous) & mask(chain.f):
-        return False
-    live = Live.of(chain).chain
+        return None
+    if chain.integer.all() or not mask(premises.support_of(chain).continuous) & mask(chain.f):
+        return None
     try:
+        live = Reduced.of(chain, found := statistics(chain)).chain
         premises.continuous(live)
     except NotCertified:
-        return False
-    return not live.integer.any()
+        return None
+    return None if live.integer.any() else found
 
 
 def _typical_speed(cut: Cut, states: Floats, task: Task) -> float:
@@ -59,18 +60,17 @@ def _typical_speed(cut: Cut, states: Floats, task: Task) -> float:
 
 
 def _bound_speed(cut: Cut, typical: float, task: Task) -> tuple[Attempt, bool]:
-    """The best attempt, and whether it is in the far form. Sampling is the last resort."""
-    goals, found = [Goal(typical * (1 + _SLACK), typical * _SLACK + 1e-12)], []
-    forms = (False, True) if far_axis(cut.support.axes) is not None else (False,)
-    for sampled, far in ((sampled, far) for sampled in (False, True) for far in forms):
-        inequality = theorem.speed_inequality(cut.support, cut.speed, far)
-        found.append((task.attempt(inequality, goals, _EFFORT, sampled), far))
-        if found[-1][0].bounds[0] < math.inf:
-            break
-    return found[-1]
+    """An attempt, and whether it is in the far form. Sampling is the last resort."""
+    far = needs_far_form([cut.speed], cut.support)
+    inequality = theorem.speed_inequality(cut.support, cut.speed, far)
+    goals = [Goal(typical * (1 + _SLACK), typical * _SLACK + 1e-12)]
+    attempt = task.attempt(inequality, goals, _EFFORT, sampled=False)
+    if not (attempt.bounds[0] < math.inf or attempt.sampled):
+        attempt = task.attempt(inequality, goals, _EFFORT, sampled=True)
+    return attempt, far
 
 
-def _smoothing(live: Live, states: Floats, task: Task) -> tuple[Cut, theorem.Smoothing | None]:
+def _smoothing(live: Reduced, states: Floats, task: Task) -> tuple[Cut, theorem.Smoothing | None]:
     """The cut with the least K that was bounded, or else the first, which gives an estimate."""
     first, failure = None, None
     for found in cuts(live):
@@ -131,9 +131,14 @@ def _figure(
 
 
 def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
-    if not _may_apply(chain):
+    if (g := _statistics(chain)) is None:
         return None
-    live = Live.of(task.on_closed_domain(chain, lambda c: Live.of(c).prove_premises(question)))
+
+    def prove(candidate: Chain) -> None:
+        reduced = Reduced.of(candidate, g)
+        reduced.prove_premises(reduced.question(question))
+
+    live = Reduced.of(task.on_closed_domain(chain, prove), g)
     asked, tolerance = live.question(question), question.tolerance
     if asked.start is None and not live.chain.bounded:
         raise NotCertified(
@@ -161,9 +166,12 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
                 found = rate_evidence(live.chain, wanted, task)
         except NotCertified as failure:
             reason = f"no Wasserstein rate was found, from which the bound would follow: {failure}"
-            task.obstacle = NotCertified(reason, failure.advice)
+            task.obstacle = NotCertified(
+                reason, failure.advice if isinstance(failure, LimitReached) else None
+            )
         else:
             evidence = {
+                "statistics": list(map(task.write, g)),
                 "geometric": found.geometric,
                 "shells": found.shells,
                 "smoothing": smoothing,
@@ -172,7 +180,7 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
             enough = found.steps(wanted.tolerance) + ending.steps
             names = ", ".join(axis.name for axis in live.chain.axes)
             facts = [*found.facts, ("Speed K of the last step's law", f"at most {K:.3g}")]
-            facts += [("Coordinates that the step uses", names)] * (live.chain is not live.whole)
+            facts += [("All that the step uses", names)] * (live.chain is not live.whole)
 
     runtime.current().progress("simulating coupled copies")
     seen = None

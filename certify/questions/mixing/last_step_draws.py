@@ -1,17 +1,20 @@
-"""Finds moved draws: nodes a + b Z through which alone the last state depends on the first."""
+"""Finds the nodes through which alone the last state depends on the first: the statistics of the
+state, and the moved draws a + b Z."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from certify.core import LimitReached, NotCertified
-from certify.core.engines.shells.forms import parts
+from certify.core.engines.shells import decompose
+from certify.core.engines.shells.forms import NoShells, parts
 from certify.core.graph import Node, mask, walk
-from certify.core.model import Support
+from certify.core.model import Chain, Support
 from certify.core.model.information import Moved, information, speed
-from certify.core.theorems.last_step import MOST_STEPS, Live, moved_draw
+from certify.core.theorems.last_step import MOST_STEPS, moved_draw
+from certify.core.theorems.reduced import Reduced
 
 _LARGEST_SEARCH = (
     2e7  # nodes times draws, for one order of the draws: some tens of seconds at worst
@@ -27,26 +30,46 @@ class Cut(NamedTuple):
     speed: Node
 
 
-def _gates(last: Sequence[Node], z: Node, held: set[Node]) -> list[Node]:
-    """The nodes that are affine in z, and that every path from z to the last state goes through,
-    unless it goes through a node that is `held`. The nearest to z come first."""
+def _gates(roots: Sequence[Node], inputs: int, held: Collection[Node] = ()) -> dict[Node, bool]:
+    """The nodes that use the inputs, arguments first. Each has whether every path from an input to
+    a root goes through it, unless the path goes through a node that is `held`."""
 
     def hidden(node: Node) -> bool:
-        return node in held or not node.uses & z.uses
+        return node in held or not node.uses & inputs
 
-    nodes = [node for node in walk(last, hidden) if not hidden(node)]
+    nodes = sorted((n for n in walk(roots, hidden) if not hidden(n)), key=lambda n: bool(n.args))
     needed_until = {arg: float(k) for k, node in enumerate(nodes) for arg in node.args}
-    needed_until |= dict.fromkeys(last, math.inf)
-    affine, gates, reach = {z}, [], 0.0
+    needed_until |= dict.fromkeys(roots, math.inf)
+    gates, reach, used = {}, 0.0, mask(nodes) & inputs
     for k, node in enumerate(nodes):
-        if (terms := parts(node, z.uses)) and all(
-            arg in affine or not arg.uses & z.uses for arg, _ in terms
-        ):
-            affine.add(node)
-        if node in affine and reach <= k:
-            gates.append(node)
+        gates[node] = reach <= k and node.uses & inputs == used
         reach = max(reach, needed_until[node])
     return gates
+
+
+def _affine_gates(last: Sequence[Node], z: Node, held: set[Node]) -> list[Node]:
+    gates, affine = _gates(last, z.uses, held), {z}
+    for node in gates:
+        terms = parts(node, z.uses)
+        if terms and all(arg in affine or not arg.uses & z.uses for arg, _ in terms):
+            affine.add(node)
+    return [node for node, gate in gates.items() if gate and node in affine]
+
+
+def statistics(chain: Chain) -> list[Node]:
+    """The coordinates that the step uses; or one function of them, if that is all it uses and they
+    are not left to shells."""
+    state, used = mask(chain.x), mask(chain.f)
+    coordinates = [x for x in chain.x if x.uses & used] or [chain.x[0]]
+    gates = _gates(chain.f, state) if len(coordinates) > 1 else {}
+    single = [node for node, gate in gates.items() if gate and not node.uses & ~state]
+    if single:
+        live = Reduced.of(chain, coordinates).chain
+        try:
+            decompose(live.step or (), live.noise)
+        except NoShells:
+            return single[-1:]
+    return coordinates
 
 
 def _uses_state(last: Sequence[Node], held: set[Node], state: int) -> bool:
@@ -62,7 +85,7 @@ def _greedy(support: Support, last: Sequence[Node], order: Sequence[int]) -> lis
         if not _uses_state(last, held, state):
             break
         known = information(support.noise[j].law)
-        for node in reversed(_gates(last, draws[j], held)):
+        for node in reversed(_affine_gates(last, draws[j], held)):
             if node.uses & state and not node.uses & taken:
                 found = moved_draw(node, draws[j])
                 if known and (known.shift is not None or not _uses_state([found.a], held, state)):
@@ -90,12 +113,12 @@ def _orders(support: Support, last: Sequence[Node]) -> Iterator[list[int]]:
     yield sorted(met)
 
 
-def cuts(live: Live) -> Iterator[list[Cut]]:
+def cuts(live: Reduced) -> Iterator[list[Cut]]:
     """For ever more steps, the cuts that were found and that the core accepts, if there are any.
 
-    Noise needs at most one step for each live coordinate to reach them all, and one for the rest.
+    Noise needs at most one step for each statistic to reach them all, and one for the rest.
     """
-    for steps in range(1, min(len(live.kept) + live.lag - 1, MOST_STEPS) + 1):
+    for steps in range(1, min(len(live.g) + live.lag - 1, MOST_STEPS) + 1):
         support, last = live.after(steps)
         found: dict[Node, Cut] = {}
         for order in dict.fromkeys(map(tuple, _orders(support, last))):
