@@ -8,6 +8,7 @@ information. docs/last-step.md has the proofs.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -75,12 +76,13 @@ def information(law: Law) -> Information | None:
 
 
 class Moved(NamedTuple):
-    """`node` equals a + b z, and neither a nor b uses the draw z."""
+    """`node` equals a + b z, or b / z if it is `inverse`. Neither a nor b uses the draw z."""
 
     node: Node
     z: Node
     a: Node
     b: Node
+    inverse: bool = False
 
 
 def _log_slopes(b: Node, inputs: Sequence[Node]) -> Vector:
@@ -109,35 +111,41 @@ def _log_slopes(b: Node, inputs: Sequence[Node]) -> Vector:
     return slopes
 
 
-def _require_continuous(support: Support, moved: Sequence[Moved]) -> None:
-    """Each a and b is continuous in the state and the moved draws together."""
-    d, laws = len(support.axes), [support.noise[m.z.data[1]].law for m in moved]
-    names = {m.z: variable("state", d + k) for k, m in enumerate(moved)}
-    parts = substitute([part for m in moved for part in (m.a, m.b)], names)
-    axes = (*support.axes, *(Axis("draw", law.low, law.high) for law in laws))
-    premises.continuous(Chain(axes, support.noise, tuple(parts)))
+def _require_regular(support: Support, moved: Sequence[Moved]) -> None:
+    """For almost all other draws, each a and b is defined and continuous, and b is not 0, at every
+    state and every value of the moved draws. So those draws are read as further coordinates."""
+    d, names = len(support.axes), {}
+    for k, m in enumerate(moved):
+        free = variable("state", d + k)
+        names[m.z] = free if support.noise[m.z.data[1]].law.low < 0 else apply("exp", free)
+    parts = substitute([m.a for m in moved] + [m.b for m in moved], names)
+    axes = (*support.axes, *(Axis("a moved draw", -math.inf, math.inf) for _ in moved))
+    larger = Chain(axes, support.noise, tuple(parts))
+    premises.defined(larger, premises.support_of(larger), parts)
+    premises.continuous(larger)
+    if not all(premises.nonzero(b, premises.support_of(larger)) for b in set(parts[len(moved) :])):
+        raise NotCertified("the factor of a moved draw is not proved to differ from 0")
 
 
 def _require_cut(support: Support, last: Sequence[Node], moved: Sequence[Moved]) -> None:
-    """The map from the moved draws to their nodes is triangular and invertible, and the last state
-    uses neither the first state nor those draws but through the nodes."""
+    """The map from the moved draws to their nodes is triangular, and the last state uses neither
+    the first state nor those draws but through the nodes."""
     later = 0
     for m in reversed(moved):
-        if m.z.uses & later or mask([m.a, m.b]) & (later := later | m.z.uses):
+        if m.z.uses & later or mask([m.a, m.b]) & (later | m.z.uses):
             raise NotCertified("a moved draw depends on itself or on a later one")
-        if not premises.nonzero(m.b, support):
-            name = support.noise[m.z.data[1]].name
-            raise NotCertified(f"the factor of {name} is not proved to differ from 0")
+        later |= m.z.uses
     rest = substitute(last, {m.node: variable("held", k) for k, m in enumerate(moved)})
     if mask(rest) & (mask(support.x) | later):
         raise NotCertified("the next state is not a function of the moved draws")
-    _require_continuous(support, moved)
+    premises.defined(Chain(support.axes, support.noise, None), support, last)
 
 
 def speed(support: Support, last: Sequence[Node], moved: Sequence[Moved]) -> Node:
     """A node whose mean bounds the speed at which the law of `last` moves, as the state moves at
     unit Euclidean speed."""
     _require_cut(support, last, moved)
+    _require_regular(support, moved)
     x, held = support.x, dict[Node, Node]()
     velocities: dict[Node, Vector] = {}  # of each moved draw, while every node D is held fixed
     together, alone = [], []
@@ -153,11 +161,15 @@ def speed(support: Support, last: Sequence[Node], moved: Sequence[Moved]) -> Nod
         noise = support.noise[m.z.data[1]]
         if (known := information(noise.law)) is None:
             raise NotCertified(f"{noise.name} has no smooth density on a fixed support")
+        if m.inverse and known.shift is not None:
+            raise NotCertified(f"{noise.name} is in a denominator, and is not positive")
         a, b = substitute([m.a, m.b], held)
         draws = [z for z in velocities if z.uses & mask([a, b])]
         moves = along(jacobian(with_bounded_slopes([a]), [*x, *draws])[0], draws)
         alpha = [reduced("div", move, b) for move in moves]
         beta = along(_log_slopes(b, [*x, *draws]), draws)
+        if m.inverse:  # holding b / z fixed is holding z / b fixed
+            beta = [reduced("sub", ZERO, q) for q in beta]
         pairs = list(zip(alpha, beta, strict=True))
         sides = [reduced("mul", apply("sqrt", known.factor), q) for q in beta]
         if known.shift is not None:

@@ -66,9 +66,12 @@ def normal_speed(covariance: Ball) -> float:
 
 
 def moved_draw(node: Node, z: Node) -> Moved:
+    if node.op == "div" and not node.args[0].uses & z.uses:
+        if (form := linear_form(node.args[1], z.uses)).keys() == {z}:
+            return Moved(node, z, ZERO, node.args[0] / form[z], inverse=True)
     form = linear_form(node, z.uses)
     if form.keys() - {ONE} != {z}:
-        raise NotCertified("a moved draw is not of the form a + b Z")
+        raise NotCertified("a moved draw is not of the form a + b Z or b / Z")
     return Moved(node, z, form.get(ONE, ZERO), form[z])
 
 
@@ -80,7 +83,7 @@ def speed_inequality(support: Support, integrand: Node, far: bool) -> Inequality
 
 
 class MovedDraw(Record):
-    """`node` is a + b Z, for the coordinate `draw` of the noise of the last steps."""
+    """`node` is a + b Z or b / Z, for the coordinate `draw` of the noise of the last steps."""
 
     node: Index
     draw: Index

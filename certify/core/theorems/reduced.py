@@ -14,11 +14,13 @@ from certify.core.graph import (
     Node,
     apply,
     mask,
+    reduced,
     substitute,
     unguarded,
     unrolled,
     variable,
     variables,
+    walk,
 )
 from certify.core.model import Axis, Chain, Premise, Support, enclosure, premises
 from certify.core.model.slopes import root_of_squares
@@ -36,6 +38,16 @@ def _with_range(whole: Chain, g: Node) -> tuple[Node, Axis]:
     low, high = enclosure([plain, apply("square", root) if root else plain], Support(whole.axes))
     axis = Axis("the statistic of the state", float(low.max()), float(high[0]))
     return (apply("max", plain, axis.low) if low[1] > low[0] else plain), axis
+
+
+def _simplified(roots: Sequence[Node]) -> list[Node]:
+    """The same functions wherever they are defined, without guards or products with 0. A triangular
+    factor of a covariance then shows in which draws each coordinate uses."""
+    new: dict[Node, Node] = {}
+    for node in walk(roots := unguarded(roots)):
+        args = [new[arg] for arg in node.args]
+        new[node] = reduced(node.op, *args, data=node.data) if args else node
+    return [new[root] for root in roots]
 
 
 @dataclass(frozen=True)
@@ -79,9 +91,9 @@ class Reduced:
     def after(self, steps: int) -> tuple[Support, Sequence[Node]]:
         """The whole state after some steps, as a function of the first statistics and of the noise
         of those steps, which is numbered in order."""
-        whole, step = self.whole, unguarded(self.whole.f)
+        whole, step = self.whole, _simplified(self.whole.f)
         subsets = 1 + max((n.subset or 0 for n in whole.noise), default=0)
-        state, noise = unguarded(self.h), list(whole.noise)
+        state, noise = _simplified(self.h), list(whole.noise)
         for k in range(1, steps):
             fresh = {z: variable("noise", len(noise) + j) for j, z in enumerate(whole.z)}
             state = substitute(step, dict(zip(whole.x, state, strict=True)) | fresh)

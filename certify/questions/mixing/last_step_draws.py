@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from certify.core import LimitReached, NotCertified
@@ -47,13 +48,19 @@ def _gates(roots: Sequence[Node], inputs: int, held: Collection[Node] = ()) -> d
     return gates
 
 
-def _affine_gates(last: Sequence[Node], z: Node, held: set[Node]) -> list[Node]:
-    gates, affine = _gates(last, z.uses, held), {z}
+def _forms(last: Sequence[Node], z: Node, held: set[Node]) -> Iterator[Moved]:
+    """The gates of z that have the form of a moved draw, from the last to the first."""
+    gates, affine, quotients = _gates(last, z.uses, held), {z}, set()
     for node in gates:
         terms = parts(node, z.uses)
         if terms and all(arg in affine or not arg.uses & z.uses for arg, _ in terms):
             affine.add(node)
-    return [node for node, gate in gates.items() if gate and node in affine]
+        elif node.op == "div" and node.args[1] in affine:
+            quotients.add(node)
+    for node, gate in reversed(gates.items()):
+        if gate and (node in affine or node in quotients):
+            with suppress(NotCertified):
+                yield moved_draw(node, z)
 
 
 def statistics(chain: Chain) -> list[Node]:
@@ -84,15 +91,14 @@ def _greedy(support: Support, last: Sequence[Node], order: Sequence[int]) -> lis
     for j in order:
         if not _uses_state(last, held, state):
             break
-        known = information(support.noise[j].law)
-        for node in reversed(_affine_gates(last, draws[j], held)):
-            if node.uses & state and not node.uses & taken:
-                found = moved_draw(node, draws[j])
-                if known and (known.shift is not None or not _uses_state([found.a], held, state)):
-                    moved.insert(0, found)
-                    held.add(node)
-                    taken |= draws[j].uses
-                    break
+        shifts = support.noise[j].law.low < 0
+        for found in _forms(last, draws[j], held):
+            fits = not found.inverse if shifts else not _uses_state([found.a], held, state)
+            if fits and found.node.uses & state and not found.node.uses & taken:
+                moved.insert(0, found)
+                held.add(found.node)
+                taken |= draws[j].uses
+                break
     return None if _uses_state(last, held, state) else moved
 
 

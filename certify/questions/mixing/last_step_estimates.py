@@ -56,8 +56,9 @@ def ending_of(cut: Cut) -> Ending:
     second: dict[Node, Node] = dict(zip(support.x, other, strict=True))
     for m in cut.moved:
         a, b = substitute([m.a, m.b], second)
-        second[m.z], law = (m.node - a) / b, support.noise[m.z.data[1]].law
-        ratio = ratio * (law.density(second[m.z]) / law.density(m.z) * abs(m.b / b))
+        z, law = b / m.node if m.inverse else (m.node - a) / b, support.noise[m.z.data[1]].law
+        second[m.z], stretch = z, b / m.b if m.inverse else m.b / b
+        ratio = ratio * (law.density(z) / law.density(m.z) * abs(stretch))
     program = PointProgram([1 - apply("min", ratio, 1)], support.x, other, support.z)
     return Ending(
         cut.steps,
@@ -109,7 +110,10 @@ def _stationary(
     scale = (pilot.spread + np.abs(pilot.centre))[:, None]
     offsets = task.rng.normal(size=x.shape) * np.geomspace(1, _FARTHEST, x.shape[1])
     far = (pilot.centre[:, None] + scale * offsets).clip(chain.low[:, None], chain.high[:, None])
-    for _, distance, y in pairs.follow(far, pilot.pick(x.shape[1], task.rng)):
+    near = pilot.pick(x.shape[1], task.rng)
+    # Where the very first step leaves the range of doubles, that says nothing about the chain.
+    far = np.where(np.isfinite(Stepper(chain).after(far, 1, task.rng)).all(axis=0), far, near)
+    for _, distance, y in pairs.follow(far, near):
         if distance <= _MERGED * min(tolerance, 1 / x.shape[1]):
             return y
     return None
@@ -143,7 +147,8 @@ def simulated_distance(
         rows.append((n, distance))
         if distance <= _MERGED * tolerance:
             break
-    return tuple(np.array(rows, dtype=float).T) if rows and rows[-1][1] <= tolerance else None  # type: ignore[return-value]
+    times, distances = np.reshape(rows, (-1, 2)).T
+    return (times, distances) if rows and distances[-1] <= tolerance else None
 
 
 def crossing(n: Floats, distance: Floats, tolerance: float) -> int:

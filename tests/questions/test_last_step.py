@@ -1,0 +1,165 @@
+"""Mixing by one last step, and the curve's pre-multiplier, against closed forms and grids."""
+
+import copy
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import certify
+from certify.questions.convergence import evidence
+from tests.chains import LINE, NORMAL, UNIFORM, solve
+
+FROM_FIVE = "[mixing]\nstart = { x = 5 }"
+PLANE, BOTH = f"{LINE}\ny = [-inf, inf]", "[mixing]\nstart = { x = 5, y = 5 }"
+
+
+def agrees(run, distances, loss):
+    """The claims hold beside the true distances for n = 0, 1, ..., and are not far off."""
+    answer, distances = run.answers["mixing"], np.array(distances)
+    truth = int(np.argmax(distances <= 0.01))
+    assert answer.grade == "proved" and 0 < truth <= answer.steps <= loss * truth
+    assert truth - 1 <= answer.estimated_steps <= answer.steps
+    assert (distances <= answer.premultiplier * answer.rate ** np.arange(len(distances))).all()
+    assert certify.check(run.certificate).outcome == "confirmed"
+
+
+def normal_distances(A, noise, steps):
+    """From (5, ..., 5), for x' = Ax + normal noise of this covariance, on a grid."""
+    d, laws = len(A), [(np.full(len(A), 5.0), 0 * noise)]
+    for _ in range(400):
+        laws.append((A @ laws[-1][0], A @ laws[-1][1] @ A.T + noise))
+    line = np.linspace(-7, 7, 2001 if d == 1 else 201)
+    grid = np.stack(np.meshgrid(*[line] * d), axis=-1).reshape(-1, d)
+    grid = grid @ np.linalg.cholesky(laws[-1][1]).T
+    last = stats.multivariate_normal(*laws[-1]).pdf(grid)
+    later = (stats.multivariate_normal(*law).pdf(grid) for law in laws[d:steps])
+    return [1.0] * d + [np.maximum(last - p, 0).sum() / last.sum() for p in later]
+
+
+@pytest.fixture(scope="module")
+def second_order(tmp_path_factory):
+    step = 'x = "1.2 * x - 0.4 * y + Z"\ny = "x"'
+    return solve(tmp_path_factory.mktemp("ar"), PLANE, NORMAL, step, BOTH)
+
+
+def test_a_normal_autoregression(tmp_path, monkeypatch):
+    monkeypatch.setattr(evidence, "prepare", None)  # the rate must not be sought twice
+    both = f"{FROM_FIVE}\n[convergence]\nstart = {{ x = 5 }}"
+    run = solve(tmp_path, LINE, NORMAL, 'x = "0.9 * x + Z"', both)
+    agrees(run, normal_distances(np.array([[0.9]]), np.eye(1), 70), 1.25)
+
+
+def test_two_steps_together_have_a_density(second_order):
+    A = np.array([[1.2, -0.4], [1, 0]])
+    agrees(second_order, normal_distances(A, np.diag([1.0, 0]), 25), 1.6)
+
+
+def test_a_gibbs_sampler_never_reads_its_first_block(tmp_path):
+    noise = 'a = "normal(0.8 * y, 0.6)"\nb = "normal(0.8 * a, 0.6)"'
+    run = solve(tmp_path, PLANE, noise, 'x = "a"\ny = "b"', BOTH)
+    L = np.array([[0.6, 0], [0.48, 0.6]])
+    agrees(run, normal_distances(np.array([[0, 0.8], [0, 0.64]]), L @ L.T, 20), 1.2)
+
+
+@pytest.mark.parametrize(
+    ("state", "noise", "step"),
+    [
+        (LINE, 'G = "gamma(4, rate=1)"', "(3 + x ** 2 / (1 + x ** 2) * 5) / G"),
+        ("x = [0, inf]", 'G = "inverse_gamma(4, 3 + x ** 2 / (1 + x ** 2) * 5)"', "G"),
+    ],
+)
+def test_a_moving_scale_against_a_grid(tmp_path, state, noise, step):
+    y = np.geomspace(0.02, 300, 1200)
+    P = stats.invgamma.pdf(y, 4, scale=3 + 5 / (1 + 1 / np.append(y, 5)[:, None] ** 2)) * y
+    P /= P.sum(axis=1, keepdims=True)
+    laws = [P[-1]]
+    for _ in range(40):
+        laws.append(laws[-1] @ P[:-1])
+    distances = [1.0] + [np.abs(law - laws[-1]).sum() / 2 for law in laws[:10]]
+    agrees(solve(tmp_path, state, noise, f'x = "{step}"', FROM_FIVE), distances, 2.5)
+
+
+def test_a_step_that_uses_one_statistic(tmp_path):
+    """With s = hypot(1, x, y), the next state is s Z / 4. The mean of s^2 - 1 falls by 1/8."""
+    noise = 'Z = "normal(0, 1)"\nW = "normal(0, 1)"\n[let]\ns = "sqrt(1 + x ** 2 + y ** 2) / 4"'
+    run = solve(tmp_path, PLANE, noise, 'x = "s * Z"\ny = "s * W"', BOTH)
+    assert len(run.certificate["mixing"]["statistics"]) == 1
+    # The squared length is exponential, with the mean (1 + the last one) / 8.
+    edges = np.append(0, np.geomspace(1e-4, 200, 1000))
+    P = -np.diff(np.exp(-8 * edges / (1 + np.append(edges[1:], 50)[:, None])), axis=1)
+    laws = [P[-1]]
+    for _ in range(30):
+        laws.append(laws[-1] @ P[:-1])
+    agrees(run, [1.0] + [np.abs(law - laws[-1]).sum() / 2 for law in laws[:8]], 2)
+
+
+@pytest.mark.parametrize(
+    ("noise", "step"),
+    [
+        (UNIFORM, "x / 2 + u"),
+        ('B = "bernoulli(0.5)"', "(x + B) / 2"),
+        (f'{NORMAL}\nB = "bernoulli(0.001)"', "x / 2 + B * Z"),
+        (NORMAL, "x / 2 + max(Z - 3, 0)"),
+        (NORMAL, "x / 2 + Z - Z"),
+        (NORMAL, "x * Z / 2"),
+    ],
+)
+def test_no_density_no_certificate(tmp_path, noise, step):
+    run = solve(tmp_path, LINE, noise, f'x = "{step}"', FROM_FIVE)
+    assert (run.certificate or {}).get("mixing") is None
+
+
+def test_an_unvisited_mode_gives_no_estimate(tmp_path):
+    path = tmp_path / "case.toml"
+    step = 'x = "0.8 * x + 1.2 * tanh(6 * x) + 0.6 * Z"'
+    path.write_text(f"[state]\n{LINE}\n[noise]\n{NORMAL}\n[step]\n{step}\n{FROM_FIVE}")
+    assert certify.run(path, estimate=True, effort=0.02).mixing.estimated_steps is None
+
+
+def test_a_chain_of_another_kind_does_not_load_torch(tmp_path):
+    path = tmp_path / "case.toml"
+    path.write_text(f'[state]\n{LINE}\n[noise]\n{UNIFORM}\n[step]\nx = "x / 2 + u"\n{FROM_FIVE}')
+    code = f"import certify, sys; certify.run({str(path)!r}); assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda s: s.update(steps=s["steps"] - 1),
+        lambda s: s.update(smoothing=None),
+        lambda s: s.update(longer_than=1),
+        lambda s: s["statistics"].pop(),
+        lambda s: s["smoothing"].update(steps=1),
+        lambda s: s["smoothing"]["moved"].pop(),
+        lambda s: s["smoothing"]["moved"].reverse(),
+        lambda s: s["smoothing"]["proof"].update(bounds=[0.1]),
+    ],
+)
+def test_altered_evidence_is_not_confirmed(second_order, change):
+    certificate = copy.deepcopy(second_order.certificate)
+    change(certificate["mixing"])
+    assert certify.check(certificate).outcome != "confirmed"
+
+
+def test_a_refused_rate_points_to_mixing_and_to_sampler(tmp_path):
+    step = 'x = "where(u < exp((x ** 2 - (x + Z) ** 2) / 2), x + Z, x)"'
+    advice = solve(tmp_path, LINE, f"{NORMAL}\n{UNIFORM}", step).answers["convergence"].advice
+    assert "[mixing]" in advice and "[sampler]" in advice
+
+
+@pytest.mark.parametrize(("start", "spread"), [("0", 0), ('"normal(0, 3)"', 3)])
+def test_a_curve_drops_the_factor_of_the_gap(tmp_path, start, spread):
+    """Between centred normal laws, W is sqrt(2 / pi) times the difference of the deviations."""
+    question = f"[convergence]\nstart = {{ x = {start} }}"
+    run = solve(tmp_path, LINE, NORMAL, 'x = "0.99 * x + Z"', question)
+    (bound,), deviation = run.answers["convergence"].bounds, (1 - 0.99**2) ** -0.5
+    unit = math.sqrt(2 / math.pi)
+    assert unit * (deviation - spread) <= bound.premultiplier <= 1.3 * unit * (deviation + spread)
+    assert certify.check(run.certificate).outcome == "confirmed"
+    run.certificate["convergence"]["geometric"][0]["curve"]["settled"]["proof"]["bounds"] = [5.0]
+    assert certify.check(run.certificate).outcome != "confirmed"
