@@ -13,10 +13,11 @@ from certify.core.model.far import far_axis, far_form
 from certify.core.tape import Program
 
 _FAR = 1e9  # from here on, the two forms are compared
+_WIDE, _GAIN = 0.01, 4  # the far form must divide a width above the first by the second
 
 
 def needs_far_form(nodes: Sequence[Node], support: Support) -> bool:
-    """Whether, for typical draws, only that form bounds the nodes on the last cells. It doubles the
+    """Whether, for typical draws, that form is much tighter on the last cells. It doubles the
     work on every cell, so it is not used without need."""
     if (i := far_axis(support.axes)) is None:
         return False
@@ -27,9 +28,9 @@ def needs_far_form(nodes: Sequence[Node], support: Support) -> bool:
     typical = np.array([noise.law.quantile(np.array(0.7)) for noise in support.noise])
     z = Box.point(typical.reshape(-1, 1))
 
-    def bounded(form: Sequence[Node]) -> bool:
-        return bool(
-            np.isfinite(Program(form, support.x, support.z).bounds(Box(low, high), z)).all()
-        )
+    def width(form: Sequence[Node]) -> float:
+        found = Program(form, support.x, support.z).bounds(Box(low, high), z)
+        return float(np.nan_to_num(found.high - found.low, nan=np.inf, posinf=np.inf).sum())
 
-    return bool(ends) and not bounded(nodes) and bounded(far_form(nodes, support.axes))
+    plain = width(nodes) if ends else 0.0
+    return plain > _WIDE and _GAIN * width(far_form(nodes, support.axes)) < plain

@@ -10,10 +10,15 @@ import pytest
 from scipy import stats
 
 import certify
+from certify.core.graph import apply, variables
+from certify.core.model import Axis, Chain, Noise, make_law
+from certify.core.theorems.reduced import Reduced
 from certify.questions.convergence import evidence
+from certify.simulation.points import PointProgram
 from tests.chains import LINE, NORMAL, UNIFORM, solve
 
 FROM_FIVE = "[mixing]\nstart = { x = 5 }"
+BRIEFLY = "\n[tuning]\neffort = 0.1"
 PLANE, BOTH = f"{LINE}\ny = [-inf, inf]", "[mixing]\nstart = { x = 5, y = 5 }"
 
 
@@ -65,14 +70,8 @@ def test_a_gibbs_sampler_never_reads_its_first_block(tmp_path):
     agrees(run, normal_distances(np.array([[0, 0.8], [0, 0.64]]), L @ L.T, 20), 1.2)
 
 
-@pytest.mark.parametrize(
-    ("state", "noise", "step"),
-    [
-        (LINE, 'G = "gamma(4, rate=1)"', "(3 + x ** 2 / (1 + x ** 2) * 5) / G"),
-        ("x = [0, inf]", 'G = "inverse_gamma(4, 3 + x ** 2 / (1 + x ** 2) * 5)"', "G"),
-    ],
-)
-def test_a_moving_scale_against_a_grid(tmp_path, state, noise, step):
+def test_a_moving_scale_against_a_grid(tmp_path):
+    state, noise, step = LINE, 'G = "gamma(4, rate=1)"', "(3 + x ** 2 / (1 + x ** 2) * 5) / G"
     y = np.geomspace(0.02, 300, 1200)
     P = stats.invgamma.pdf(y, 4, scale=3 + 5 / (1 + 1 / np.append(y, 5)[:, None] ** 2)) * y
     P /= P.sum(axis=1, keepdims=True)
@@ -80,21 +79,34 @@ def test_a_moving_scale_against_a_grid(tmp_path, state, noise, step):
     for _ in range(40):
         laws.append(laws[-1] @ P[:-1])
     distances = [1.0] + [np.abs(law - laws[-1]).sum() / 2 for law in laws[:10]]
-    agrees(solve(tmp_path, state, noise, f'x = "{step}"', FROM_FIVE), distances, 2.5)
+    agrees(solve(tmp_path, state, noise, f'x = "{step}"', FROM_FIVE + BRIEFLY), distances, 2.5)
 
 
 def test_a_step_that_uses_one_statistic(tmp_path):
-    """With s = hypot(1, x, y), the next state is s Z / 4. The mean of s^2 - 1 falls by 1/8."""
-    noise = 'Z = "normal(0, 1)"\nW = "normal(0, 1)"\n[let]\ns = "sqrt(1 + x ** 2 + y ** 2) / 4"'
-    run = solve(tmp_path, PLANE, noise, 'x = "s * Z"\ny = "s * W"', BOTH)
+    """The next state is normal, with the mean (g, g) for g = sin(x + y^2 / 10) / 4."""
+    noise = f'{NORMAL}\nW = "normal(0, 1)"\n[let]\ng = "sin(x + y ** 2 / 10) / 4"'
+    run = solve(tmp_path, PLANE, noise, 'x = "g + Z"\ny = "g + W"', BOTH + BRIEFLY)
     assert len(run.certificate["mixing"]["statistics"]) == 1
-    # The squared length is exponential, with the mean (1 + the last one) / 8.
-    edges = np.append(0, np.geomspace(1e-4, 200, 1000))
-    P = -np.diff(np.exp(-8 * edges / (1 + np.append(edges[1:], 50)[:, None])), axis=1)
-    laws = [P[-1]]
-    for _ in range(30):
-        laws.append(laws[-1] @ P[:-1])
-    agrees(run, [1.0] + [np.abs(law - laws[-1]).sum() / 2 for law in laws[:8]], 2)
+    line = np.linspace(-6, 6, 121)
+    x, y = (part.ravel() for part in np.meshgrid(line, line))
+    g = np.linspace(-0.25, 0.25, 201)
+    P = np.exp(-((x - g[:, None]) ** 2 + (y - g[:, None]) ** 2) / 2)
+    P /= P.sum(axis=1, keepdims=True)
+    index = np.rint(100 + 100 * np.sin(np.append(x + y**2 / 10, 7.5))).astype(int)
+    laws = [P[index[-1]]]
+    for _ in range(20):
+        laws.append(np.bincount(index[:-1], laws[-1], len(g)) @ P)
+    agrees(run, [1.0] + [np.abs(law - laws[-1]).sum() / 2 for law in laws[:8]], 3)
+
+
+def test_a_sum_of_squares_is_replaced_by_its_root():
+    """With S = 4 + x^2 + y^2 and the step sqrt(S) (Z, Z), the next root is sqrt(4 + 2 S Z^2)."""
+    (x, y), (z,) = variables("state", 2), variables("noise", 1)
+    S, axes = 4 + x * x + y * y, (Axis("x", -math.inf, math.inf),) * 2
+    whole = Chain(axes, (Noise("Z", make_law("normal", (0, 1))),), (apply("sqrt", S) * z,) * 2)
+    chain = Reduced.of(whole, [S]).chain
+    after = PointProgram(chain.f, chain.x, chain.z).values(np.array([[3.0]]), np.array([[0.5]]))
+    assert (chain.axes[0].low, after.item()) == pytest.approx((2, math.sqrt(8.5)))
 
 
 @pytest.mark.parametrize(

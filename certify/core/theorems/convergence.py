@@ -323,7 +323,7 @@ class ConvergenceSection(Section):
             for m in constants:  # binomial(n + m - 1, n) r^n <= (1 - r)^(1 - m)
                 constants[m] = min(constants[m], above(C / (1 - Fraction(r)) ** (m - 1)))
         previous: Witness = TableWitness.flat()
-        margins, norm = [], self.link_norm or Norm(kind="l2")
+        margins, norm = list[float](), self.link_norm or Norm(kind="l2")
         for m, link in enumerate(self.links, 1):  # V_m - KV_m >= u_m V_(m-1)
             V = _positive(link.drift.witness, chain)
             inequality = link_inequality(chain, norm, V, previous, m)

@@ -66,9 +66,9 @@ def normal_speed(covariance: Ball) -> float:
 
 
 def moved_draw(node: Node, z: Node) -> Moved:
-    if node.op == "div" and not node.args[0].uses & z.uses:
-        if (form := linear_form(node.args[1], z.uses)).keys() == {z}:
-            return Moved(node, z, ZERO, node.args[0] / form[z], inverse=True)
+    quotient = node.op == "div" and not node.args[0].uses & z.uses
+    if quotient and (form := linear_form(node.args[1], z.uses)).keys() == {z}:
+        return Moved(node, z, ZERO, node.args[0] / form[z], inverse=True)
     form = linear_form(node, z.uses)
     if form.keys() - {ONE} != {z}:
         raise NotCertified("a moved draw is not of the form a + b Z or b / Z")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from certify.core import NotCertified
 from certify.core.graph import (
@@ -23,21 +24,21 @@ from certify.core.graph import (
     walk,
 )
 from certify.core.model import Axis, Chain, Premise, Support, enclosure, premises
-from certify.core.model.slopes import root_of_squares
+from certify.core.model.slopes import root_of_squares, with_bounded_slopes
 from certify.core.theorems.convergence import Convergence, prove_premises, require_start
 from certify.core.theorems.distance import Mixing
 
 
-def _with_range(whole: Chain, g: Node) -> tuple[Node, Axis]:
-    """A statistic, and a range that holds it. A sum of squares gets its true least value, and is
-    clipped there, which changes nothing but lets intervals see it."""
-    if g.op == "input":
-        return g, whole.axes[g.data[1]]
-    (plain,) = unguarded([g])
-    root = root_of_squares(plain)
-    low, high = enclosure([plain, apply("square", root) if root else plain], Support(whole.axes))
-    axis = Axis("the statistic of the state", float(low.max()), float(high[0]))
-    return (apply("max", plain, axis.low) if low[1] > low[0] else plain), axis
+def _coordinate(whole: Chain, statistic: Node, y: Node) -> tuple[Node, Axis, Node]:
+    """A function g of the state, a range that holds it, and the statistic in terms of y = g. A sum
+    of squares is replaced by its root, whose slopes are bounded."""
+    if statistic.op == "input":
+        return statistic, whole.axes[statistic.data[1]], y
+    (plain,) = unguarded([statistic])
+    g = (root := root_of_squares(plain)) or with_bounded_slopes([plain])[0]
+    (low,), (high,) = enclosure([g], Support(whole.axes))
+    axis = Axis("the statistic of the state", float(low), float(high))
+    return g, axis, apply("square", y) if root else y
 
 
 def _simplified(roots: Sequence[Node]) -> list[Node]:
@@ -69,8 +70,8 @@ class Reduced:
         h = substitute(step, dict(zip(statistics, held, strict=True)))
         if mask(h) & mask(whole.x):
             raise NotCertified("the step uses the state other than through the statistics")
-        h = substitute(h, dict(zip(held, y, strict=True)))
-        g, axes = zip(*(_with_range(whole, statistic) for statistic in statistics), strict=True)
+        g, axes, values = zip(*map(partial(_coordinate, whole), statistics, y), strict=True)
+        h = substitute(h, dict(zip(held, values, strict=True)))
         chain = Chain(axes, whole.noise, tuple(substitute(g, dict(zip(whole.x, h, strict=True)))))
         return Reduced(whole, chain, g, unrolled(h))
 
