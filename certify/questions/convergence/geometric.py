@@ -158,6 +158,7 @@ class Search:
             contraction_terms(self.chain, candidate.norm),
             self._next_states if d <= 2 else tuning.FEWEST_NEXT_STATES,
         )
+        count = round(count / finer) if finer == tuning.FINER_AT_FIRST else count
         most = tuning.MOST_TERMS // (len(terms) * count)
         x, spots = (s[:, :: s.shape[1] // most + 1] for s in (x, spots))
         data, check = (Transitions.sample(self.chain, terms, s, count, rng) for s in (x, spots))

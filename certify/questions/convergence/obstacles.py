@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
-from certify.core import Floats, LimitReached, NotCertified
+from certify.core import Floats, NotCertified
 from certify.core.engines import Scores
 from certify.core.graph import mask, walk
 from certify.core.interval import Box
@@ -30,23 +32,27 @@ UNBOUNDED_USE = (
 )
 
 
-def require_continuous(chain: Chain) -> None:
-    """Refuse a step that can jump, and point to the question that allows it."""
+def _jumps(chain: Chain) -> bool:
     try:
         premises.continuous(chain)
-    except LimitReached:
-        raise
+    except NotCertified:
+        return True
+    return False
+
+
+@contextmanager
+def pointing_to_mixing(chain: Chain) -> Iterator[None]:
+    """If a premise fails because the chain jumps, name the question that allows that."""
+    try:
+        yield
     except NotCertified as failure:
-        advice = (
-            "Ask for `[mixing]`, which bounds the distance in total variation and allows jumps."
-        )
-        drawn = mask(premises.support_of(chain).continuous)
-        tests = (node for node in walk(chain.f) if node.is_comparison and node.uses & drawn)
-        if any(node.uses & mask(chain.x) for node in tests):
-            advice += (
-                " If this is an accept/reject step that was written by hand, declare it with "
-                "`[sampler]` first."
-            )
+        if failure.advice or not (chain.integer.any() or chain.speed or _jumps(chain)):
+            raise
+        advice = "Ask for `[mixing]`: its distance, total variation, allows a step that jumps."
+        drawn, state = mask(premises.support_of(chain).continuous), mask(chain.x)
+        tests = (n for n in walk(chain.f) if n.is_comparison and n.uses & drawn and n.uses & state)
+        if not (chain.integer.any() or chain.speed) and any(tests):
+            advice += " If it is an accept/reject step written by hand, declare it in `[sampler]`."
         raise NotCertified(str(failure), advice) from None
 
 

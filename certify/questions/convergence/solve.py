@@ -54,13 +54,13 @@ def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
 def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
     step = None
-    if not (isinstance(chain, Opaque) or chain.integer.any() or chain.speed is not None):
-        obstacles.require_continuous(chain)
     if not isinstance(chain, Opaque) and (reason := premises.unproved(chain.f)):
-        premises.continuous(chain)
+        with obstacles.pointing_to_mixing(chain):
+            premises.continuous(chain)
         task.settings, task.obstacle = replace(task.settings, estimate=True), NotCertified(reason)
     elif not isinstance(chain, Opaque):
-        chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
+        with obstacles.pointing_to_mixing(chain):
+            chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
         if (step := decomposed(chain, task.settings)) is None:
             obstacles.require_finite_distance(chain, question, task)
         elif unsimulated := without_a_pilot(chain, question, step, task):

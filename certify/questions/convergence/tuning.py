@@ -42,7 +42,7 @@ ENOUGH_OF_FIT, ENOUGH_OF_EXPECTED = 0.7, 0.3
 # It then has a multiple of the knots, on a line and in the plane, and the cover's worst cells.
 FINER_ON_A_LINE, FINER, WORST_CELLS = 4, 2, 128
 # Where a cover costs under this share of the gap, it is the fit that limits the rate. The first
-# training then has a multiple of the knots too.
+# training then has a multiple of the knots too, and fewer next states to keep its cost.
 NEARLY_EXACT, FINER_AT_FIRST = 0.01, 1.5
 # A law with an exponential moment has one of this order, in its own units.
 ANY_RATE = 1e-6
