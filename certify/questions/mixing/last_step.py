@@ -195,7 +195,7 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
         plots=guarded("distance", lambda: _figure(tolerance, seen)),
     )
     if task.obstacle:
-        unseen = "simulated copies with shared noise did not all come together"
+        unseen = "simulated copies with shared noise were not all seen to merge"
         return Proposal(replace(answer, reason=None if seen else unseen).failing(task.obstacle))
 
     def figures(derived: Derivation) -> tuple[Plot, ...]:
