@@ -15,7 +15,8 @@ from certify.core.engines.shells import Decomposition
 from certify.core.evidence import Drift, StoredWitness
 from certify.core.graph import Node, Table
 from certify.core.interval import Box
-from certify.core.model import Chain, draw
+from certify.core.model import Chain, draw, support_of
+from certify.core.model.slopes import step_jacobian
 from certify.core.tape import Program
 from certify.core.theorems.convergence import (
     Convergence,
@@ -34,9 +35,14 @@ from certify.questions.convergence.choice import Candidate
 from certify.questions.task import Task
 from certify.search.attempt import Attempt
 from certify.search.cover import Goal
+from certify.search.far import needs_far_form
 from certify.simulation.frame import Frame
 from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import first_states
+
+
+def steps_to(tolerance: float, decay: float, premultiplier: float) -> float:
+    return math.log(max(premultiplier / tolerance, 1.0)) / decay
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,12 @@ class Search:
         moves = self.pilot.stride / (self.frame.high - self.frame.low)
         return self.frame.d > 1 and bool(moves.max() < tuning.SHORT_STEP)
 
+    @cached_property
+    def far(self) -> bool:
+        """Whether the step's slope needs its far form."""
+        J = [entry for row in step_jacobian(self.chain) for entry in row]
+        return needs_far_form(J, support_of(self.chain))
+
     def _margin(self, x: Floats) -> Floats:
         """The extra decay to train for at each state. Short steps need it far out, where cells are
         many. It makes V larger, which beyond the start does not raise the pre-multiplier."""
@@ -127,7 +139,9 @@ class Search:
     def transitions(self, terms: list[Node], x: Floats) -> Transitions:
         return Transitions.sample(self.chain, terms, x, self._next_states, self.task.rng)
 
-    def train(self, candidate: Candidate, finer: int = 1, extra: Floats | None = None) -> list[Fit]:
+    def train(
+        self, candidate: Candidate, finer: float = 1, extra: Floats | None = None
+    ) -> list[Fit]:
         rng, d = self.task.rng, self.frame.d
         family = family_for(self.frame, self.task.settings, rng, finer)
         x = training_states(family, rng, beyond=True)
@@ -144,6 +158,7 @@ class Search:
             contraction_terms(self.chain, candidate.norm),
             self._next_states if d <= 2 else tuning.FEWEST_NEXT_STATES,
         )
+        count = round(count / finer) if finer == tuning.FINER_AT_FIRST else count
         most = tuning.MOST_TERMS // (len(terms) * count)
         x, spots = (s[:, :: s.shape[1] // most + 1] for s in (x, spots))
         data, check = (Transitions.sample(self.chain, terms, s, count, rng) for s in (x, spots))
@@ -187,17 +202,31 @@ class Search:
             share = min(share, tuning.FLAT_SLACK)
         rate = Goal(1 - gap * (1 - share / 2), share * min(gap, 1.01 - gap), hopeless=1.0)
         floor = Goal(-option.floor * (1 - 2 * share), 2 * share * option.floor)
-        inequality = drift_inequality(self.chain, option.norm, option.witness, self.short)
+        inequality = drift_inequality(self.chain, option.norm, option.witness, self.short, self.far)
         return self.task.attempt(
             inequality, [rate, floor], effort * tuning.EFFORT.get(self.frame.d, 1), sampled
         )
+
+    def _contracts_far_out(self, norm: Norm) -> bool:
+        """Whether a V that is level beyond the frame can have a rate."""
+        far = self.frame.beyond(tuning.FLAT_BEYOND, self.task.rng)
+        return flat_option(self.chain, norm, far, self.task).decay > 0
 
     def verify(self, option: Option, effort: float = 1.0) -> Verified | None:
         """The best rate that can be verified for a witness, whatever it was trained for."""
         with runtime.share_of_time(tuning.DRIFT_SHARE):
             attempt = self._drift(option, effort, None)
-        if option.witness.tail and math.isinf(attempt.bounds[0]) and attempt.found.at_worst < 1:
-            return self.verify(replace(option, witness=replace(option.witness, tail=())), effort)
+        heavy = attempt.found.at_worst == math.inf  # the noise may be too heavy for the tail
+        if option.witness.tail and math.isinf(attempt.bounds[0]):
+            level = replace(option, witness=replace(option.witness, tail=()))
+            if attempt.found.at_worst < 1:
+                return self.verify(level, effort)
+            if (
+                heavy
+                and self._contracts_far_out(option.norm)
+                and (item := self.verify(level, effort))
+            ):
+                return item
         gap = -math.expm1(-option.decay)
         coarse = (
             1 - attempt.bounds[0] < tuning.COARSE * gap < 1 - attempt.found.at_worst
@@ -214,7 +243,7 @@ class Search:
         drift = Drift(
             witness=StoredWitness.of(option.witness), proof=attempt.proof(), short=self.short
         )
-        record = Geometric(norm=option.norm, drift=drift, length=length.proof())
+        record = Geometric(norm=option.norm, drift=drift, length=length.proof(), far=self.far)
         premultiplier = option.stretch * length.bounds[0] / -attempt.bounds[1]
         self.verified.append(Verified(option, record, attempt, premultiplier))
         return self.verified[-1]
@@ -231,9 +260,15 @@ class Search:
         return tuning.SLACK.get((self.frame.d, min(max(smooth, 1), 2)), tuning.MOST_SLACK)
 
     @property
+    def bounds(self) -> list[tuple[float, float]]:
+        """The decay and the pre-multiplier of each witness so far."""
+        radial = (w for evidence in self.shells for w in evidence.witnesses)
+        found = [(-math.log(w.rate), w.premultiplier) for w in radial]
+        return found + [(item.decay, item.premultiplier) for item in self.verified]
+
+    @property
     def decay(self) -> float:
-        radial = (-math.log(w.rate) for evidence in self.shells for w in evidence.witnesses)
-        return max((*(item.decay for item in self.verified), *radial), default=0.0)
+        return max((decay for decay, _ in self.bounds), default=0.0)
 
     def verify_frontier(self, options: list[Option]) -> None:
         """Verify the options with the fastest rate, with the fewest steps to the tolerance, and
@@ -254,7 +289,7 @@ class Search:
         }
 
         def steps(option: Option, decay: float) -> float:
-            return math.log(max(sizes[id(option)] / self.question.tolerance, 1.0)) / decay
+            return steps_to(self.question.tolerance, decay, sizes[id(option)])
 
         soonest = min(ranked, key=lambda option: steps(option, option.decay))
         known = min(steps(item.option, item.decay) for item in self.verified)
@@ -263,7 +298,8 @@ class Search:
             self.verify(soonest, tuning.SOONER_EFFORT)
         lowest = min(ranked, key=lambda option: sizes[id(option)])
         if lowest not in tried and all(
-            sizes[id(lowest)] < tuning.LOWER * sizes[id(v.option)] for v in self.verified
+            sizes[id(lowest)] < tuning.LOWER * sizes.get(id(v.option), v.premultiplier)
+            for v in self.verified
         ):
             self.verify(lowest, tuning.LOWER_EFFORT)
 

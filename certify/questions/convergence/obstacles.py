@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from certify.core import Floats, NotCertified
 from certify.core.engines import Scores
+from certify.core.graph import mask, walk
 from certify.core.interval import Box
-from certify.core.model import Chain, Support, draw
+from certify.core.model import Chain, Support, draw, premises
 from certify.core.theorems.convergence import Convergence, drift_inequality, length_inequality
 from certify.core.theorems.norms import Norm
 from certify.core.witnesses import TableWitness
@@ -27,6 +30,30 @@ UNBOUNDED_USE = (
     "That mean may be infinite, or the verifier may lack a rule for the way in which the step uses "
     "an unbounded draw, such as dividing by it"
 )
+
+
+def _jumps(chain: Chain) -> bool:
+    try:
+        premises.continuous(chain)
+    except NotCertified:
+        return True
+    return False
+
+
+@contextmanager
+def pointing_to_mixing(chain: Chain) -> Iterator[None]:
+    """If a premise fails because the chain jumps, name the question that allows that."""
+    try:
+        yield
+    except NotCertified as failure:
+        if failure.advice or not (chain.integer.any() or chain.speed or _jumps(chain)):
+            raise
+        advice = "Ask for `[mixing]`: its distance, total variation, allows a step that jumps."
+        drawn, state = mask(premises.support_of(chain).continuous), mask(chain.x)
+        tests = (n for n in walk(chain.f) if n.is_comparison and n.uses & drawn and n.uses & state)
+        if not (chain.integer.any() or chain.speed) and any(tests):
+            advice += " If it is an accept/reject step written by hand, declare it in `[sampler]`."
+        raise NotCertified(str(failure), advice) from None
 
 
 def require_finite_distance(chain: Chain, question: Convergence, task: Task) -> None:

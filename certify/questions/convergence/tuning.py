@@ -41,6 +41,9 @@ FIRST_NORM_GAIN, SECOND_NORM_GAIN = 1.03, 1.5
 ENOUGH_OF_FIT, ENOUGH_OF_EXPECTED = 0.7, 0.3
 # It then has a multiple of the knots, on a line and in the plane, and the cover's worst cells.
 FINER_ON_A_LINE, FINER, WORST_CELLS = 4, 2, 128
+# Where a cover costs under this share of the gap, it is the fit that limits the rate. The first
+# training then has a multiple of the knots too, and fewer next states to keep its cost.
+NEARLY_EXACT, FINER_AT_FIRST = 0.01, 1.5
 # A law with an exponential moment has one of this order, in its own units.
 ANY_RATE = 1e-6
 
@@ -80,6 +83,15 @@ FIRST_GAIN, LATER_GAIN, DISTINCT = 1.01, 1.25, 0.9
 # Other witnesses get less effort, and only if they cut the steps to the tolerance, or the
 # pre-multiplier, to this share.
 SOONER, SOONER_EFFORT, LOWER, LOWER_EFFORT = 0.95, 0.5, 0.9, 0.15
+
+# --- The curve to a stationary state (curves.py) ---
+
+# It is proved only if so many pilot states suggest that it cuts the steps to this share, and by one
+# or more. It may take this share of the time until the stop.
+CURVE_STATES, CURVE_GAIN, CURVE_SHARE = 512, 0.95, 0.5
+# Its length only scales the pre-multiplier, so it is bounded to a wide relative slack with less
+# effort. A negative residual has this weight in training, since only a positive one costs.
+CURVE_SLACK, CURVE_EFFORT, CURVE_WEIGHT = 0.05, 0.4, 0.1
 
 # --- Polynomial bounds (polynomial.py) ---
 
