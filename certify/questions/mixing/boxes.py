@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from certify.case.opaque import Opaque
 from certify.core import NotCertified, runtime
 from certify.core.engines.paths.boxes import maps_of
 from certify.core.evidence import Derivation
+from certify.core.interval import below
 from certify.core.model import Chain
 from certify.core.theorems.boxes.mixing import BoxedMixing, Starts, prove_premises, steps_to
 from certify.core.theorems.boxes.trials import MOST_PATHS
@@ -74,7 +76,7 @@ def _plan(pilot: MeetingTimes, cost: float, lead: float, tolerance: float, task:
     if math.isinf(horizon):
         raise NotCertified("too few of the boxes that hold every start shrank to one state")
     if pilot.continuous:
-        horizon = float(f"{horizon:.3g}")
+        horizon = below(Fraction(f"{horizon:.3g}"))  # so that it prints short
     return _Plan(steps_to(tolerance, q, lead, horizon), q, math.ceil(paths), lead, horizon, pilot)
 
 

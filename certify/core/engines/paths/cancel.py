@@ -17,13 +17,16 @@ from certify.core.graph import (
     direction,
     is_linear,
     reduced,
+    substitute,
     tested,
     total,
     walk,
 )
 
 Terms = dict[Node, Node]  # the sum of coefficient * term, where no coefficient uses the state
-_MOST_NESTED = 4  # choices that are taken out of one sum, each doubling it; any value is sound
+# Limits on work; any values are sound.
+_MOST_NESTED = 4  # choices that are taken out of one sum, each doubling it
+_LARGEST_NARROWED = 1000  # nodes
 _BRANCHES = {"min": slice(2), "max": slice(2), "where": slice(1, 3)}
 
 
@@ -115,14 +118,33 @@ def _as_kink(node: Node) -> Node:
     return node
 
 
-def cancelled(roots: list[Node], state: int) -> list[Node]:
-    """Nodes that equal the roots wherever those are defined. `state` has the state's bits."""
+def _narrowed(node: Node, state: int, real: int) -> Node:
+    """Where a <= b, a equals min(a, b), and elsewhere max(a, b). So each branch of a `where` can
+    read a real quantity as narrowed by its threshold."""
+    if node.op != "where" or not node.args[0].is_inequality:
+        return node
+    condition, (a, b) = node.args[0], node.args[0].args
+    (value, limit), ops = ((b, a), ("max", "min")) if b.uses & state else ((a, b), ("min", "max"))
+    if limit.uses & state or not value.uses & real:
+        return node
+    yes, no = (
+        substitute([branch], {value: apply(op, value, limit)})[0]
+        for branch, op in zip(node.args[1:], ops, strict=True)
+    )
+    return choose(condition, yes, no)
+
+
+def cancelled(roots: list[Node], state: int, real: int = 0) -> list[Node]:
+    """Nodes that equal the roots wherever those are defined. `state` has the bits of the state,
+    and `real` those of its real coordinates."""
     sums, order, new = _Sums(state), walk(roots, lambda n: not n.uses & state), dict[Node, Node]()
     ends = {*roots, *(arg for node in order if not sums.parts(node) for arg in node.args)}
     for node in order:
         if node.args and node.uses & state:
             args = (new.get(arg, arg) for arg in node.args)
             rebuilt = _as_kink(apply(node.op, *args, data=node.data))
+            if len(order) <= _LARGEST_NARROWED:
+                rebuilt = _narrowed(rebuilt, state, real)
             whole_sum = node in ends and sums.parts(rebuilt)
             new[node] = sums.collected(rebuilt) if whole_sum else rebuilt
     return [new.get(root, root) for root in roots]

@@ -130,8 +130,10 @@ class Slots:
         tops = enclosure([event.rate for event in listed], support).high
         for k in np.flatnonzero(~np.isfinite(tops)):
             tops[k] = extent(listed[k].rate, support)[1]
-        if not 1 / _EXTREME_RATE < tops.max(initial=0) < _EXTREME_RATE:
-            raise NotCertified("no positive bound on the rates of the events was found")
+        if not tops.max(initial=0) < _EXTREME_RATE:
+            raise NotCertified("boxes need bounded rates, and these are not proved to be")
+        if tops.max(initial=0) < 1 / _EXTREME_RATE:
+            raise NotCertified("no event that changes the state has a positive rate")
         unit = math.ldexp(1, math.frexp(tops.max())[1] - _SLOT_BITS)
         units = [max(math.floor(top / unit) + 1, 1) for top in tops.clip(0).tolist()]
         if sum(units) > 2**53:

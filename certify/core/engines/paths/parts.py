@@ -117,7 +117,8 @@ class Layout:
     def _parts(self, move: Move) -> Iterator[Part]:
         """Outputs share a part unless one of them is cut, or reads the other."""
         ordered, shared, written = _in_order(self._chain, move), dict[int, Node](), 0
-        for i, y in zip(ordered, cancelled(list(ordered.values()), self._state), strict=True):
+        values = cancelled(list(ordered.values()), self._state, self._state & ~self._whole)
+        for i, y in zip(ordered, values, strict=True):
             cut = [] if i in self.flag_rows else self._cut(i, y)
             if y.uses & written:
                 yield self._uncut(shared)
