@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Bools, Floats, Ints, memory
-from certify.core.graph import OPERATORS, Node, apply, jacobian, jumps, reduced, tested, total, walk
+from certify.core.graph import OPERATORS, ZERO, Node, apply, jacobian, jumps, tested, total, walk
 from certify.core.interval import Box
 from certify.core.model.support import Support
 from certify.core.tape import Program
@@ -56,7 +56,9 @@ def jump_slopes(outputs: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
     slopes = jacobian([tested(node) for node in steps], inputs)
     undecided = [apply("min", apply("width", node), 1) for node in steps]
     return [
-        total(reduced("mul", u, abs(row[j])) for u, row in zip(undecided, slopes, strict=True))
+        total(
+            u * abs(row[j]) for u, row in zip(undecided, slopes, strict=True) if row[j] is not ZERO
+        )
         for j in range(len(inputs))
     ]
 
