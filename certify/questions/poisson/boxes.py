@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -63,8 +62,8 @@ def _variance(chain: Chain, question: Poisson, states: Floats, task: Task) -> Va
 
 def _estimates(chain: Chain, question: Poisson, window: Window, task: Task) -> BoxedResult:
     """From the boxes if they are narrow and only the mean is asked for, and else by training."""
-    narrow = window.gap <= _NARROW * window.size
-    error = window.spread / math.sqrt(window.paths) + window.gap / 2
+    narrow = window.gap <= _NARROW * window.size + 2 * window.error
+    error = window.error + window.gap / 2
     own = BoxedResult(grade="estimate", mean=window.pilot_mean, scale=window.size)
     if narrow and not (question.at or question.region):
         with runtime.share_of_time(_VARIANCE_SHARE):

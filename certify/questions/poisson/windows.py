@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,11 @@ from certify.questions.task import Task
 from certify.results import Value
 from certify.search.boxes import Pilot, affordable, race, surprise
 
-_PILOT_BUDGET, _TEST_BUDGET = 2e9, 1.2e10  # operations at effort 1
+# Operations at effort 1. A test gets the larger budget if the smaller leaves its bracket more than
+# _FAR_OFF times as wide as was asked.
+_PILOT_BUDGET, _TEST_BUDGETS, _FAR_OFF = 2e9, (1.2e10, 4e10), 4
+_GAP_WEIGHT = 2  # wide boxes blur the estimate too, so their width counts this many times
+_MARKS = 32  # starts and ends of a window, and numbers of paths, that are compared
 _PILOT_SHARE, _TEST_SHARE = 0.25, 0.6  # of the time that is left
 _PILOT_PATHS, _FEWEST_PATHS = (32, 512), 128
 _SHRUNK = 0.01  # of the reward's size: the boxes have shrunk once their rewards span no more
@@ -50,9 +55,26 @@ class Window:
         return self.trials.paths
 
     @property
+    def error(self) -> float:
+        """The standard error of the test's average."""
+        return self.spread / math.sqrt(self.paths)
+
+    @property
     def pilot_mean(self) -> Value:
         error = self.spread / math.sqrt(self.states.shape[1]) + self.gap / 2
         return Value(self.centre, error=error)
+
+
+class _Option(NamedTuple):
+    """The least is the best: first within the budget, then narrow, then cheap."""
+
+    over_budget: float
+    width: float
+    cost: float
+    paths: int
+    start: int
+    stop: int
+    spread: float
 
 
 def _looseness(ends: Box) -> float:
@@ -107,18 +129,25 @@ def plan(chain: Chain, rewards: Rewards, precision: float, task: Task) -> Window
     ranges, risk = (rewards.most - centre, centre - rewards.least), surprise(task.settings)
     least = 1e-9 * (sum(ranges) + abs(centre)) + 1e-90  # stands for a deviation of 0
     wanted = _AIM * precision * (abs(centre) if abs(centre) > precision * size else size)
-    with runtime.share_of_time(_TEST_SHARE):
-        budget = affordable(_TEST_BUDGET, task.settings)
-    marks, options = np.unique(np.geomspace(1, len(costs), 32).round().astype(int)).tolist(), []
-    for start, stop in ((a - 1, b) for a in marks for b in marks if a <= b):
+    marks = np.unique(np.geomspace(1, len(costs), _MARKS).round().astype(int)).tolist()
+
+    def option(start: int, stop: int, budget: float) -> _Option:
         spread = max(float(middle[start:stop].mean(axis=0).std()), least)
-        gap, most = float(gaps[start:stop].mean()), budget / costs[stop - 1]
-        paths = np.geomspace(_FEWEST_PATHS, np.clip(most, _FEWEST_PATHS, MOST_PATHS), 64).round()
-        widths = np.maximum(gap + _width(paths, spread, ranges, risk), wanted)
-        k = int(widths.argmin())
-        options.append((widths[k], paths[k] * costs[stop - 1], int(paths[k]), start, stop, spread))
-    within = [option for option in options if option[1] <= 1.01 * budget]
-    _, _, chosen, start, stop, spread = min(within or options)
+        most = np.clip(budget / costs[stop - 1], _FEWEST_PATHS, MOST_PATHS)
+        paths = np.geomspace(_FEWEST_PATHS, most, _MARKS).round()
+        widths = _GAP_WEIGHT * gaps[start:stop].mean() + _width(paths, spread, ranges, risk)
+        k = int(np.maximum(widths, wanted).argmin())
+        cost = paths[k] * costs[stop - 1]
+        over = max(cost / budget, 1.01)
+        return _Option(over, max(widths[k], wanted), cost, int(paths[k]), start, stop, spread)
+
+    for operations in _TEST_BUDGETS:
+        with runtime.share_of_time(_TEST_SHARE):
+            budget = affordable(operations, task.settings) + 1
+        best = min(option(a - 1, b, budget) for a in marks for b in marks if a <= b)
+        if best.width <= _FAR_OFF * wanted:
+            break
+    *_, chosen, start, stop, spread = best
     return Window(
         trials=first.trials(chosen, [_NO_BOUND] * 2),
         burn_in=(start + 1) * stride,

@@ -51,9 +51,9 @@ def carry(
     """Apply the move chosen[tick, path] to boxes[path], in place; a negative one is skipped.
 
     Move m has the parts from first[m] to first[m + 1]. A row of `parts` holds where the part starts
-    in each of the first five arrays, its registers, and how many of its inputs may be cut. A row of
-    `limits` holds a row's range, and whether it is whole. Returns a count of the operations, or -1
-    if the processor is not in IEEE 754's default mode.
+    in each of the first five arrays, its registers, how many of its inputs may be cut, and its
+    cost. A row of `limits` holds a row's range, and whether it is whole. Returns a count of the
+    operations, or -1 if the processor is not in IEEE 754's default mode.
     """
     paths, height, moves, work = boxes.shape[0], boxes.shape[1], len(first) - 1, 0
     after, widest = np.empty_like(boxes), 1
@@ -127,7 +127,12 @@ def carry(
                         out_high[:size].reshape(outputs, lanes),
                     ):
                         return -1
-                    work += len(tape) * (lanes + 4) + _CALL_COST + _PATH_COST * (done - begun)
+                    work += (
+                        parts[p, 7] * lanes
+                        + 4 * len(tape)
+                        + _CALL_COST
+                        + _PATH_COST * (done - begun)
+                    )
                     for n in range(begun, done):
                         for k in range(outputs):
                             a, b, row = np.inf, -np.inf, writes[write + k]

@@ -13,7 +13,19 @@ import numpy as np
 
 from certify.core import Ints, NotCertified
 from certify.core.engines.draws import around
-from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, mask, reduced, walk
+from certify.core.graph import (
+    ONE,
+    ZERO,
+    Node,
+    apply,
+    choose,
+    conditions,
+    constant,
+    mask,
+    reduced,
+    substitute,
+    walk,
+)
 from certify.core.interval import Box
 from certify.core.model import Chain, Support, draw, enclosure, extent, integers, support_of
 from certify.core.model.events import Event, events
@@ -27,6 +39,8 @@ _MOST_MOVES, _MOST_NODE_VISITS = 1024, 1 << 22  # in taking a step apart
 _FEWEST_COORDINATES = 3  # with fewer, a whole step costs no more than a move
 _SLOT_BITS = 40  # the widest slot has this many bits of units
 _EXTREME_RATE = 1e100
+
+_DECISIVE = {"min": ZERO, "mul": ZERO, "max": ONE}  # among conditions, one such argument decides
 
 
 def _changes(chain: Chain, after: Sequence[Node]) -> Move:
@@ -57,7 +71,7 @@ def _selectors(chain: Chain) -> dict[Node, range]:
 
 def _given(chain: Chain, selectors: dict[Node, range]) -> Iterator[list[Node]]:
     """The step, for each combination of the selectors' values, the last varying fastest."""
-    settled, rest = set(selectors), []
+    settled, rest, logical = set(selectors), [], conditions(walk(chain.f))
     for node in walk(chain.f, selectors.__contains__):
         if node.op == "const" or (node.args and settled.issuperset(node.args)):
             settled.add(node)
@@ -74,9 +88,32 @@ def _given(chain: Chain, selectors: dict[Node, range]) -> Iterator[list[Node]]:
             args = tuple([new.get(arg, arg) for arg in node.args])
             if node.op == "where" and args[0] in (ZERO, ONE):
                 new[node] = args[1] if args[0] is ONE else args[2]
+            elif node in logical and _DECISIVE.get(node.op) in args:
+                new[node] = _DECISIVE[node.op]
             elif args != node.args:
                 new[node] = reduced(node.op, *args, data=node.data)
         yield [new.get(f, f) for f in chain.f]
+
+
+def _flips(x: Node, y: Node) -> bool:
+    return y is ONE - x or y is -x
+
+
+def _mirrored(chain: Chain, move: Move, taken: int) -> Move:
+    """Copies that disagree in a spin, and flip it on the same draws, go on disagreeing. So where the
+    spin is up, the uniform draw that decides is read from its other end. Given the state, the noise
+    keeps its law. The selectors' draws, with the bits `taken`, are left alone."""
+    laws = {z: noise.law for z, noise in zip(chain.z, chain.noise, strict=True)}
+    x, mirrors, values = chain.x, {}, set(move.values())
+    for i, y in move.items():
+        if y.op == "where" and x[i] in y.args[1:] and any(_flips(x[i], a) for a in y.args[1:]):
+            for z in walk(y.args[:1], values.__contains__):
+                if z in laws and laws[z].name == "uniform" and not z.uses & taken:
+                    other = (constant(laws[z].low) + laws[z].high) - z
+                    mirrors[z] = choose(apply("lt", ZERO, x[i]), other, z)
+    if not mirrors:
+        return move
+    return dict(zip(move, substitute(list(move.values()), mirrors), strict=True))
 
 
 class Steps:
@@ -87,7 +124,7 @@ class Steps:
     def __init__(self, chain: Chain) -> None:
         selectors = _selectors(chain)
         steps = _given(chain, selectors) if selectors else [list(chain.f)]
-        self.moves = [_changes(chain, after) for after in steps]
+        self.moves = [_mirrored(chain, _changes(chain, y), mask(selectors)) for y in steps]
         self._ranges, self._support = list(selectors.values()), support_of(chain)
         self._select = Program(list(selectors), chain.z)
 
@@ -111,7 +148,7 @@ def _one_way(chain: Chain, event: Event) -> list[Event]:
     """An event that flips a coordinate, as one that raises it and one that does not. Copies that
     disagree would otherwise flip together, and go on disagreeing."""
     for i, y in _changes(chain, event.after).items():
-        if y is ONE - chain.x[i] or y is -chain.x[i]:
+        if _flips(chain.x[i], y):
             rises = apply("lt", chain.x[i], y)
             rates = choose(rises, event.rate, ZERO), choose(rises, ZERO, event.rate)
             return [Event(rate, event.after) for rate in rates]

@@ -16,11 +16,12 @@ import numpy as np
 from certify.core import memory
 from certify.core.engines.paths.cancel import cancelled
 from certify.core.engines.paths.moves import Move
-from certify.core.graph import ZERO, Node, apply, choose, mask, variables, walk
+from certify.core.graph import OPERATORS, ZERO, Node, apply, choose, mask, variables, walk
 from certify.core.model import Chain
 from certify.core.tape import Program
 
 _MOST_CUT = 12  # coordinates of one part; any value is sound
+_FUNCTION_COST = 60  # of a call to the C library, in arithmetic operations; only budgets use it
 
 
 class Part(NamedTuple):
@@ -33,6 +34,10 @@ class Part(NamedTuple):
 class _Tape(Program):
     def arrays(self) -> tuple[Any, ...]:
         return self._code(2, 1)
+
+
+def _is_slow(node: Node) -> bool:
+    return bool(node.args) and not OPERATORS[node.op].rational and node.op != "width"
 
 
 def _in_order(chain: Chain, move: Move) -> dict[int, Node]:
@@ -133,15 +138,16 @@ class Layout:
     def arrays(self, moves: Sequence[Move]) -> tuple[Any, ...]:
         """The first arguments of `carry`."""
         pieces: list[list[Any]] = [[], [], [], [], []]  # tapes, meta, pools, reads and writes
-        table, first, size = [[0] * 7], [0], 0
+        table, first, size = [[0] * 8], [0], 0
         for move in moves:
             for outputs, cut in self._parts(move):
                 inputs = [node for node in walk(outputs.values()) if node.op == "input"]
                 inputs = list(dict.fromkeys([*cut, *inputs]))
                 tape, registers, meta, pool = _Tape(list(outputs.values()), inputs).arrays()
                 own = tape, meta, pool, [self._places[node] for node in inputs], list(outputs)
-                table[-1][5:] = registers, len(cut)
-                table.append([at + len(a) for at, a in zip(table[-1], own, strict=False)] + [0, 0])
+                slow = sum(_is_slow(node) for node in walk(outputs.values()))
+                table[-1][5:] = registers, len(cut), len(tape) + _FUNCTION_COST * slow
+                table.append([at + len(a) for at, a in zip(table[-1], own, strict=False)] + [0] * 3)
                 for arrays, array in zip(pieces, own, strict=True):
                     arrays.append(array)
                 memory.require(size := size + tape.size + pool.size, "the chain's moves")
