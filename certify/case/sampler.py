@@ -1,20 +1,15 @@
-"""A target density and a method, to the step of a sampler.
-
-Each method gives a proposal y and the logarithm of its Hastings factor. The step goes to y if y is
-in the domain and log U < log_density(y) - log_density(x) + that logarithm, and otherwise stays.
-"""
+"""The keys of `[sampler]` to the parts of a sampler, from which the core builds the step."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from certify.case import formulas, noise, proposals
+from certify.case import formulas, noise
 from certify.case.expressions import Unavailable, evaluate
 from certify.case.gradient import gradient
 from certify.case.messages import located, unknown
@@ -24,10 +19,11 @@ from certify.case.scope import Definition, Scope, fitted
 from certify.case.tracing import Traced
 from certify.case.tracing.budget import charge
 from certify.case.tracing.floating import Evaluator
-from certify.case.tracing.scalars import maximum, minimum
 from certify.core import InputError
-from certify.core.graph import ONE, ZERO, Node, apply, constant, substitute, total, unrolled, walk
-from certify.core.model import Chain
+from certify.core.graph import Node, substitute, unrolled, walk
+from certify.core.model import Chain, proposals
+from certify.core.model.laws.logarithms import clipped, just_inside
+from certify.core.model.sampler import Sampler, SamplerChain
 
 UNADJUSTED = (
     "`ula` has no accept/reject step, so its stationary law is not the target. "
@@ -35,7 +31,6 @@ UNADJUSTED = (
 )
 _MOST_LOST = 1e-7  # the share of the target that may lie between an end and the next double
 _TRIAL_STATES = 128  # at which the target is read, to see where it is undefined
-_INSIDE_ZERO = 2.0**-340  # stands for an end at 0; its cube is still a normal double
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +54,6 @@ class WithSampler(Definition):
         return (UNADJUSTED,) if self.method == "ula" else ()
 
 
-Move = tuple[list[Node], Node | None]  # a proposal, and its log Hastings factor if it is tested
-
-
 class _Parts:
     """What the methods are built from."""
 
@@ -78,16 +70,6 @@ class _Parts:
                 formulas.scalar(given.log_density, scope.names, scope)
             )
 
-    def at(self, roots: Sequence[Node], y: Sequence[Node]) -> list[Node]:
-        charge(len(walk(roots)))
-        return substitute(roots, dict(zip(self.x, y, strict=True)))
-
-    def clipped(self, y: Sequence[Node], inward: Callable[[float, float], float]) -> list[Node]:
-        return [
-            minimum(maximum(v, constant(inward(a.low, a.high))), constant(inward(a.high, a.low)))
-            for v, a in zip(y, self.scope.axes, strict=True)
-        ]
-
     def up_to_the_ends(self, log_density: Node) -> Node:
         """A formula that is undefined at an end of a range, as log(x) is, is read just inside."""
         found = points(walk([*self.x, log_density]), self.scope, _TRIAL_STATES)
@@ -100,7 +82,11 @@ class _Parts:
         if np.isfinite(values[at_an_end]).all():
             return log_density
         self._refuse_mass_at_an_end(log_density, found)
-        return self.at([log_density], self.clipped(self.x, _just_inside))[0]
+        inside = {
+            x: clipped(x, just_inside(a.low, a.high), just_inside(a.high, a.low))
+            for x, a in zip(self.x, self.scope.axes, strict=True)
+        }
+        return substitute([log_density], inside)[0]
 
     def _refuse_mass_at_an_end(self, log_density: Node, found: dict[Node, Any]) -> None:
         """A density like distance^(b - 1) has a share of about gap^b within a gap of its end."""
@@ -108,7 +94,7 @@ class _Parts:
             for end, other in ((axis.low, axis.high), (axis.high, axis.low)):
                 if math.isinf(end):
                     continue
-                gap = _just_inside(end, other) - end
+                gap = just_inside(end, other) - end
                 near, far = (
                     Evaluator([log_density]).values(
                         {**found, x: np.full(_TRIAL_STATES, end + k * gap)}, _TRIAL_STATES
@@ -124,20 +110,20 @@ class _Parts:
                         "resolve. Transform the variable, as with a logarithm or a logit"
                     )
 
-    def draw(self, name: str, law: Any, shape: noise.Shape) -> list[Node]:
+    def draw(self, name: str, law: Any, shape: noise.Shape) -> tuple[Node, ...]:
         drawn = noise.declare(name, law, self.constants, self.scope.noise, shape)
         if drawn.size != math.prod(shape):
             raise InputError(f"the law has shape {drawn.shape}, but the state has shape {shape}")
-        return unrolled(list(drawn.nodes.flat))
+        return tuple(unrolled(list(drawn.nodes.flat)))
 
-    def step_sizes(self) -> list[float]:
+    def step_sizes(self) -> tuple[float, ...]:
         with located("step_size"):
             sizes = fitted(evaluate(self.given.step_size, self.constants), self.shape).ravel()
             if not ((sizes > 0) & (sizes < math.inf)).all():
                 raise InputError(f"this must be positive and finite, not {sizes.min():g}")
-        return list(sizes.tolist())
+        return tuple(sizes.tolist())
 
-    def gradient(self) -> list[Node]:
+    def gradient(self) -> tuple[Node, ...]:
         for axis in self.scope.axes:
             if math.isfinite(axis.low) or math.isfinite(axis.high):
                 raise InputError(
@@ -146,17 +132,7 @@ class _Parts:
                     "or use random_walk"
                 )
         with located("log_density"):
-            return gradient(self.target, self.x)
-
-
-def _end(end: float, other: float) -> float:
-    return end
-
-
-def _just_inside(end: float, other: float) -> float:
-    if math.isinf(end):
-        return end
-    return math.nextafter(end, other) if end else math.copysign(_INSIDE_ZERO, other)
+            return tuple(gradient(self.target, self.x))
 
 
 def _refuse_undefined(log_density: Node, scope: Scope, states: Any) -> None:
@@ -171,54 +147,39 @@ def _refuse_undefined(log_density: Node, scope: Scope, states: Any) -> None:
         )
 
 
-def _random_walk(parts: _Parts) -> Move:
+def _random_walk(parts: _Parts) -> Sampler:
     with located("proposal"):
         increment = parts.draw("increment", parts.given.proposal, parts.shape)
         proposals.require_symmetric(increment, parts.scope.noise)
-    return [x + z for x, z in zip(parts.x, increment, strict=True)], ZERO
+    return Sampler("random_walk", parts.target, proposal=increment)
 
 
-def _independence(parts: _Parts) -> Move:
+def _independence(parts: _Parts) -> Sampler:
     with located("proposal"):
         y = parts.draw("proposal", parts.given.proposal, parts.shape)
-        q = parts.up_to_the_ends(proposals.log_density(y, parts.scope.noise, parts.scope.axes))
-    return y, q - parts.at([q], parts.clipped(y, _end))[0]
+        proposals.log_density(y, parts.scope.noise, parts.scope.axes)
+    return Sampler("independence", parts.target, proposal=y)
 
 
-def _langevin(parts: _Parts) -> Move:
-    """The move back from y takes the draw -(Z + w), where w = h (grad(x) + grad(y)) / sqrt(2h)."""
-    slope, sizes = parts.gradient(), parts.step_sizes()
-    z = parts.draw("Z", "normal(0, 1)", parts.shape)
-    spread = [math.sqrt(2 * h) for h in sizes]
-    y = [x + h * g + s * v for x, h, g, s, v in zip(parts.x, sizes, slope, spread, z, strict=True)]
-    if parts.given.method == "ula":
-        return y, None
-    rows = zip(sizes, slope, parts.at(slope, y), spread, strict=True)
-    shifts = [h * (here + there) / s for h, here, there, s in rows]
-    return y, -total(w * (v + 0.5 * w) for w, v in zip(shifts, z, strict=True))
+def _langevin(parts: _Parts) -> Sampler:
+    force, sizes = parts.gradient(), parts.step_sizes()
+    parts.draw("Z", "normal(0, 1)", parts.shape)
+    return Sampler("ula" if parts.given.method == "ula" else "mala", parts.target, (), force, sizes)
 
 
-def _hamiltonian(parts: _Parts) -> Move:
-    slope, sizes = parts.gradient(), parts.step_sizes()
+def _hamiltonian(parts: _Parts) -> Sampler:
+    force, sizes = parts.gradient(), parts.step_sizes()
     with located("leapfrog"):
         steps = integer(evaluate(parts.given.leapfrog, parts.constants), "the number of steps")
         if steps < 1:
             raise InputError(f"the number of steps must be at least 1, not {steps}")
         charge(steps * len(sizes))
-
-    def moved(start: Sequence[Node], share: float, speed: Sequence[Node]) -> list[Node]:
-        return [a + share * h * v for a, h, v in zip(start, sizes, speed, strict=True)]
-
-    first = parts.draw("momentum", "normal(0, 1)", parts.shape)
-    y, momentum = parts.x, moved(first, 0.5, slope)
-    for k in range(1, steps + 1):
-        y = moved(y, 1, momentum)
-        momentum = moved(momentum, 1 if k < steps else 0.5, parts.at(slope, y))
-    return y, 0.5 * total(a * a - b * b for a, b in zip(first, momentum, strict=True))
+    parts.draw("momentum", "normal(0, 1)", parts.shape)
+    return Sampler("hmc", parts.target, (), force, sizes, steps)
 
 
 # Each method, and the keys that it takes.
-_METHODS: dict[str, tuple[Callable[[_Parts], Move], tuple[str, ...]]] = {
+_METHODS: dict[str, tuple[Callable[[_Parts], Sampler], tuple[str, ...]]] = {
     "random_walk": (_random_walk, ("proposal",)),
     "independence": (_independence, ("proposal",)),
     "mala": (_langevin, ("step_size",)),
@@ -227,7 +188,7 @@ _METHODS: dict[str, tuple[Callable[[_Parts], Move], tuple[str, ...]]] = {
 }
 
 
-def _method(given: WithSampler, scope: Scope) -> Callable[[_Parts], Move]:
+def _method(given: WithSampler, scope: Scope) -> Callable[[_Parts], Sampler]:
     if len(scope.shapes) != 1 or scope.axes[0].integer:
         raise InputError("needs exactly one state variable, which is real; it may be a vector")
     if given.log_density is None:
@@ -251,18 +212,12 @@ def sampler_chain(given: WithSampler, scope: Scope) -> Chain:
     with located("[sampler]", separator=" "):
         method = _method(given, scope)
         parts = _Parts(given, scope)
-        y, hastings = method(parts)
-        accepted, kept = ONE, parts.clipped(y, _end)
-        if hastings is not None:
-            ratio = parts.at([parts.target], kept)[0] - parts.target + hastings
-            (u,) = parts.draw("U", "uniform(0, 1)", ())
-            tests = [apply("lt", apply("log", u), ratio)]
-            for v, axis in zip(y, scope.axes, strict=True):
-                tests += [apply("le", axis.low, v)] if math.isfinite(axis.low) else []
-                tests += [apply("le", v, axis.high)] if math.isfinite(axis.high) else []
-            accepted = reduce(minimum, tests)
+        sampler = method(parts)
+        if sampler.method != "ula":
+            parts.draw("U", "uniform(0, 1)", ())
+            charge(len(walk([sampler.target])) + sampler.leapfrog * len(walk(sampler.force)))
+        step, accepted = sampler.step(scope.axes, scope.noise)
     if "accepted" not in scope.names:
         scope.reserve("sampler", {"accepted": accepted})
         scope.names["accepted"] = Traced(accepted)
-    step = (apply("where", accepted, new, old) for new, old in zip(kept, parts.x, strict=True))
-    return Chain(tuple(scope.axes), tuple(scope.noise), tuple(step))
+    return SamplerChain(tuple(scope.axes), tuple(scope.noise), step, sampler)

@@ -11,8 +11,11 @@ from fractions import Fraction
 from typing import Any
 
 from certify.core import InputError
-from certify.core.graph import ONE, ZERO, Node, affine_form, apply, total, variable
-from certify.core.model import Axis, Law, Noise
+from certify.core.graph import ONE, Form, Node, affine_form, total, variable, variables
+from certify.core.model.chain import Axis
+from certify.core.model.laws.base import Law
+from certify.core.model.laws.logarithms import bounded_log_density
+from certify.core.model.laws.noise import Noise
 
 
 def _centre(law: Law) -> Fraction | None:
@@ -45,12 +48,22 @@ def _centre(law: Law) -> Fraction | None:
     return middle if symmetric else None
 
 
+def _forms(proposal: Sequence[Node], noise: Sequence[Noise]) -> list[Form]:
+    forms = list(map(affine_form, proposal))
+    free = {
+        z for z, n in zip(variables("noise", len(noise)), noise, strict=True) if n.subset is None
+    }
+    if any(atom is not ONE and atom not in free for form in forms for atom in form):
+        raise InputError("a proposal must be an affine function of independent draws")
+    return forms
+
+
 def require_symmetric(increment: Sequence[Node], noise: Sequence[Noise]) -> None:
     centres = {variable("noise", i): _centre(z.law) for i, z in enumerate(noise)}
     centres[ONE] = Fraction(1)
-    for node in increment:
+    for form in _forms(increment, noise):
         middle = Fraction(0)
-        for atom, weight in affine_form(node).items():
+        for atom, weight in form.items():
             if (centre := centres[atom]) is None:
                 raise InputError(
                     "the increment of random_walk must be symmetric about 0, and "
@@ -64,33 +77,25 @@ def require_symmetric(increment: Sequence[Node], noise: Sequence[Noise]) -> None
             )
 
 
-def _logarithm(density: Node) -> Node:
-    """Up to a constant, and inside the support. It never forms a number that could underflow."""
-    if not density.uses:
-        return ZERO
-    match density.op, density.args:
-        case "exp", (exponent,):
-            return exponent
-        case "where", (_, inside, outside) if outside is ZERO:
-            return _logarithm(inside)
-        case "mul", (a, b) if not (a.uses and b.uses) or {a.op, b.op} <= {"exp", "sigmoid"}:
-            return _logarithm(a) + _logarithm(b)
-        case "div", (a, b):
-            return _logarithm(a) - _logarithm(b)
-        case "sigmoid", (a,):
-            return -apply("softplus", -a)
-    return apply("log", density)
+def solved(proposal: Sequence[Node], noise: Sequence[Noise], values: Sequence[Node]) -> list[Node]:
+    """The draws for which the proposal takes these values. They are exact."""
+    draws = {ONE: ONE}
+    for i, (form, value) in enumerate(zip(_forms(proposal, noise), values, strict=True)):
+        own = variable("noise", i)
+        factor, exact = form.pop(own, 0), all(float(w) == w for w in form.values())
+        if not (factor and float(factor) == factor and exact and form.keys() <= draws.keys()):
+            raise InputError("this law has no density: a coordinate has no draw of its own")
+        rest = total(float(weight) * draws[atom] for atom, weight in form.items())
+        draws[own] = (value - rest) / float(factor)
+    return list(draws.values())[1:]
 
 
 def log_density(proposal: Sequence[Node], noise: Sequence[Noise], axes: Sequence[Axis]) -> Node:
     """The proposal's log density at the state, up to a constant. It must cover the domain."""
-    solved, terms = {ONE: ONE}, []
-    for i, (node, axis) in enumerate(zip(proposal, axes, strict=True)):
-        form, own, law = affine_form(node), variable("noise", i), noise[i].law
-        factor = float(form.pop(own))
-        rest = total(float(weight) * solved[atom] for atom, weight in form.items())
-        solved[own] = (variable("state", i) - rest) / factor
-        terms.append(_logarithm(law.density(solved[own])))
+    draws = solved(proposal, noise, variables("state", len(axes)))
+    terms = [bounded_log_density(n.law, z) for n, z in zip(noise, draws, strict=False)]
+    for i, (form, axis) in enumerate(zip(_forms(proposal, noise), axes, strict=True)):
+        factor, law = float(form[variable("noise", i)]), noise[i].law
         low, high = (float(form.get(ONE, 0)) + factor * end for end in (law.low, law.high))
         if low > axis.low or high < axis.high:
             raise InputError(
