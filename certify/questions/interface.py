@@ -19,13 +19,15 @@ class Proposal:
     """An uncertified answer, and any evidence from which claims may be derived.
 
     `facts` describe the evidence. `figures` gives the answer's plots once the claims are derived.
-    It may still withhold the claims, by raising NotCertified.
+    It may still withhold the claims, by raising NotCertified. After a `final` proposal no other
+    route is tried, since none could do better and its estimate could mislead.
     """
 
     answer: Answer
     section: Section | None = None
     facts: Sequence[tuple[str, str]] = ()
     figures: Callable[[Derivation], tuple[Plot, ...]] | None = None
+    final: bool = False
 
 
 Solver = Callable[[Chain, Any, Task], Proposal | None]  # None: the route is not for such a chain

@@ -74,6 +74,9 @@ class Issuer:
             premises=tuple(audit.premises),
             ledger=tuple(audit.ledger),
         )
+        if not derived.section.answers:  # its claims stand, but the question is not certified
+            kept = {key: vars(answer)[key] for key in ("grade", "confidence", "reason", "advice")}
+            self.answers[name] = replace(self.answers[name], **kept)
         self._sections[name] = derived.section
 
     def issue_listed(
@@ -96,7 +99,7 @@ class Issuer:
         tests = self._audits(evidence)
         # Sampled proofs take the longest to audit, so they go last and get the time that is left.
         for name in sorted(evidence, key=lambda name: evidence[name].charges):
-            answer, _, facts, figures = vars(proposals[name]).values()
+            answer, _, facts, figures, _ = vars(proposals[name]).values()
             try:
                 derived = self._derive(name, evidence[name], tests[name])
                 plots = figures(derived) if figures else answer.plots

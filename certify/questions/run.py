@@ -57,7 +57,8 @@ def _best(case: Case, name: str, issuer: Issuer) -> Proposal:
             proposal = Proposal(failed(kind(name).result.blank(question), failure))
         if proposal is not None:
             found.append(proposal)
-            if proposal.section or (case.settings.estimate and proposal.answer.estimated):
+            enough = case.settings.estimate and proposal.answer.estimated
+            if proposal.section or proposal.final or enough:
                 return proposal
     return max(found, key=lambda proposal: proposal.answer.estimated)
 

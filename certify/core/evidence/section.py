@@ -48,6 +48,11 @@ class Section(Record):
         """How many of its statements rest on random draws."""
         return sum(len(proof.bounds) for proof in _proofs(self) if proof.method == "sampling")
 
+    @property
+    def answers(self) -> bool:
+        """Whether its claims answer the question. If not, the answer keeps its grade."""
+        return True
+
     @abstractmethod
     def question(self, model: Reader) -> Question:
         """The question, in the model's nodes."""
