@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from certify.core.model import Chain
 from certify.core.theorems.distance import Mixing, MixingTerms
+from certify.core.theorems.pairs.mixing import PairedMixing, Unreached
 from certify.results import Answer, Trend, numbers
 
 
 @dataclass(frozen=True, kw_only=True)
 class MixingResult(Answer):
     """The total-variation distance is at most `tolerance` from `steps` on, and still above it at
-    `longer_than`. At every time n it is at most premultiplier * rate^n, if those are given."""
+    `longer_than`. At every time n it is at most premultiplier * rate^n, if those are given.
+
+    `law` names the stationary law, where it has a name. `unreached` is the evidence that a sampler
+    has not mixed, and `remark` a limit of the estimate.
+    """
 
     TITLE = "Mixing time"
     tolerance: float = 0.01
@@ -22,9 +28,14 @@ class MixingResult(Answer):
     rate: float | None = None
     premultiplier: float | None = None
     estimated_steps: float | None = None
+    law: str | None = None
+    unreached: Unreached | None = field(default=None, repr=False)
+    remark: str | None = None
 
     def claiming(self, section: MixingTerms) -> Self:
         bound = section.bounds[0].model_dump() if section.bounds else {}
+        if isinstance(section, PairedMixing) and isinstance(section.argument, Unreached):
+            bound["unreached"] = section.argument
         return replace(self, steps=section.steps, longer_than=section.longer_than, **bound)
 
     def claim(self, chain: Chain, question: Mixing) -> str:
@@ -32,13 +43,28 @@ class MixingResult(Answer):
         when = f"after {numbers.duration(self.steps)} steps"
         if chain.speed is not None:
             when = f"at time {numbers.duration(self.steps)}"
-        law = "the stationary law" + " that it leads to" * (question.start is not None)
+        law = self.law or "the stationary law" + " that it leads to" * (question.start is not None)
         return (
             f": from {numbers.start(chain, question)}, the total-variation distance to {law} is at "
             f"most {self.tolerance} {when}, and ever after."
         )
 
+    def _not_mixed(self, chain: Chain, region: Unreached) -> str:
+        risk = numbers.up(math.fsum(charge.probability for charge in self.ledger), 2)
+        chance = numbers.up(region.reaching.proof.bounds[0], 2)
+        return (
+            f"The chain has not mixed after {region.steps:,} steps: the target has a mass of at "
+            f"least {numbers.down(region.mass, 2)} at {chain.axes[region.coordinate].name} in "
+            f"[{region.low}, {region.high}], where the chain then is with a probability of at most "
+            f"{chance}. The certificate holds this claim, whose chance of error is at most {risk}."
+        )
+
+    def notes(self, chain: Chain) -> list[tuple[str, str]]:
+        return [("Note", self.remark)] if self.remark else []
+
     def caveats(self, chain: Chain, question: Mixing) -> list[str]:
+        if self.unreached is not None:
+            return [self._not_mixed(chain, self.unreached)]
         if self.longer_than is None:
             return []
         if chain.speed is None and self.longer_than + 1 == self.steps:
@@ -63,9 +89,8 @@ class MixingResult(Answer):
         return [cells]
 
     def data(self) -> dict[str, Any]:
-        return {
-            key: getattr(self, key) for key in ("steps", "estimated_steps", "rate", "premultiplier")
-        }
+        keys = ("steps", "estimated_steps", "rate", "premultiplier", "longer_than")
+        return {key: getattr(self, key) for key in keys}
 
     def trend(self, chain: Chain) -> Trend:
         return Trend("mixing time", self.estimated_steps, self.longer_than or 0, self.steps)
