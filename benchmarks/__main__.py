@@ -22,6 +22,7 @@ NAMES = (
     "samples",
     "soundness",
     "estimates",
+    "burn_in",
 )
 
 
@@ -31,7 +32,7 @@ def main(
     out: Annotated[Path, typer.Option(help="Where to write.")] = Path("build/benchmarks"),
     reports: Annotated[Path | None, typer.Option(help="For cases: keep the reports here.")] = None,
     chains: Annotated[
-        int | None, typer.Option(min=1, help="For soundness, estimates: how many.")
+        int | None, typer.Option(min=1, help="For soundness, estimates, burn_in: how many.")
     ] = None,
 ) -> None:
     """Run the named benchmarks, or all of them. Exits 1 if a result is wrong."""

@@ -74,8 +74,8 @@ def frames_for(parts: Sequence[Part], rng: np.random.Generator) -> Frames:
                 raise
             if d > MOST_COORDINATES:
                 raise NotCertified(
-                    f"the target has no proved envelope: {d} coordinates depend on one another, and "
-                    f"with more than {MOST_COORDINATES} the log density must be a concave sum of "
-                    f"functions of linear forms; but {failure}"
+                    f"the target has no proved envelope: {d} coordinates depend on one another, "
+                    f"and with more than {MOST_COORDINATES} the log density must be a concave sum "
+                    f"of functions of linear forms; but {failure}"
                 ) from None
     return frames

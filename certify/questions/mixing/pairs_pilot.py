@@ -1,10 +1,11 @@
-"""Trial runs of coupled pairs. They give the estimate and size the proof; no claim rests on them."""
+"""Trial runs of coupled pairs. They give the estimate and size the proof, but prove nothing."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -104,6 +105,10 @@ def tune_near(
     return coupling.near
 
 
+def _repeated(states: Box, count: int) -> Box:
+    return states.columns(np.arange(count) % states.size)
+
+
 def lagged(
     coupling: Coupling, start: Start, tolerance: float, rng: np.random.Generator, effort: float
 ) -> Pilot | None:
@@ -118,7 +123,7 @@ def lagged(
         y, age = after(coupling, y, lag - age, rng), lag
         if y.size < (1 - tolerance) * size or runtime.current().expired:
             return None
-        tune_near(coupling, lambda count, y=y: y.columns(np.arange(count) % y.size), tolerance, rng)  # type: ignore[misc]
+        tune_near(coupling, partial(_repeated, y), tolerance, rng)
         found = run(coupling, [start(y.size, rng), y], size, tolerance, rng, effort, lag // 2)
         if found.estimate(tolerance) is not None:
             return found

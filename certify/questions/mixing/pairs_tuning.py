@@ -23,7 +23,7 @@ PATIENCE = 2048  # steps, after which the pilot goes on only while it makes prog
 MOST_STEPS = 100_000  # for the pilot; a proof may take HORIZON times as many
 HORIZON = 4  # a proof follows its pairs this many times as long as the pilot did
 
-BLOCK_WORK = 4  # a block's paths should cost at least this many times its fixed work
+BLOCK_WORK = 10  # a block's paths should cost at least this many times its fixed work
 MOST_BLOCKS = 16  # unless they would be too large; it is the most workers that one proof can use
 BLOCK_NUMBERS = 1 << 18  # in one array of a block, so that it stays near the cache
 

@@ -28,10 +28,9 @@ def _estimated(answer: MixingResult, pilot: Pilot, other: str) -> MixingResult:
     n, steps = _times(pilot.steps), pilot.estimate(answer.tolerance)
     caption = f"The share of {pilot.size:,} trial pairs in which the chain has not met {other}."
     plot = bound_plot(n, pilot.apart[n], answer.tolerance, caption, "estimate")
-    if pilot.size * answer.tolerance < 1:
-        steps = None
-    grade = "none" if steps is None else "estimate"
-    return replace(answer, grade=grade, estimated_steps=steps, plots=(plot,))  # type: ignore[arg-type]
+    if steps is None or pilot.size * answer.tolerance < 1:
+        return replace(answer, plots=(plot,))
+    return replace(answer, grade="estimate", estimated_steps=steps, plots=(plot,))
 
 
 def piloted(answer: MixingResult, pilot: Pilot, accepted: float) -> MixingResult:
@@ -62,7 +61,8 @@ def still_apart(chain: Chain, pilot: Pilot, region: Unreached | None) -> NotCert
     if region:
         name = chain.axes[region.coordinate].name
         return NotCertified(
-            f"{reason}, and too few had reached the mass at {name} in [{region.low}, {region.high}]",
+            f"{reason}, and too few had reached the mass at {name} in "
+            f"[{region.low}, {region.high}]",
             "Use larger steps, or a proposal or a start that reaches that mass.",
         )
     if 2 * pilot.lost > pilot.apart[-1]:

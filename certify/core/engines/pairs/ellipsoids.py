@@ -41,7 +41,7 @@ class _Profile:
         self.slope = arb(float((slope[None] @ rows[own]).lengths[0]))
 
     def advance(self, curvatures: Floats, distance: arb, most: float) -> float:
-        """Go outwards. It returns a bound on the way, where the curvature is also at most `most`."""
+        """Go outwards, and return a bound on the way. The curvature is also at most `most`."""
         matrix = self._rows.outer(Ball.exact(curvatures[self._own]), self._rows)
         value, slope = self.value, self.slope
         self.slope = slope + distance * min(matrix.top(), most)

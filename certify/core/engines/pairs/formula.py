@@ -9,6 +9,7 @@ import numpy as np
 
 from certify.core import Bools, NotCertified
 from certify.core.engines.pairs.layers import Layers
+from certify.core.engines.pairs.linear import is_linear
 from certify.core.engines.shells.forms import enclosed, factored, linear_form
 from certify.core.graph import ONE, OPERATORS, ZERO, Node, apply, jumps, mask, walk
 from certify.core.interval import Box
@@ -64,11 +65,14 @@ def settled(values: Box) -> Bools:
 
 
 def _log_of_sum(arg: Node, varying: int) -> Node | None:
-    """The logarithm of a positive combination of exponentials."""
-    form = {atom: c for atom, c in linear_form(arg, varying).items() if c is not ZERO}
-    if not form or any(atom is not ONE and atom.op != "exp" for atom in form):
+    """The logarithm of a positive combination of exponentials, if the argument is one."""
+    nodes = walk([arg], lambda node: not is_linear(node))
+    if any(node.uses and not is_linear(node) and node.op != "exp" for node in nodes):
         return None
-    if not all(c is ONE or enclosed([c]).low.item() > 0 for c in form.values()):
+    form = {atom: c for atom, c in linear_form(arg, varying).items() if c is not ZERO}
+    if len(form) != sum(node.op == "exp" and bool(node.uses) for node in nodes) + (ONE in form):
+        return None
+    if not form or not all(c is ONE or enclosed([c]).low.item() > 0 for c in form.values()):
         return None
     logs = [
         (ZERO if atom is ONE else atom.args[0]) + (ZERO if c is ONE else apply("log", c))

@@ -1,4 +1,4 @@
-"""The coupling of Hamiltonian steps. Both copies get the same momentum p, which draws them together.
+"""The coupling of Hamiltonian steps. Both copies get one momentum p, which draws them together.
 
 Write F(x, p) for the end of the leapfrog steps. A copy at x that moves goes to F(a, p), where the
 anchor a is a double near x, so that widths do not grow. Copies that are near share one anchor, and

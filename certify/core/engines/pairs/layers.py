@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from certify.core import Floats, memory, runtime
+from certify.core.engines.pairs.linear import Form, LinearForms
 from certify.core.engines.shells.balls import Ball
-from certify.core.engines.shells.forms import Form, enclosed, linear_form, parts
-from certify.core.graph import ONE, Node, apply, mask, variables, walk
+from certify.core.graph import ONE, Node, apply, variables
 from certify.core.interval import EPSILON, LIBM_ERROR, Box
 from certify.core.tape import Program
 
@@ -70,9 +70,9 @@ class _Linear:
     ) -> None:
         entries = [(i, *places[node]) for i, form in enumerate(forms) for node in form]
         row, layer, column = np.array(entries, dtype=np.int64).T
-        values = Ball.of(enclosed([c for form in forms for c in form.values()]).columns(0))
+        values = Ball(*np.array([c for form in forms for c in form.values()]).T)
         # 4 g covers the roundings in a slack, and in the product that reads it.
-        both = values.mid, (np.abs(values.mid) + values.radius / g) * (1 + 4 * g)
+        both = values.mid, (np.abs(values.mid) + values.radius / g) * (1 + 4 * g) + _FLOOR
         self.blocks: list[tuple[int, Any, Any]] = []
         self.entries = 0
         for k in np.unique(layer).tolist():
@@ -121,14 +121,12 @@ class Layers:
     """It is picklable. `count` is the number of layers, and `cost` the work for one column."""
 
     def __init__(self, outputs: Sequence[Node], inputs: Sequence[Node]) -> None:
-        varying = mask(inputs)
-        form = functools.cache(lambda node: linear_form(node, varying) or {ONE: node})
+        form = LinearForms(outputs)
         depths = dict.fromkeys([*inputs, ONE], 0)
         kinds: dict[tuple[int, object], list[Node]] = defaultdict(list, {(0, None): list(depths)})
-        for node in walk(outputs, lambda node: not node.uses):
-            if node.uses and node.args and parts(node, varying) is None:
-                depths[node] = 1 + max(depths[atom] for arg in node.args for atom in form(arg))
-                kinds[depths[node], _kind(node)].append(node)
+        for node in form.nonlinear:
+            depths[node] = 1 + max(depths[atom] for arg in node.args for atom in form(arg))
+            kinds[depths[node], _kind(node)].append(node)
         layers = [kinds[key] for key in sorted(kinds, key=lambda key: key[0])]
         places = {node: (k, i) for k, layer in enumerate(layers) for i, node in enumerate(layer)}
         sizes, self.count = list(map(len, layers)), len(layers)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify.core import Ints, NotCertified
+from certify.core import InputError, Ints, NotCertified
 from certify.core.engines.binomial import at_most, upper_bound
 from certify.core.engines.pairs.coupling import Coupling, Source, Step
 from certify.core.engines.pairs.hamiltonian import Hamiltonian
@@ -19,19 +19,28 @@ from certify.core.engines.pairs.target import Stationary
 from certify.core.graph import variables
 from certify.core.interval import Box
 from certify.core.model import Question
+from certify.core.model.proposals import solved
 from certify.core.model.sampler import SamplerChain
 from certify.core.tape import Program
 
 _STRAGGLERS = 1 / 16  # of the tolerance: a block gives up on so few pairs. Any value is sound.
 
 
-def coupling_of(chain: SamplerChain, near: float) -> Coupling:
-    method, laws = chain.sampler.method, [noise.law for noise in chain.noise[:-1]]
-    if any(law.discrete for law in laws):
+def require_density(chain: SamplerChain) -> None:
+    if any(noise.law.discrete for noise in chain.noise):
         raise NotCertified(
             "the increment is discrete, so a coordinate stays on countably many values from its "
             "start, and the distance to a density is always 1"
         )
+    try:
+        solved(chain.sampler.proposal, chain.noise, chain.x[: len(chain.sampler.proposal)])
+    except InputError as error:
+        raise NotCertified(f"the proposal cannot be coupled: {error}") from None
+
+
+def coupling_of(chain: SamplerChain, near: float) -> Coupling:
+    require_density(chain)
+    method, laws = chain.sampler.method, [noise.law for noise in chain.noise[:-1]]
     if method == "hmc":
         return Hamiltonian(chain, near)
     if method == "independence":

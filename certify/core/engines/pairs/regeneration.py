@@ -15,7 +15,7 @@ from certify.core import Ints, LimitReached, NotCertified
 from certify.core.engines.pairs.coupling import Source, U, below, uniforms
 from certify.core.engines.pairs.formula import Formula, surely
 from certify.core.engines.pairs.parts import Part
-from certify.core.engines.pairs.paths import Chance
+from certify.core.engines.pairs.paths import Chance, require_density
 from certify.core.engines.pairs.target import Frames, height
 from certify.core.graph import ZERO, total, variables
 from certify.core.interval import Box
@@ -28,6 +28,7 @@ _ADVICE = "Give a `start`."
 
 
 def require_regeneration(chain: SamplerChain) -> None:
+    require_density(chain)
     method = chain.sampler.method
     if method == "random_walk" and not chain.bounded:
         raise NotCertified(
@@ -39,8 +40,6 @@ def require_regeneration(chain: SamplerChain) -> None:
         raise NotCertified(
             f"the tool has no bound for {method} that holds from every start", _ADVICE
         )
-    if any(noise.law.discrete for noise in chain.noise):
-        raise NotCertified("the increment is discrete, so the distance to a density is always 1")
 
 
 class Regeneration(Chance):

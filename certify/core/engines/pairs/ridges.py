@@ -8,10 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from certify.core import Bools, NotCertified, memory
+from certify.core.engines.pairs.linear import LinearForms, is_linear
 from certify.core.engines.pairs.parts import Part
 from certify.core.engines.shells.balls import Ball
-from certify.core.engines.shells.forms import enclosed, linear_form, parts
-from certify.core.graph import ONE, ZERO, Node, apply, jacobian, mask, substitute, variable, walk
+from certify.core.engines.shells.forms import enclosed
+from certify.core.graph import ONE, Node, apply, jacobian, substitute, variable, walk
 from certify.core.interval import Box
 from certify.core.tape import Program
 
@@ -20,9 +21,15 @@ _LINE = Box.column([-np.inf], [np.inf])
 _SMOOTH = {"add", "sub", "neg", "mul", "div", "square", "exp", "log", "sin", "cos", "tanh"}
 _SMOOTH |= {"sigmoid", "softplus", "logaddexp", "normal_cdf", "gammaln"}
 # Functions with a kink, or whose curvature intervals cannot sign: 1 if convex and -1 if concave.
-_SHAPES = {abs(_T): 1, apply("log", apply("normal_cdf", _T)): -1}
-_SHAPES |= {apply(op, *args): sign for op, sign in (("max", 1), ("min", -1))
-            for args in ((_T, ZERO), (ZERO, _T))}  # fmt: skip
+_SHAPES = {
+    abs(_T): 1,
+    apply("max", _T, 0): 1,
+    apply("max", 0, _T): 1,
+    apply("min", _T, 0): -1,
+    apply("min", 0, _T): -1,
+    apply("sqrt", 1 + _T * _T): 1,
+    apply("log", apply("normal_cdf", _T)): -1,
+}
 
 
 def _smooth(phi: Node) -> bool:
@@ -37,9 +44,9 @@ def _smooth(phi: Node) -> bool:
 
 def _ridges(part: Part) -> Iterator[tuple[Node, Node, Node]]:
     """Each ridge's weight, function and argument."""
-    state, affine = mask(part.x), set(part.x)
+    affine = set(part.x)
     for node in walk(part.terms, lambda node: not node.uses):
-        if node.uses and parts(node, state) and all(a in affine or not a.uses for a in node.args):
+        if node.uses and is_linear(node) and all(a in affine or not a.uses for a in node.args):
             affine.add(node)
     for node, weight in part.terms.items():
         inner = [n for n in walk([node], affine.__contains__) if n in affine]
@@ -62,13 +69,14 @@ class Ridges:
     line, and the others are smooth. Those that are `squares` have phi(t) = t^2."""
 
     def __init__(self, part: Part) -> None:
-        found, columns, state = list(_ridges(part)), [*part.x, ONE], mask(part.x)
+        found, columns = list(_ridges(part)), [*part.x, ONE]
         if not found:
             raise NotCertified("the target is flat")
         memory.require(len(found) * len(columns), "the linear forms of the target")
-        forms = (linear_form(argument, state) for _, _, argument in found)
-        entries = enclosed([form.get(column, ZERO) for form in forms for column in columns])
-        matrix = Ball.of(entries).reshape(len(found), -1)
+        arguments = [argument for _, _, argument in found]
+        forms = map(LinearForms(arguments), arguments)
+        entries = np.array([[form.get(column, (0, 0)) for column in columns] for form in forms])
+        matrix = Ball(*np.moveaxis(entries.astype(np.float64), -1, 0))
         self.rows, self.shifts = matrix[:, :-1], matrix[:, -1:]
         self._weights = enclosed([weight for weight, _, _ in found]).columns(0)
         members: dict[Node, list[int]] = defaultdict(list)

@@ -15,7 +15,7 @@ from certify.core.engines.engine import LOOKS, Outcome
 # Any values of these are sound. A run tests at a smaller risk, which leaves room: with 27 times the
 # trials, a check's last look then fails less than once in 5,000 times.
 _RUN_SHARE, _GROWTH = 1 / 256, 3
-_BLOCKS_AT_ONCE = 64
+_BLOCKS_AT_ONCE = 16
 
 
 class Trial(Protocol):
