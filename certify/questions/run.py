@@ -48,7 +48,7 @@ def _naming_the_limit(answer: Answer) -> Answer:
 
 def _best(case: Case, name: str, issuer: Issuer) -> Proposal:
     """The first proposal with evidence, or else with an estimate, or else the first of all."""
-    chain, question, found = case.chain, case.questions[name], []
+    chain, question, found = case.chain, case.questions[name], list[Proposal]()
     for solve in kind(name).solvers(case.settings.method):
         task = Task(case.settings, kind(name).stream, issuer.write)
         task.earlier = [proposal.answer for proposal in found]

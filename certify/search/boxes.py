@@ -43,6 +43,12 @@ def surprise(settings: Settings) -> float:
     return math.log(_STATEMENTS * len(GROWTH) / (1 - max(settings.confidence, 0.99)))
 
 
+def not_proved(settings: Settings) -> NotCertified | None:
+    if settings.grade != "proved":
+        return None
+    return NotCertified("boxes follow sampled noise, and prove nothing", "Leave out `--grade`.")
+
+
 def too_large(chain: Chain) -> NotCertified | None:
     if chain.bounded or len(walk(chain.f)) <= _LARGEST_UNBOUNDED:
         return None

@@ -13,6 +13,7 @@ from certify.case.opaque import Opaque
 from certify.core import NotCertified, runtime
 from certify.core.engines.paths.boxes import maps_of
 from certify.core.evidence import Derivation
+from certify.core.graph import OPERATORS, walk
 from certify.core.interval import below
 from certify.core.model import Chain
 from certify.core.theorems.boxes.mixing import BoxedMixing, Starts, prove_premises, steps_to
@@ -23,7 +24,7 @@ from certify.questions.mixing.meetings import MeetingTimes, span, stages
 from certify.questions.mixing.result import MixingResult
 from certify.questions.task import Task
 from certify.results import Curve, Plot
-from certify.search.boxes import Pilot, affordable, race, surprise, too_large
+from certify.search.boxes import Pilot, affordable, not_proved, race, surprise, too_large
 
 # Operations at effort 1: for a pilot, and for the first look of the test.
 _PILOT_BUDGET, _TEST_BUDGET = 8e9, 2e10
@@ -80,11 +81,21 @@ def _plan(pilot: MeetingTimes, cost: float, lead: float, tolerance: float, task:
     return _Plan(steps_to(tolerance, q, lead, horizon), q, math.ceil(paths), lead, horizon, pilot)
 
 
+def _only_contracts(chain: Chain) -> bool:
+    """Whether a real coordinate reads itself in a smooth step with no discrete draw. Its copies may
+    then come close, but nothing makes them equal."""
+    rules = [OPERATORS[n.op] for n in walk(chain.f) if n.args]
+    smooth = not any(rule.kink or rule.jumps for rule in rules if not rule.guard)
+    own = (x.uses & f.uses for x, f in zip(chain.x, chain.f, strict=True))
+    discrete = chain.integer.any() or any(noise.law.discrete for noise in chain.noise)
+    return smooth and not discrete and any(own)
+
+
 def _not_shrunk(chain: Chain, pilot: Pilot) -> NotCertified:
     within = span(chain, pilot.ticks / (pilot.maps.rate or 1))
     if pilot.unbounded:
         return NotCertified(
-            f"the domain is unbounded, and boxes that hold every start were still so after {within}",
+            f"the domain is unbounded, and boxes that hold every start still were after {within}",
             "A chain with finite buffers, or another bounded domain, may get a certificate.",
         )
     return NotCertified(
@@ -109,6 +120,8 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
         return None
     if obstacle := too_large(chain):
         raise obstacle
+    if _only_contracts(chain):
+        raise NotCertified("boxes were not tried, as nothing in the step makes two starts meet")
     runtime.current().progress("following boxes")
 
     def half_met(pilot: Pilot) -> bool:
@@ -132,8 +145,8 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
         facts=(("The estimate", "when a pilot's boxes had met, which errs on the long side"),),
         plots=(_figure(plan, tolerance),),
     )
-    if task.obstacle:
-        return Proposal(answer.failing(task.obstacle))
+    if obstacle := task.obstacle or not_proved(task.settings):
+        return Proposal(answer.failing(obstacle))
     evidence = {"trials": first.trials(plan.paths, [plan.q]), "horizon": plan.horizon}
     section = BoxedMixing.of(chain, question, tolerance, task.write, lead=plan.lead, **evidence)
     followed = f"at least {plan.paths:,}, each for {span(chain, plan.lead + plan.horizon)}"

@@ -1,5 +1,6 @@
 """An estimate of the mixing time, from copies that share their noise: one from the start, and one
-from the end of a long run. The share that have not met exactly estimates a bound on the distance."""
+from the end of a long run. The share that have not met exactly estimates a bound on the distance.
+"""
 
 from __future__ import annotations
 
@@ -91,7 +92,8 @@ def _couple(
         if not (waiting := waiting & ~together).any() or ticks >= most:
             break
         if waiting.sum() >= _FEWEST_FOLLOWED:
-            x, y, close, followed = (a[..., waiting] for a in (x, y, close, followed))
+            x, y, close = x[:, waiting], y[:, waiting], close[:, waiting]
+            followed = followed[waiting]
     faded[followed[waiting & close.any(axis=0)]] = True
     return met, float(faded.mean())
 

@@ -1,4 +1,4 @@
-"""The last route of `[mixing]`: why there is no certificate, and an estimate if there can be one."""
+"""The last route of `[mixing]`: why there is no certificate, and an estimate if possible."""
 
 from __future__ import annotations
 

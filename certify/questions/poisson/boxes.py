@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -20,7 +19,7 @@ from certify.questions.poisson.result import PoissonResult
 from certify.questions.poisson.windows import Window, plan
 from certify.questions.task import Task
 from certify.results import Estimate, Value
-from certify.search.boxes import affordable, too_large
+from certify.search.boxes import affordable, not_proved, too_large
 from certify.search.domains import closed_domain
 from certify.simulation import averages
 from certify.simulation.estimates import reported
@@ -69,22 +68,25 @@ def _estimates(chain: Chain, question: Poisson, window: Window, task: Task) -> B
         with runtime.share_of_time(_VARIANCE_SHARE):
             variance = _variance(chain, question, window.states, task)
         return replace(own, variance=variance, final_error=error)
+    from certify.questions.poisson.solve import solve as by_training  # it loads torch
+
     try:
         with runtime.share_of_time(_TRAINING_SHARE):
-            solver = importlib.import_module("certify.questions.poisson.solve")
-            learned = solver.solve(chain, question, task).answer
+            learned = by_training(chain, question, task).answer
     except NotCertified as failure:
         unknown = Value(withheld=str(failure))
         values = tuple(replace(unknown, at=state) for state in question.at)
         return replace(own, variance=unknown, values=values, final_error=error)
+    assert isinstance(learned, PoissonResult)
     better = learned.mean.error is None or error < learned.mean.error
-    return BoxedResult(
-        **vars(learned) | {"scale": window.size, "final_error": error if better else None}
-    )
+    found = BoxedResult(**vars(learned))
+    return replace(found, scale=window.size, final_error=error if better else None)
 
 
 def solve(chain: Chain, question: Poisson, task: Task) -> Proposal | None:
-    if task.obstacle or isinstance(chain, Opaque) or not too_many_dimensions(chain):
+    if task.obstacle or not_proved(task.settings):
+        return None
+    if isinstance(chain, Opaque) or not too_many_dimensions(chain):
         return None
     try:
         rewards = Rewards(chain, question.reward)

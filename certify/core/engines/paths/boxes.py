@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certify.core import Bools, Ints, NotCertified, runtime
+from certify.core import Bools, Ints, NotCertified, memory, runtime
 from certify.core.engines.paths.carry import carry
 from certify.core.engines.paths.moves import UNDECIDED, Slots, Steps
 from certify.core.engines.paths.parts import Layout
@@ -110,6 +110,11 @@ class Maps:
         count, longest, work = boxes.size, int(np.max(ticks, initial=0)), 0
         if boxes.low.shape[0] != len(self._limits):
             raise ValueError("these boxes are not of this chain")
+        if count > (most := memory.columns_at_once(self._noise)):
+            each, starts = np.broadcast_to(ticks, count), range(0, count, most)
+            pieces = (slice(start, start + most) for start in starts)
+            found = [self.counted(boxes.columns(piece), each[piece], rng) for piece in pieces]
+            return Box.join([part for part, _ in found]), sum(spent for _, spent in found)
         ends = np.ascontiguousarray(np.stack([boxes.low.T, boxes.high.T], axis=-1))
         by_draws = _DRAWS_AT_ONCE // max(self._noise, 1)
         by_work = _OPERATIONS_AT_ONCE // self._length

@@ -26,7 +26,7 @@ from certify.core.graph import (
 Terms = dict[Node, Node]  # the sum of coefficient * term, where no coefficient uses the state
 # Limits on work; any values are sound.
 _MOST_NESTED = 4  # choices that are taken out of one sum, each doubling it
-_LARGEST_NARROWED = 1000  # nodes
+_LARGEST_NARROWED = 200  # nodes, since narrowing can double them
 _BRANCHES = {"min": slice(2), "max": slice(2), "where": slice(1, 3)}
 
 
@@ -125,7 +125,7 @@ def _narrowed(node: Node, state: int, real: int) -> Node:
         return node
     condition, (a, b) = node.args[0], node.args[0].args
     (value, limit), ops = ((b, a), ("max", "min")) if b.uses & state else ((a, b), ("min", "max"))
-    if limit.uses & state or not value.uses & real:
+    if limit.uses & state or not value.uses & real or len(walk([node])) > _LARGEST_NARROWED:
         return node
     yes, no = (
         substitute([branch], {value: apply(op, value, limit)})[0]
@@ -143,8 +143,7 @@ def cancelled(roots: list[Node], state: int, real: int = 0) -> list[Node]:
         if node.args and node.uses & state:
             args = (new.get(arg, arg) for arg in node.args)
             rebuilt = _as_kink(apply(node.op, *args, data=node.data))
-            if len(order) <= _LARGEST_NARROWED:
-                rebuilt = _narrowed(rebuilt, state, real)
+            rebuilt = _narrowed(rebuilt, state, real)
             whole_sum = node in ends and sums.parts(rebuilt)
             new[node] = sums.collected(rebuilt) if whole_sum else rebuilt
     return [new.get(root, root) for root in roots]

@@ -16,7 +16,7 @@ _CALL_COST, _PATH_COST = 400, 30  # in operations on one lane
 
 @scalar
 def _piece_count(low: float, high: float, peeled: int) -> int:
-    if not (-_EVERY_INTEGER < low and high < _EVERY_INTEGER):
+    if not (low > -_EVERY_INTEGER and high < _EVERY_INTEGER):
         return 1
     return int(smaller(high - low + 1, 2.0 * peeled + 1))
 

@@ -100,9 +100,9 @@ def _flips(x: Node, y: Node) -> bool:
 
 
 def _mirrored(chain: Chain, move: Move, taken: int) -> Move:
-    """Copies that disagree in a spin, and flip it on the same draws, go on disagreeing. So where the
-    spin is up, the uniform draw that decides is read from its other end. Given the state, the noise
-    keeps its law. The selectors' draws, with the bits `taken`, are left alone."""
+    """Copies that disagree in a spin, and flip it on the same draws, go on disagreeing. So where
+    the spin is up, the uniform draw that decides is read from its other end. Given the state, the
+    noise keeps its law. The selectors' draws, with the bits `taken`, are left alone."""
     laws = {z: noise.law for z, noise in zip(chain.z, chain.noise, strict=True)}
     x, mirrors, values = chain.x, {}, set(move.values())
     for i, y in move.items():

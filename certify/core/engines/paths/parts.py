@@ -21,7 +21,7 @@ from certify.core.model import Chain
 from certify.core.tape import Program
 
 _MOST_CUT = 12  # coordinates of one part; any value is sound
-_FUNCTION_COST = 60  # of a call to the C library, in arithmetic operations; only budgets use it
+_FUNCTION_COST, _LOOP_COST = 40, 400  # in arithmetic operations; only budgets use them
 
 
 class Part(NamedTuple):
@@ -36,8 +36,10 @@ class _Tape(Program):
         return self._code(2, 1)
 
 
-def _is_slow(node: Node) -> bool:
-    return bool(node.args) and not OPERATORS[node.op].rational and node.op != "width"
+def _extra_cost(node: Node) -> int:
+    if not node.args or OPERATORS[node.op].rational or node.op == "width":
+        return 0
+    return _LOOP_COST if OPERATORS[node.op].loops else _FUNCTION_COST
 
 
 def _in_order(chain: Chain, move: Move) -> dict[int, Node]:
@@ -145,8 +147,8 @@ class Layout:
                 inputs = list(dict.fromkeys([*cut, *inputs]))
                 tape, registers, meta, pool = _Tape(list(outputs.values()), inputs).arrays()
                 own = tape, meta, pool, [self._places[node] for node in inputs], list(outputs)
-                slow = sum(_is_slow(node) for node in walk(outputs.values()))
-                table[-1][5:] = registers, len(cut), len(tape) + _FUNCTION_COST * slow
+                slow = sum(_extra_cost(node) for node in walk(outputs.values()))
+                table[-1][5:] = registers, len(cut), len(tape) + slow
                 table.append([at + len(a) for at, a in zip(table[-1], own, strict=False)] + [0] * 3)
                 for arrays, array in zip(pieces, own, strict=True):
                     arrays.append(array)

@@ -9,6 +9,7 @@ at the time horizon + k (lead + horizon).
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Annotated, Literal, Self
 
@@ -72,7 +73,7 @@ class Starts:
 class Meetings:
     """The engine that bounds q. It is picklable."""
 
-    names = ("the chance that the copies in a box have not met",)
+    names: Sequence[str] = ("the chance that the copies in a box have not met",)
 
     def __init__(self, maps: Maps, starts: Starts, lead: float, horizon: float, paths: int) -> None:
         self._maps, self._starts, self._paths = maps, starts, paths
@@ -107,8 +108,8 @@ class Meetings:
 
 
 def steps_to(tolerance: float, q: float, lead: float, horizon: float) -> int | float:
-    """The first of the times horizon + k (lead + horizon) at which q^(k+1) is at most the tolerance.
-    It is an integer if `lead` and `horizon` are."""
+    """The first time horizon + k (lead + horizon) at which q^(k+1) is at most the tolerance. It is
+    an integer if `lead` and `horizon` are."""
     k = 0 if q <= tolerance else math.ceil(above(arb(tolerance).log() / arb(q).log())) - 1
     time = Fraction(horizon) + k * (Fraction(lead) + Fraction(horizon))
     return int(time) if isinstance(lead + horizon, int) else above(time)

@@ -8,6 +8,7 @@ long-run average from every start, and the mean under every stationary law.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -73,8 +74,8 @@ def mean_at_most(x: Floats, most: float, centre: float, spread: float, risk: flo
     """A bound that the mean of independent draws x <= `most` exceeds with probability at most
     `risk`. The other arguments are fixed before the draws: guesses at their mean and deviation.
 
-    For 0 < b < 1 / (most - centre), the product of the n factors 1 + b (centre - x) is positive, and
-    its mean is at most exp(n b (centre - mean)). Markov's inequality does the rest.
+    For 0 < b < 1 / (most - centre), the product of the n factors 1 + b (centre - x) is positive,
+    and its mean is at most exp(n b (centre - mean)). Markov's inequality does the rest.
     """
     bet = math.sqrt(-2 * math.log(risk) / len(x)) / spread
     bet = min(bet, STAKE / (most - centre)) if most > centre else bet
@@ -88,7 +89,10 @@ class Averages:
     """The engine that bounds the mean of the upper ends, and minus that of the lower. It is
     picklable. A test leaves the paths' own average in `seen`, and in `met` whether any box met."""
 
-    names = ("the upper end of the average reward", "the lower end of the average reward")
+    names: Sequence[str] = (
+        "the upper end of the average reward",
+        "the lower end of the average reward",
+    )
 
     def __init__(self, maps: Maps, rewards: Rewards, section: BoxedPoisson) -> None:
         self._maps, self._rewards, self._section = maps, rewards, section
