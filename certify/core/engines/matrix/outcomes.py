@@ -89,8 +89,8 @@ class Step:
             low, high = (np.broadcast_to(end, (values.size, len(parent))) for end in masses)
             refuse(parent, np.isnan(high[0]), "a law's arguments are not proved to be valid")
             row, k = np.nonzero(high.T > 0)
-            if len(drawn.low) > _MANY_DRAWS:
-                make_room(len(drawn.low) * len(row))
+            if len(self._draws) > _MANY_DRAWS:
+                make_room(len(self._draws) * len(row))
             weight = outward(weight.low[row] * low[k, row], weight.high[row] * high[k, row], 1)
             drawn = Box.join([drawn.columns(row), values.columns(k).rows(None)], axis=0)
             parent = parent[row]
