@@ -34,6 +34,7 @@ def affordable(operations: float, settings: Settings) -> float:
     """A budget at the run's effort, and within its time limit."""
     seconds = runtime.current().seconds_left
     if seconds * _OPERATIONS_A_SECOND < operations * settings.effort:
+        runtime.current().hurried.set()  # so that a failure names the time limit
         return seconds * _OPERATIONS_A_SECOND
     return operations * settings.effort
 
@@ -97,7 +98,7 @@ def race(
         Pilot(maps.cutting(cuts), cuts, maps.whole(_PATHS), np.random.default_rng(seed))
         for cuts in ways
     ]
-    budget = affordable(_BUDGET * 2 * len(_CUTS), settings) / (len(ways) + len(_CUTS))
+    budget = settings.effort * _BUDGET * 2 * len(_CUTS) / (len(ways) + len(_CUTS))
     running, done, ticks = list(pilots), list[Pilot](), 0
     while running and not (done and ticks > _PATIENCE * done[0].ticks):
         ticks = math.ceil(_LONGER * ticks + 0.5)

@@ -1,6 +1,7 @@
 """Mixing times and means from boxes, and estimates from coupled copies, against closed forms."""
 
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -31,6 +32,11 @@ precision = 0.05
 def case_of(folder, text):
     (folder / "case.toml").write_text(text)
     return certify.load_case(folder / "case.toml")
+
+
+def elsewhere(function, items):
+    """A mapper that copies its work, as a cluster does."""
+    return [pickle.loads(pickle.dumps(function))(item) for item in items]
 
 
 def servers(count, top, question):
@@ -97,20 +103,21 @@ def test_events_from_a_start_to_a_small_tolerance(tmp_path, unlisted):
     start = ", ".join(f"q{k} = 0" for k in range(7))
     text = servers(7, 12, f"[mixing]\nstart = {{ {start} }}\ntolerance = 1e-5")
     case = case_of(tmp_path, text + "[tuning]\neffort = 0.05\n")
-    found = answer(case).answers["mixing"]
+    with runtime.using(blocks=elsewhere):
+        found = answer(case).answers["mixing"]
     # The total is Poisson at every time, but for the truncation, and is a sufficient statistic.
     laws = [stats.poisson.pmf(np.arange(80), 14 * m) for m in (1, -np.expm1(-found.steps))]
     assert found.certified and np.abs(laws[0] - laws[1]).sum() / 2 <= 1e-5 and found.steps < 60
 
 
-def test_boxes_that_only_shrink_bracket_a_mean_on_any_number_of_threads(tmp_path):
-    def run(threads):
-        with runtime.using(blocks=runtime.threads(threads)):
+def test_boxes_that_only_shrink_bracket_a_mean_on_any_workers(tmp_path):
+    def run(mapper):
+        with runtime.using(blocks=mapper):
             noise, asked = 'Z = "uniform(0, 1, size=6)"', '[poisson]\nreward = "x @ x"'
             state = "x = { size = 6, range = [0, 1] }"
             return solve(tmp_path, state, noise, 'x = "(x + Z) / 2"', asked + "\nprecision = 0.03")
 
-    one, two = run(1), run(2)
+    one, two = run(runtime.threads(2)), run(elsewhere)
     found = one.answers["poisson"]
     holds(found.mean, 6 * (1 / 4 + 1 / 36), width=0.03, error=0.01)
     assert found.stationary and not found.unique and one.certificate == two.certificate

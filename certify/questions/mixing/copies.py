@@ -19,7 +19,7 @@ from certify.questions.task import Task
 from certify.search.boxes import affordable
 from certify.simulation.stepper import Stepper, first_states
 
-_PROBE_BUDGET, _BUDGET = 3e9, 1e10  # operations at effort 1: to find the time scale, and to measure
+_PROBE_BUDGET, _BUDGET = 6e9, 1e10  # operations at effort 1: to find the time scale, and to measure
 _PROBE_PATHS, _PATHS = 96, (192, 3072)  # the latter are the fewest and the most
 _FIRST_TICKS, _MOSTLY = 16, 0.9  # a probe doubles its length until this share of its pairs meet
 _BURN_IN, _LONGEST = 2, 8  # the long run, and the longest wait for a meeting, in probes' lengths

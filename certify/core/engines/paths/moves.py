@@ -60,7 +60,7 @@ def _selectors(chain: Chain) -> dict[Node, range]:
     shared = [n for n in first if 2 * sum(not n.uses & ~f.uses for f in chain.f) > len(chain.f)]
     if len(chain.axes) < _FEWEST_COORDINATES or not shared:
         return {}
-    found, room = {}, min(_MOST_MOVES, _MOST_NODE_VISITS // len(order))
+    found, room = dict[Node, range](), min(_MOST_MOVES, _MOST_NODE_VISITS // len(order))
     ranges = zip(shared, *enclosure(shared, support), strict=True)
     for node, low, high in sorted(ranges, key=lambda entry: entry[1] - entry[2]):
         if high - low < room and (len(found) == 0 or high - low > 1) and abs(low) < 2**52:
