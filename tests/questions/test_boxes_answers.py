@@ -138,6 +138,12 @@ def test_an_unbounded_network_gets_an_estimate(tmp_path, unlisted):
     [
         ("x = [0, 1]", 'B = "bernoulli(0.5)"', 'x = "(x + B) / 2"', "do not meet exactly"),
         (
+            "x = { range = [0, inf], integer = true }",  # its period is 2
+            'B = "bernoulli(0.2)"',
+            'x = "abs(x + 2 * B - 1)"',
+            "had not met",
+        ),
+        (
             "x = [-inf, inf]",
             'Z = "normal(0, 1)"\nU = "uniform(0, 1)"',
             'x = "where(log(U) < -Z * (x + Z / 2), x + Z, x)"',
@@ -145,7 +151,7 @@ def test_an_unbounded_network_gets_an_estimate(tmp_path, unlisted):
         ),
     ],
 )
-def test_copies_that_do_not_meet_give_no_estimate(tmp_path, state, noise, step, words):
+def test_copies_that_do_not_meet_give_no_estimate(tmp_path, unlisted, state, noise, step, words):
     asked = "[mixing]\nstart = { x = 0 }\n[tuning]\neffort = 0.03"
     found = solve(tmp_path, state, noise, step, asked).answers["mixing"]
     assert found.grade == "none" and found.estimated_steps is None

@@ -106,8 +106,9 @@ def _estimate(chain: Chain, question: Mixing, task: Task, move: _Mover) -> Meeti
         return x if question.start is not None else _spread_out(chain, x, rng)
 
     def long_runs(count: int, ticks: int) -> Floats:
-        # One column along, so that no copy's partner began where it does.
-        return np.roll(move(_spread_out(chain, starts(count), rng), ticks, rng), 1, axis=1)
+        y = np.array(move(_spread_out(chain, starts(count), rng), ticks, rng))
+        y[:, ::2] = move(y[:, ::2].copy(), 1, rng)  # so that a period keeps some pairs apart
+        return np.roll(y, 1, axis=1)  # so that no copy's partner began where it does
 
     ticks, y = _FIRST_TICKS, long_runs(_PROBE_PATHS, _FIRST_TICKS)
     while True:
