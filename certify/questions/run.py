@@ -49,16 +49,18 @@ def _naming_the_limit(answer: Answer) -> Answer:
 
 def _best(case: Case, name: str, issuer: Issuer) -> Proposal:
     """The first proposal with evidence, or else with an estimate, or else the first of all."""
-    chain, question, found = case.chain, case.questions[name], []
+    chain, question, found = case.chain, case.questions[name], list[Proposal]()
     for solve in kind(name).solvers(case.settings.method):
         task = Task(case.settings, kind(name).stream, issuer.write)
+        task.earlier = [proposal.answer for proposal in found]
         try:
             proposal = solve(chain, question, task)
         except (NotCertified, MemoryError) as failure:
             proposal = Proposal(failed(kind(name).result.blank(question), failure))
         if proposal is not None:
             found.append(proposal)
-            if proposal.section or (case.settings.estimate and proposal.answer.estimated):
+            enough = case.settings.estimate and proposal.answer.estimated
+            if proposal.section or proposal.final or enough:
                 return proposal
     return max(found, key=lambda proposal: proposal.answer.estimated)
 
