@@ -17,6 +17,7 @@ NAMES = (
     "startup",
     "simulation",
     "passage",
+    "charts",
     "listed",
     "scaling",
     "samples",

@@ -28,7 +28,9 @@ _SHARE = 0.5  # of the time, so that another route can still give an estimate
 
 def _searched(chain: Chain, question: Passage, task: Task) -> Trial | None:
     """A mesh whose brackets are narrow enough to use."""
-    states = np.append(chain.columns(question.at), question.region or []).clip(chain.low, chain.high)
+    states = np.append(chain.columns(question.at), question.region or []).clip(
+        chain.low, chain.high
+    )
     running = Program([question.until], chain.x).bounds(Box.point(states[None])).high[0] == 0
     if not running[: len(question.at)].any():
         return None

@@ -15,7 +15,7 @@ from certify.questions.listed import middle
 from certify.questions.passage import series_tuning as tuning
 from certify.questions.passage.law_result import LawResult, from_span, law_plot
 from certify.questions.passage.result import PassageResult
-from certify.questions.passage.series_mesh import sliver
+from certify.questions.passage.series_mesh import thin
 from certify.questions.passage.series_search import Trial, typical_size
 from certify.questions.pictures import guarded
 from certify.results import Curve, Plot
@@ -26,10 +26,10 @@ _PLOTTED_MEANS = 4  # the law of T is drawn up to this multiple of its mean
 
 
 def _cells(found: Found, x: Floats) -> Ints:
-    """A state in a sliver takes the polynomial of the cell beside it."""
+    """A state in a thin cell takes the polynomial of the cell beside it."""
     knots = found.enclosed.mesh.knots
-    wide = np.flatnonzero(np.diff(knots) > 8 * sliver(knots))
-    return wide[(np.searchsorted(knots[wide], x, "right") - 1).clip(0)]
+    wide = np.flatnonzero(np.diff(knots) > thin(knots))
+    return np.take(wide, np.searchsorted(knots[wide], x, "right") - 1, mode="clip")
 
 
 def _polynomial(found: Found, x: Floats) -> Floats:
@@ -52,7 +52,9 @@ def _trusted(found: Found, x: Floats) -> Bools:
 def _stopped(found: Found, x: Floats) -> tuple[Bools, Floats]:
     problem = found.enclosed.problem
     until, final = problem.question.until, problem.question.final
-    stops, values = PointProgram([until, choose(until, final, ZERO)], problem.chain.x).values(x[None])
+    stops, values = PointProgram([until, choose(until, final, ZERO)], problem.chain.x).values(
+        x[None]
+    )
     return stops > 0, values
 
 
@@ -120,5 +122,5 @@ def answer(found: Found, elsewhere: Callable[[Floats], Trial | None]) -> Passage
         scale=typical_size(found.enclosed, found.u.solution.v),
         function=function,
         plots=plots(found, False),
-        law=found.law and _law(found.law),
+        law=_law(found.law) if found.law else None,
     )

@@ -10,10 +10,10 @@ import numpy as np
 from certify.core import Bools, Floats, NotCertified, TooLarge, runtime
 from certify.core.engines.series.mesh import Mesh
 from certify.core.engines.series.panels import groups
-from certify.core.engines.series.strips import cut
+from certify.core.engines.series.strips import cut, pairs
 from certify.core.engines.series.terms import Term
 from certify.core.interval import Box
-from certify.core.theorems.series.passage import MOST_CUTS
+from certify.core.theorems.series.passage import MOST_CUTS, MOST_KNOTS
 from certify.questions.passage import series_tuning as tuning
 
 
@@ -22,12 +22,17 @@ def sliver(knots: Floats) -> float:
     return float(tuning.SLIVER * np.abs(knots[[0, -1]]).max())
 
 
+def thin(knots: Floats) -> float:
+    """A cell narrower than this holds slivers, and its polynomial means nothing."""
+    return tuning.THIN * sliver(knots)
+
+
 def _undecided(terms: Sequence[Term], pieces: Box, knots: Floats, switches: bool) -> Bools:
     found = np.zeros(pieces.size, dtype=np.bool_)
     for term in terms:
         if switches:
-            low, high = term.conditions.bounds(pieces.rows(None))
-            found |= low[0] < high[0]
+            piece, _, sure = pairs(term, pieces, knots)
+            found[piece[~sure]] = True
         else:
             found[cut(term, pieces, knots, term.density.scale).crossing] = True
     return found
@@ -50,22 +55,39 @@ def _located(terms: Sequence[Term], knots: Floats, switches: bool = False) -> Bo
         ends = np.linspace(low, high, max(parts, 2) + 1)
         pieces = Box(ends[:-1].ravel(), ends[1:].ravel())
     low, high = map(np.sort, Box.join(found))
-    apart = low[1:] > high[:-1] + least
+    apart = low[1:] > high[:-1] + (thin(knots) if switches else least)
     return Box(low[np.append(True, apart)[: len(low)]], high[np.append(apart, True)[: len(low)]])
 
 
 def _with(knots: Floats, more: Floats) -> Floats:
-    """The knots, and those of the others that are not within a few slivers of one."""
-    least, more = 8 * sliver(knots), np.sort(more)
+    """The knots, and those of the others that are not very near one."""
+    least, more = thin(knots), np.sort(more)
     more = more[np.abs(more[:, None] - knots).min(axis=1, initial=np.inf) > least]
     return np.union1d(knots, more[np.diff(more, prepend=-np.inf) > least])
 
 
+def with_jumps(terms: Sequence[Term], knots: Floats) -> Floats:
+    """The knots, with a thin cell wherever a condition on the state changes, or a next state that
+    uses no draw passes a knot. Nothing useful is enclosed there, but the chain seldom comes."""
+    widened = 0
+    while len(knots) <= MOST_KNOTS and widened <= tuning.WIDENINGS:
+        slivers = _located(terms, knots, switches=True)
+        lengths = np.diff(knots)
+        wide = np.append(0, np.cumsum(lengths > thin(knots)))  # cells, before each knot
+        first = np.searchsorted(knots, slivers.low, "right") - 1
+        last = np.searchsorted(knots, slivers.high)
+        if not (new := wide[last] > wide[first]).any():
+            return knots
+        widened += bool((new & (wide[last] - wide[first] < last - first)).any())
+        knots = np.union1d(knots, np.concatenate(slivers.rows(new)))
+        narrow = np.diff(knots) <= thin(knots)
+        knots = np.delete(knots, np.flatnonzero(narrow[:-1] & narrow[1:]) + 1)
+    raise NotCertified("the solution may jump at too many states")
+
+
 def kinks(terms: Sequence[Term], low: float, high: float) -> Floats:
-    """A sliver is a cell of its own where a condition on the state changes, since u may jump there.
-    A kink arises where an edge of the density meets an end, a jump or an earlier kink."""
-    knots = np.array([low, high])
-    knots = np.union1d(knots, np.concatenate(_located(terms, knots, switches=True)))
+    """A kink arises where an edge of the density meets an end, a jump or an earlier kink."""
+    knots = with_jumps(terms, np.array([low, high]))
     for _ in range(tuning.GENERATIONS):
         more = _with(knots, _located(terms, knots).anchor)
         if len(more) == len(knots) or len(more) > tuning.MOST_KINKS:
@@ -77,7 +99,7 @@ def kinks(terms: Sequence[Term], low: float, high: float) -> Floats:
 def _badness(terms: Sequence[Term], mesh: Mesh, pieces: Box, tolerance: float) -> Floats:
     worst = np.zeros(pieces.size)
     for term in terms:
-        found = cut(term, pieces, mesh.knots, term.density.reach(tolerance, 0))
+        found = cut(term, pieces, mesh.knots, term.density.reach(tolerance))
         for integrand, strips in groups(term, found.strips):
             panels = integrand.panels(mesh, pieces, strips, tolerance)
             np.maximum.at(worst, strips.piece[panels.strip], panels.badness)
@@ -109,14 +131,13 @@ def with_pieces(terms: Sequence[Term], mesh: Mesh, tolerance: float, most: float
 
 def first_knots(terms: Sequence[Term], mesh: Mesh, tolerance: float, most: float) -> Floats:
     """The pieces that suit the integrals show the scale on which u can change."""
-    even = np.linspace(mesh.knots[0], mesh.knots[-1], tuning.FEWEST_CELLS + 1)
-    if len(mesh.knots) > tuning.FEWEST_CELLS:
-        return mesh.knots
-    knots = _with(mesh.knots, even)
-    cuts = with_pieces(terms, replace(mesh, knots=knots), tolerance, most).cuts
-    if _located(terms, knots).size:
-        return knots
-    ends = np.union1d(knots, cuts)
+    knots = mesh.knots
+    while (long := np.diff(knots) > np.ptp(knots) / tuning.FEWEST_CELLS).any():
+        if len(knots) == len(knots := halved(knots, long)):
+            break
+    if _located(terms, knots).size or any(t.to_cells and not t.move for t in terms):
+        return knots  # the pieces crowd where an edge meets a knot, which says nothing of u
+    ends = np.union1d(knots, with_pieces(terms, replace(mesh, knots=knots), tolerance, most).cuts)
     return _with(knots, ends[:: -(-len(ends) // tuning.FIRST_CELLS)])
 
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from certify.core import Floats, NotCertified
+from certify.core.interval import Box
 from certify.core.model import Chain, draw, enclosure, support_of
+from certify.core.tape import Program
 from certify.core.theorems.series.problem import never_passes, stops_past
 from certify.core.theorems.stopping import Passage
-from certify.core.interval import Box
-from certify.core.tape import Program
 from certify.questions.passage import series_tuning as tuning
 from certify.simulation.points import PointProgram
 

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Floats, NotCertified, OutOfTime, runtime
+from certify.core.engines.series.equations import NoMajorant
 from certify.core.engines.series.mesh import Mesh
 from certify.core.engines.series.terms import Term
 from certify.core.graph import walk
 from certify.core.model import Chain
 from certify.core.theorems.series.brackets import Bracketed, Enclosed, TailTooNear
-from certify.core.theorems.series.passage import MOST_KNOTS, ROOM, Found, for_the_law
+from certify.core.theorems.series.passage import ROOM, Found, for_the_law
 from certify.core.theorems.series.problem import Problem
 from certify.core.theorems.stopping import Passage
 from certify.questions.passage import series_mesh
@@ -46,29 +47,31 @@ def typical_size(enclosed: Enclosed, v: Floats) -> float:
     return float(np.average(np.abs(v[mesh.first[: mesh.cells]]), weights=np.diff(mesh.knots)))
 
 
-def _blame(enclosed: Enclosed, found: Bracketed, precision: float, rough: Floats | None) -> _Blame:
+def _blame(enclosed: Enclosed, found: Bracketed, precision: float, later: Floats | None) -> _Blame:
     """A residual counts as often as the chain visits its cell."""
     mesh, (v, _, residual, rounding) = enclosed.mesh, found.solution
     ball = enclosed.at(found, ROOM)
     sizes = np.abs(ball.mid)
     # A value that is lost in its error may be 0, or only small: it is pursued down to rounding.
-    sizes = np.where(sizes > ball.radius, sizes, sizes + tuning.TOLERANCE * typical_size(enclosed, v))
+    sizes = np.where(
+        sizes > ball.radius, sizes, sizes + tuning.TOLERANCE * typical_size(enclosed, v)
+    )
     weights = 2 * ROOM / (precision * sizes + 1e-90)
     starts = np.zeros(len(mesh.first))
     starts[enclosed.asked] = weights
-    visits = np.abs(enclosed.equations.inverse(mesh.flat(starts), 1)[mesh.first])
+    visits = enclosed.equations.visits(starts)
     cells = visits * mesh.by_site((residual - rounding).clip(0))
-    if rough is not None:  # the residuals of P(T > n), which add up over about E T steps
-        cells += visits * mesh.by_site(rough)
+    if later is not None:  # the residuals of P(T > n), which add up over about E T steps
+        cells += visits * mesh.by_site(later)
     excess, tail = ((weights * part[enclosed.asked]).max() for part in found[1:3])
-    return _Blame(excess, cells[: mesh.cells], visits @ mesh.by_site(rounding), tail)
+    return _Blame(excess, cells[: mesh.cells], float(visits @ mesh.by_site(rounding)), tail)
 
 
 def _judged(found: Found, precision: float) -> _Blame:
     parts = [_blame(found.enclosed, found.u, precision, None)]
     if law := found.law:
-        goal, rough = min(precision, tuning.LAW_PRECISION), law.survival and law.survival.residual
-        parts.append(_blame(law.enclosed, law.mean, goal, rough))
+        goal = min(precision, tuning.LAW_PRECISION)
+        parts.append(_blame(law.enclosed, law.mean, goal, law.survival.residual if law.survival else None))
         if law.survival:
             excess = max(parts[-1].excess, law.survival.errors.max() * 2 * ROOM / goal)
             parts[-1] = parts[-1]._replace(excess=excess)
@@ -85,7 +88,9 @@ def _width(found: Found) -> float:
 def _is_rough(terms: Iterable[Term]) -> bool:
     """Whether a bound on the draw may be a branch point of an integrand."""
     ends = (t for t in terms if np.isfinite([*t.carriers[0].low, *t.carriers[0].high]).any())
-    formulas = [node for t in ends for node in (t.formula, *(c.inverse.formula for c in t.carriers))]
+    formulas = [
+        node for t in ends for node in (t.formula, *(c.inverse.formula for c in t.carriers))
+    ]
     return any(node.op == "log" for node in walk(formulas))
 
 
@@ -99,8 +104,11 @@ class Search:
 
     def _on_range(self, low: float, high: float) -> bool:
         """Whether a longer range is wanted."""
-        problem, precision = Problem(self._chain, self._question, low, high), self._question.precision
-        timing = self._question.law and for_the_law(problem)
+        problem, precision = (
+            Problem(self._chain, self._question, low, high),
+            self._question.precision,
+        )
+        timing = for_the_law(problem)
         problems = dict.fromkeys([problem, timing or problem])
         terms = [term for p in problems for group in (p.moves, *p.gains) for term in group]
         degree, tolerance = tuning.DEGREE, tuning.TOLERANCE
@@ -109,11 +117,21 @@ class Search:
             tolerance = max(tolerance, min(precision, tuning.WIDEST) * tuning.ROUGH_TOLERANCE_SHARE)
         mesh = Mesh(series_mesh.kinks(terms, low, high), np.zeros(0), problem.points, degree)
         knots = series_mesh.first_knots(terms, mesh, tolerance, self._most)
-        stalls, least = 0, math.inf
+        stalls, failures, least = 0, 0, math.inf
         for _ in range(tuning.ROUNDS):
             runtime.current().progress(f"enclosing the step on {len(knots) - 1} cells")
+            knots = series_mesh.with_jumps(terms, knots)
             mesh = series_mesh.with_pieces(terms, replace(mesh, knots=knots), tolerance, self._most)
-            found = Found.of(problem, timing, mesh, tolerance)
+            try:
+                found = Found.of(problem, timing, mesh, tolerance)
+            except NoMajorant:
+                if (failures := failures + 1) > tuning.BLIND_HALVINGS:
+                    raise
+                knots = series_mesh.halved(knots, ~mesh.blurred[: mesh.cells])
+                tolerance = max(
+                    tolerance * tuning.BLIND_TOLERANCE, min(tolerance, tuning.TOLERANCE)
+                )
+                continue
             blame = _judged(found, precision)
             if self.best is None or blame.excess < self.best.excess:
                 self.best = Trial(found, tolerance, blame.excess, _width(found))
@@ -130,8 +148,6 @@ class Search:
                 knots = series_mesh.halved(knots, worst)
             if blame.integrals > 1 / 2:
                 tolerance = max(tolerance / (4 * blame.integrals), tuning.LEAST_TOLERANCE)
-            if len(knots) > MOST_KNOTS:
-                break
         return False
 
     def run(self, ranges: Iterable[tuple[float, float]]) -> Trial | None:
@@ -146,7 +162,5 @@ class Search:
         except OutOfTime:
             runtime.current().hurried.set()
         except (NotCertified, OverflowError):
-            if DEBUG:
-                import traceback; traceback.print_exc()
+            pass
         return self.best
-import os; DEBUG = os.environ.get("H_DEBUG")

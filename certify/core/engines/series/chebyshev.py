@@ -96,5 +96,3 @@ def spread(values: Floats) -> Box:
     low, high = values.min(axis=1), values.max(axis=1)
     ball = Ball.of(Box(low, high))
     return Ball(ball.mid, up(LEBESGUE * ball.radius)).box
-
-

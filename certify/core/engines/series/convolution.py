@@ -2,7 +2,8 @@
 
 Each has a transform E exp(-sZ) that is a sum of terms c exp(-as) / (s - r)^m, with rational c, a
 and r. Partial fractions keep a product in that form. For small s > 0, such a term is the transform
-of c (z - a)^(m - 1) exp(r (z - a)) / (m - 1)! on z > a if r <= 0, and of minus that on z < a if not.
+of c (z - a)^(m - 1) exp(r (z - a)) / (m - 1)! on z > a if r <= 0, and otherwise of minus that
+on z < a.
 """
 
 from __future__ import annotations
@@ -27,7 +28,8 @@ _NOUGHT = Fraction(0)
 
 def _transform(law: Law) -> Transform:
     given: Any = law.parameters
-    match law.name, *(map(Fraction, given) if all(map(math.isfinite, given)) else ()):
+    named: Any = law.name, *(map(Fraction, given) if all(map(math.isfinite, given)) else ())
+    match named:
         case "uniform", low, high:
             return {(low, _NOUGHT, 1): 1 / (high - low), (high, _NOUGHT, 1): -1 / (high - low)}
         case "triangular", low, mode, high:

@@ -129,25 +129,28 @@ class Density:
         self.tail = functools.cache(self._tail)
         self._near = functools.cache(self._mass_near)
 
-    def _tail(self, cut: float, degree: int) -> float:
-        """At least E[(1 + |Z|)^degree; |Z - centre| >= cut].
+    def _tail(self, cut: float, degree: int, rate: float) -> float:
+        """At least E[(1 + |Z|)^degree exp(rate |Z|); |Z - centre| >= cut].
 
         With n summands, let i maximise |c_i| |Z_i - centre_i|. That is at least the cut over n, and
-        1 + |Z| <= 1 + |centre| + n |c_i| (|centre_i| + |Z_i|).
+        |Z| <= |centre| + n |c_i| (|centre_i| + |Z_i|).
         """
         total, exact = Fraction(0), Fraction(cut) - abs(self._centre - Fraction(self.centre))
         for c, law in self._summands:
             share = len(self._summands) * abs(c)
-            size = 1 + abs(self._centre) + share * (1 + abs(Fraction(law.centre)))
-            if (part := law.tail(max(below(exact / share), 0.0), degree, 0.0)) == math.inf:
+            offset, steep = abs(self._centre) + share * abs(Fraction(law.centre)), Fraction(rate)
+            part = law.tail(max(below(exact / share), 0.0), degree, above(steep * share))
+            with precision():
+                part = above(part * arb(above(steep * offset)).exp())
+            if part == math.inf:
                 return math.inf
-            total += size**degree * Fraction(part)
+            total += (1 + offset + share) ** degree * Fraction(part)
         return above(total)
 
-    def reach(self, tolerance: float, degree: int) -> float:
+    def reach(self, tolerance: float, degree: int = 0, rate: float = 0.0) -> float:
         """A cut whose tail is small. Any cut is sound."""
         cut = 8 * self.scale
-        while tolerance < self.tail(cut, degree) < math.inf and cut < _FURTHEST * self.scale:
+        while cut < _FURTHEST * self.scale and tolerance < self.tail(cut, degree, rate) < math.inf:
             cut *= 4
         return cut
 

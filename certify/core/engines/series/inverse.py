@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -118,7 +118,8 @@ def _layer(node: Node, fixed: Callable[[Node], bool], signs: Signs) -> _Layer | 
     atom, a, b = _linear(node, fixed)
     if atom is not None and atom is not node:
         return _Layer(atom, lambda s: (s - b) / a, _sign(a, signs))
-    match node.op, *node.args:
+    named: Any = node.op, *node.args
+    match named:
         case "exp", inner:
             return _Layer(inner, lambda s: apply("log", s), 1, True)
         case "log", inner:

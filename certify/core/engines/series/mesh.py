@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from certify.core import Floats, Ints
+from certify.core import Bools, Floats, Ints
 from certify.core.engines.series import chebyshev
 from certify.core.engines.series.discs import reciprocal
 from certify.core.engines.shells.balls import Ball, up
 from certify.core.interval import Box
 
 _HALF = Ball.exact(0.5)
+_BLURRED = 2.0**-34  # of the knots' greatest size; in a narrower cell few digits tell states apart
 _SPARE_NODES = 9  # of a piece, beyond the degree: an integral is rougher than what it integrates
 
 
@@ -70,6 +71,12 @@ class Mesh:
         points = self.cells * self.order + np.arange(self.points.size)
         return np.concatenate([self.order * np.arange(self.cells), points])
 
+    @cached_property
+    def blurred(self) -> Bools:
+        """The sites that are too narrow for any polynomial but a constant to be of use."""
+        narrow = np.diff(self.knots) <= _BLURRED * np.abs(self.knots).max()
+        return np.append(narrow, np.zeros(self.points.size, dtype=np.bool_))
+
     def by_site(self, values: Floats) -> Floats:
         """The greatest of the values of each site's pieces."""
         return np.maximum.reduceat(values, np.searchsorted(self.site, np.arange(len(self.first))))
@@ -80,11 +87,18 @@ class Mesh:
         found[self.first] = values
         return found
 
+    def constant(self, value: float) -> Floats:
+        return self.flat(np.full(len(self.first), value))
+
     def ranges(self, functions: Floats) -> Box:
         """On each site."""
         rest = np.abs(functions)
         rest[self.first] = 0
         return Ball(functions[self.first], up(np.add.reduceat(rest, self.first), self.order)).box
+
+    def sizes(self, function: Floats) -> Floats:
+        """At least its absolute value on each site."""
+        return Ball.of(self.ranges(function)).size
 
     def position(self, x: Ball, cell: Ints) -> Ball:
         """In [-1, 1], if x is in the cell."""

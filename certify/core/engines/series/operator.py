@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,48 +11,19 @@ import numpy as np
 from certify.core import Floats, NotCertified, memory
 from certify.core.engines.series import chebyshev
 from certify.core.engines.series.chebyshev import LEBESGUE
-from certify.core.engines.series.densities import Z
-from certify.core.engines.series.inverse import X
+from certify.core.engines.series.growth import growth
 from certify.core.engines.series.mesh import Mesh
 from certify.core.engines.series.panels import groups
 from certify.core.engines.series.strips import cut
 from certify.core.engines.series.terms import Term
 from certify.core.engines.shells.balls import Ball, up
-from certify.core.graph import Node, walk
+from certify.core.graph import Node
 from certify.core.interval import EPSILON, Box
-from certify.core.tape import Program
-
-
-def _growth(term: Term, knots: Floats, points: Box) -> tuple[float, int]:
-    """(c, d), with |weight| <= c (1 + |Z|)^d at every state of the mesh."""
-    order, pieces = walk([term.weight]), term.density.pieces
-    states = [knots[0], knots[-1], *points.low, *points.high]
-    ends = np.nextafter([float(pieces[0].low), float(pieces[-1].high)], [-np.inf, np.inf])
-    everywhere = Box.column([min(states), ends[0]], [max(states), ends[1]])
-    low, high = Program(order, [X, Z]).bounds(everywhere).columns(0)
-    plain = dict(zip(order, zip(low.tolist(), high.tolist(), strict=True), strict=True))
-    found: dict[Node, tuple[float, int]] = {}
-    for node in order:
-        size, parts = max(map(abs, plain[node])), [found[arg] for arg in node.args]
-        (a, i), (b, j) = (parts[0], parts[-1]) if parts else ((1.0, 1),) * 2
-        if size < math.inf:
-            found[node] = size, 0
-        elif node is Z or node.op == "neg":
-            found[node] = a, i
-        elif node.op in ("add", "sub"):
-            found[node] = up(a + b), max(i, j)
-        elif node.op in ("mul", "square") or (node.op == "pow" and node.args[1].data == 2):
-            found[node] = (up(a * b), i + j) if node.op == "mul" else (up(a * a), 2 * i)
-        elif node.op == "div" and (least := max(plain[node.args[1]][0], -plain[node.args[1]][1])) > 0:
-            found[node] = up(a / least), i
-        else:
-            found[node] = math.inf, 0
-    return found[term.weight]
 
 
 def atoms(moves: Sequence[Term]) -> list[Node]:
     """The constant next states."""
-    return list(dict.fromkeys(term.target for term in moves if not term.move))
+    return list(dict.fromkeys(term.target for term in moves if not term.to_cells))
 
 
 @dataclass(frozen=True)
@@ -77,13 +47,13 @@ class Operator:
         values = np.zeros((shape[0], mesh.nodes, shape[1]))
         errors, sizes, counts = np.zeros((3, *shape))
         for term, base in _columns(mesh, moves, gains):
-            size, degree = _growth(term, mesh.knots, mesh.points)
-            reach = term.density.reach(tolerance, degree)
+            size, degree, rate = growth(term, mesh.pieces)
+            reach = term.density.reach(tolerance, degree, rate)
             found, k = cut(term, mesh.pieces, mesh.knots, reach), np.arange(mesh.order)
-            k = k if term.move else k[:1]
+            k = k if term.to_cells else k[:1]
             if len(found.beyond[0]):
                 place = found.beyond[0][:, None], base + mesh.order * found.beyond[1][:, None] + k
-                np.add.at(errors, place, up(size * term.density.tail(reach, degree)))
+                np.add.at(errors, place, up(size * term.density.tail(reach, degree, rate)))
                 np.add.at(counts, place, 1)
             for integrand, strips in groups(term, found.strips):
                 panels = integrand.panels(mesh, mesh.pieces, strips, tolerance)
@@ -128,5 +98,5 @@ def _columns(
 ) -> Iterator[tuple[Term, int]]:
     """Each term, with the first of its columns."""
     landing = dict(zip(atoms(moves), mesh.first[mesh.cells :].tolist(), strict=False))
-    yield from ((term, 0 if term.move else landing[term.target]) for term in moves)
+    yield from ((term, 0 if term.to_cells else landing[term.target]) for term in moves)
     yield from ((term, mesh.size + k) for k, terms in enumerate(gains) for term in terms)

@@ -1,7 +1,7 @@
 """Integrates over strips, with proved errors, for every Chebyshev polynomial of the cell at once.
 
-Along a strip t runs from 0 to 1, and the integral is that of W(x, t) T_k(position(x, t)). A panel is
-an interval of t. Gauss's rule integrates over it at the nodes of the piece, and discs around the
+Along a strip t runs from 0 to 1, and the integral is that of W(x, t) T_k(position(x, t)). A panel
+is an interval of t. Gauss's rule integrates over it at the nodes of the piece, and discs around the
 panel and the piece bound the errors of that rule and of interpolation in x. A panel on which those
 fail, or are worse than its whole mass, is left out, and its mass is the error.
 """
@@ -47,7 +47,8 @@ class Panels(NamedTuple):
 
 class Integrand:
     """Of a term's strips between the bounds of two carriers. If both bound the next state, t moves
-    evenly in that carrier, and the next state does not depend on x. Otherwise it does in the draw."""
+    evenly in that carrier, and the next state does not depend on x. Otherwise t moves evenly in
+    the draw."""
 
     def __init__(self, term: Term, first: int, last: int) -> None:
         def draw(carrier: int, value: Node) -> Node:
@@ -55,12 +56,13 @@ class Integrand:
 
         self._term, target = term, term.target
         if term.move and first == last == term.move.carrier:
-            s, formula = (1 - _T) * _START + _T * _END, term.carriers[first].inverse.formula
+            s, formula = _START + _T * (_END - _START), term.carriers[first].inverse.formula
             z, (target,) = draw(first, s), substitute([term.move.forward], {S: s})
             length = substitute(jacobian([formula], [S])[0], {S: s})[0] * (_END - _START)
         else:
             start, end = draw(first, _START), draw(last, _END)
-            z, length = (1 - _T) * start + _T * end, end - start
+            length = end - start  # the draw is measured from an end that stands still, if one does
+            z = end - (1 - _T) * length if start.uses & X.uses else start + _T * length
         weight, density, self._target = substitute([term.weight, term.formula, target], {Z: z})
         self._size = weight * density * length
         require_analytic([self._size, self._target])
@@ -72,13 +74,13 @@ class Integrand:
         size, target = discs([self._size, self._target], {X: x, _T: t, _START: start, _END: end})
         zero = np.zeros((len(strips.cell), 1, 1))
         position = Ball.exact(zero)
-        if self._term.move:
+        if self._term.to_cells:
             position = mesh.position(target, strips.cell[:, None, None])
         return size, position
 
     def _remainders(self, mesh: Mesh, strips: Strips, x: Box, t: Box) -> Floats:
         """For each polynomial, the errors of Gauss's rule and of interpolation, over t's length."""
-        order, total = mesh.order if self._term.move else 1, np.zeros(1)
+        order, total = mesh.order if self._term.to_cells else 1, np.zeros(1)
         ranges = [[ball.reshape(-1, 1, 1) for ball in middle_and_half(box)] for box in (x, t)]
         for moved, errors in (
             (0, chebyshev.interpolation_errors(mesh.nodes)),
@@ -103,10 +105,10 @@ class Integrand:
         return high[0], np.minimum(mass, self._term.density.mass_at_ends(low[2], high[2]))
 
     def panels(self, mesh: Mesh, pieces: Box, strips: Strips, tolerance: float) -> Panels:
-        """Panels that fill the strips, halved while that brings their errors nearer the tolerance."""
+        """Panels that fill the strips, halved while their errors exceed the tolerance."""
         strip = np.arange(len(strips.piece))
         t, done, count = np.tile([0.0, 1.0], (len(strip), 1)), [], 0
-        order = mesh.order if self._term.move else 1
+        order = mesh.order if self._term.to_cells else 1
         decay = _DECAY ** -np.arange(order)
         for depth in range(_DEEPEST + 1):
             if (count := count + len(strip)) > _MOST_PANELS:
@@ -147,7 +149,7 @@ class Integrand:
     def sums(self, mesh: Mesh, strips: Strips, t: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """Gauss's rule on some panels at a time: their places, the sums by panel, node and
         polynomial, and bounds on the rounding errors of those."""
-        order, count = mesh.order if self._term.move else 1, mesh.degree + _SPARE_NODES
+        order, count = mesh.order if self._term.to_cells else 1, mesh.degree + _SPARE_NODES
         nodes, weights = chebyshev.gauss(count)
         for block in memory.pieces(len(t), 128 * mesh.nodes * count):  # this fits a cache
             own = strips.part(which := np.arange(block.start, block.stop))
@@ -164,7 +166,9 @@ class Integrand:
                 sums = mid @ np.stack([values[:, 0] for values in each], axis=-1)
             else:
                 sums = np.stack([(mid * values).sum(axis=-1) for values in each], axis=-1)
-            whole, radius = (up(a.sum(axis=-1), count).max(axis=1) for a in (size.size, size.radius))
+            whole, radius = (
+                up(a.sum(axis=-1), count).max(axis=1) for a in (size.size, size.radius)
+            )
             moved = chebyshev.misplacement(position, 2, order).max(axis=1)
             errors = whole[:, None] * (moved + count * EPSILON) + radius[:, None] * (1 + moved)
             yield slice(block.start, block.stop), sums, up(errors)

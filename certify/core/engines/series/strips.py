@@ -1,4 +1,4 @@
-"""Over each piece of the line, cuts a term's range of draws into strips between two analytic curves.
+"""Over each piece, cuts a term's range of draws into strips between two analytic curves.
 
 A strip's ends are bounds of carriers. Where it is undecided which bound is the tightest, the range
 is cut into a part between constants that it surely holds, and two fringes that it may hold.
@@ -39,20 +39,19 @@ class Strips(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """`beyond` has the piece and cell of each range that was cut off at the reach. `switching` has
-    the pieces where a condition on the state is undecided, and `crossing` where an order is."""
+    """`beyond` has the piece and cell of each range that was cut off at the reach. `crossing` has
+    the pieces where the order of the bounds is undecided."""
 
     strips: Strips
     beyond: tuple[Ints, Ints]
-    switching: Ints
     crossing: Ints
 
 
 def _between(piece: Ints, cell: Ints, start: Floats, end: Floats, sure: Bools) -> Strips:
     """Strips between constant draws, less those that are empty."""
     own = np.zeros(len(piece), dtype=np.int64)
-    ends = (np.column_stack([value, value]) for value in (start, end))
-    return Strips(piece, cell, own, own, *ends, sure).part(start < end)  # type: ignore[call-arg]
+    low, high = (np.column_stack([value, value]) for value in (start, end))
+    return Strips(piece, cell, own, own, low, high, sure).part(start < end)
 
 
 def _bounds(term: Term, x: Box, knots: Floats, cell: Ints) -> tuple[Floats, Floats, Bools]:
@@ -75,24 +74,38 @@ def _bounds(term: Term, x: Box, knots: Floats, cell: Ints) -> tuple[Floats, Floa
 
 
 def _greatest(low: Floats, high: Floats) -> tuple[Ints, Bools]:
-    """Of some enclosures, the one that may be the greatest, and whether it surely is, and finite."""
+    """Of some enclosures, the likely greatest, and whether it is finite and surely that."""
     best, each = low.argmax(axis=0), np.arange(low.shape[1])
     rivals = np.where(np.arange(len(low))[:, None] == best, -np.inf, high).max(axis=0)
     return best, (low[best, each] >= rivals) & np.isfinite(low[best, each] + high[best, each])
 
 
+def pairs(term: Term, pieces: Box, knots: Floats) -> tuple[Ints, Ints, Bools]:
+    """The pieces and cells that the term may lead from and to, and whether the conditions on the
+    state alone surely hold. A target that uses no draw counts for one cell that holds it."""
+    lows, highs = term.of_state.bounds(pieces.rows(None))
+    live, cells = np.flatnonzero(highs[0] > 0), len(knots) - 1
+    if (lows[1, live] < 1).any():
+        raise NotCertified("a factor of the draw may be 0")
+    first, count, sure = np.zeros_like(live), np.ones_like(live), lows[0, live] > 0
+    if term.move:
+        count *= cells
+    elif term.to_cells:
+        first = (np.searchsorted(knots, lows[2, live], "right") - 1).clip(0, cells - 1)
+        count += (np.searchsorted(knots, highs[2, live]) - 1).clip(first, cells - 1) - first
+        sure &= count == 1
+    memory.require(16 * len(term.carriers) * int(count.sum()), "the pairs of pieces and cells")
+    cell = np.arange(count.sum()) + np.repeat(first - (count.cumsum() - count), count)
+    return live.repeat(count), cell, sure.repeat(count)
+
+
 def cut(term: Term, pieces: Box, knots: Floats, reach: float) -> Cut:
     """Draws further than `reach` from the density's centre may be left out."""
-    lows, highs = term.conditions.bounds(pieces.rows(None))
-    if ((highs[0] > 0) & (lows[1] < 1)).any():
-        raise NotCertified("a factor of the draw may be 0")
-    live, cells = np.flatnonzero(highs[0] > 0), len(knots) - 1 if term.move else 1
-    memory.require(16 * len(term.carriers) * len(live) * cells, "the pairs of pieces and cells")
-    piece, cell = np.repeat(live, cells), np.tile(np.arange(cells), len(live))
+    piece, cell, sure = pairs(term, pieces, knots)
     constants, draws, empty = _bounds(term, pieces.rows(piece), knots, cell)
     kept = ~empty & (draws[:, 0, 0].max(axis=0) < draws[:, 1, 1].min(axis=0))
     piece, cell, constants, draws = piece[kept], cell[kept], constants[..., kept], draws[..., kept]
-    sure, parts, beyond = lows[0, piece] > 0, [], []
+    sure, parts, beyond = sure[kept], [], []
     centre, scale = term.density.centre, term.density.scale
     lengths = scale * _GROWTH ** np.arange(1, _MOST_STRIPS)
     lengths = lengths[: np.searchsorted(lengths, reach) + 1]
@@ -102,11 +115,13 @@ def cut(term: Term, pieces: Box, knots: Floats, reach: float) -> Cut:
         open_ = np.flatnonzero(own[:, 1].min(axis=0) == np.inf)
         inner = other[:, 1].max(axis=0)[open_]
         whole = sure[open_] & (own[:, 0].min(axis=0)[open_] == np.inf) & (inner < np.inf)
-        edges = np.maximum(np.where(inner < np.inf, inner, -np.inf), sign * centre)[:, None] + lengths
+        edges = (
+            np.maximum(np.where(inner < np.inf, inner, -np.inf), sign * centre)[:, None] + lengths
+        )
         edges[:, -1] = np.maximum(edges[:, -1], np.nextafter(sign * centre + reach, np.inf))
-        ends = [sign * edge.ravel() for edge in (edges[:, :-1], edges[:, 1:])][::sign]
+        start, end = [sign * edge.ravel() for edge in (edges[:, :-1], edges[:, 1:])][::sign]
         at = np.repeat(open_, len(lengths) - 1)
-        parts.append(_between(piece[at], cell[at], *ends, whole.repeat(len(lengths) - 1)))  # type: ignore[call-arg]
+        parts.append(_between(piece[at], cell[at], start, end, whole.repeat(len(lengths) - 1)))
         for array in (constants, draws):
             array[0, side][:, open_] = sign * edges[:, 0]
         beyond.append(open_)
@@ -114,11 +129,11 @@ def cut(term: Term, pieces: Box, knots: Floats, reach: float) -> Cut:
     last, high_known = _greatest(-draws[:, 1, 1], -draws[:, 1, 0])
     (start_low, start), (end, end_high) = draws[:, 0].max(axis=0), draws[:, 1].min(axis=0)
     known, each = low_known & high_known & ((first == last) | (start <= end)), np.arange(len(piece))
-    ends = [constants[first, 0, :, each], constants[last, 1, :, each]]
-    parts.append(Strips(piece, cell, first, last, *ends, sure).part(known))  # type: ignore[call-arg]
+    lower, upper = constants[first, 0, :, each], constants[last, 1, :, each]
+    parts.append(Strips(piece, cell, first, last, lower, upper, sure).part(known))
     start = np.minimum(start, end_high)
     end, unsure = np.maximum(start, end), np.zeros_like(sure)
     for a, b, flags in ((start_low, start, unsure), (start, end, sure), (end, end_high, unsure)):
         parts.append(_between(piece[~known], cell[~known], a[~known], b[~known], flags[~known]))
     cut_off = np.concatenate(beyond)
-    return Cut(Strips.join(parts), (piece[cut_off], cell[cut_off]), piece[~sure], piece[~known])
+    return Cut(Strips.join(parts), (piece[cut_off], cell[cut_off]), piece[~known])

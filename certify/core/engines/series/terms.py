@@ -49,8 +49,8 @@ class Move(NamedTuple):
 @dataclass(eq=False)
 class Term:
     """Where `when` holds, the integral of weight * formula * v(target) over the draws at which each
-    carrier is within its bounds. The first carrier is the draw itself. The target is a constant
-    unless there is a `move`. The inverses hold where `regular` does."""
+    carrier is within its bounds. The first carrier is the draw itself. The target uses the
+    draw only if there is a `move`. The inverses hold where `regular` does."""
 
     when: Node
     regular: Node
@@ -62,9 +62,15 @@ class Term:
     move: Move | None
     integrands: dict[tuple[int, int], Any] = field(default_factory=dict)  # kept by `panels`
 
+    @property
+    def to_cells(self) -> bool:
+        """Otherwise the target is a constant: an atom, or none."""
+        return bool(self.target.uses)
+
     @cached_property
-    def conditions(self) -> Program:
-        return Program([self.when, self.regular], [X])
+    def of_state(self) -> Program:
+        """`when`, `regular`, and a target that does not use the draw."""
+        return Program([self.when, self.regular, ONE if self.move else self.target], [X])
 
 
 def _number(value: Fraction | float) -> Box:
@@ -85,8 +91,6 @@ def _solved(case: Case, density: Density, signs: Signs) -> list[Term]:
     if case.target.uses & Z.uses:
         outer, forward = entered(case.target)
         move = Move(list(carriers).index(outer.inner), outer, forward)
-    elif case.target.uses:
-        raise NotCertified("with positive probability the next state is a function of the state")
     for gap in case.positive:
         outer = entered(gap)[0]
         carriers[outer.inner] = carriers[outer.inner].within(outer.bounds(zero, zero), outer.sign)

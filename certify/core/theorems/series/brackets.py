@@ -1,9 +1,9 @@
 """Brackets on a passage problem's solution, from the enclosed operator and a bound on the tail.
 
-With c the far end of the range, let l(x) be the distance from c towards the tail, in units that make
-it 1 at the tail's end. The step's slope is at most 1, so by Minkowski's inequality the root mean
-square of l(X') is at most l(x) - e on the whole tail, if it is at the end. So there
-|u| <= M + G l / e if |g| <= G, and |u| <= M + G l^2 / e if |g| <= G l, where M bounds |u| on the range.
+With c the far end of the range, let l(x) be the distance from c towards the tail, in units that
+make it 1 at the tail's end. The step's slope is at most 1, so by Minkowski's inequality the root
+mean square of l(X') is at most l(x) - e on the whole tail, if it is at the end. So there |u| <= M +
+G l / e if |g| <= G, and |u| <= M + G l^2 / e if |g| <= G l, where M bounds |u| on the range.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class Bracketed(NamedTuple):
 
 
 class Enclosed:
-    """A problem on one mesh. `enters` bounds, on each site, the chance of ever entering the tail."""
+    """A problem on one mesh. `enters` bounds the chance of entering the tail, by site."""
 
     def __init__(self, problem: Problem, mesh: Mesh, tolerance: float) -> None:
         self.problem, self.mesh = problem, mesh
@@ -55,20 +55,16 @@ class Enclosed:
             if not (self._escapes > EPSILON and self._pull > EPSILON):
                 raise TailTooNear("the chain is not shown to come back from far away")
 
-    def _sizes(self, function: Floats) -> Floats:
-        """At least its absolute value on each site."""
-        return Ball.of(self.mesh.ranges(function)).size
-
     def _most(self, gain: int) -> Floats:
-        v, w, *_ = self.equations.solve(gain)
-        return np.asarray(up(self._sizes(v) + self._sizes(w)))
+        v, errors, *_ = self.equations.solve(gain)
+        return np.asarray(up(self.mesh.sizes(v) + errors))
 
     def bracketed(self, gain: int | Floats, most: float, doubt: Floats | None = None) -> Bracketed:
         """The reward is as for `Equations.solve`, with a doubt for each site. On the tail its size
         is at most `most` l."""
         found = self.equations.solve(gain, 0.0 if doubt is None else doubt[self.mesh.site])
-        errors, steep = self._sizes(found.w), up(most / self._pull)
-        sizes = up(self._sizes(found.v) + errors + steep * self._depth)
+        errors, steep = found.errors, up(most / self._pull)
+        sizes = up(self.mesh.sizes(found.v) + errors + steep * self._depth)
         greatest = up(sizes.max() / self._escapes)
         from_tail = up(greatest * self.enters + steep * self._depth)
         return Bracketed(found, up(errors + from_tail), from_tail, up(greatest + steep))

@@ -1,6 +1,6 @@
 """The law of the stopping time, from a problem with no discount.
 
-E T (T + 1) solves the passage problem with the reward 2 E T. P(T > n) is H^n 1. If s_0 = 1 and every
+E T (T + 1) solves the passage problem with the reward 2 E T. P(T > n) is H^n 1. If s_0 = 1 and each
 |H s_k - s_(k + 1)| is at most r <= w - Hw, then s_n is within w of H^n 1, and within n sup r. From
 some step m on, s_k is a^(k - m) s_m with a <= 1, so that one more residual covers all later steps.
 """
@@ -19,9 +19,8 @@ from certify.core.theorems.series.brackets import Bracketed, Enclosed
 from certify.core.theorems.stopping import LawAt, LawKeys, Span, quantile
 
 # These choose the step m. Any values are sound.
-_MOST_STEPS, _MOST_OPERATIONS = 1 << 17, 2e10
+_MOST_STEPS, _MOST_OPERATIONS = 1 << 17, 5e10
 _STEPS_AT_ONCE = 128
-_SETTLED = 1e-14  # a distance from s_(m + 1) to a multiple of s_m that is only rounding
 
 
 class Survival:
@@ -31,7 +30,7 @@ class Survival:
     def __init__(self, enclosed: Enclosed, keys: LawKeys) -> None:
         mesh, equations = enclosed.mesh, enclosed.equations
         step, places = equations.matrix[:, : mesh.size].copy(), mesh.first[enclosed.asked]
-        s, self.residual = mesh.flat(np.ones(len(mesh.first))), np.zeros(mesh.pieces.size)
+        s, self.residual = mesh.constant(1), np.zeros(mesh.pieces.size)
 
         def residual(before: Floats, after: Floats) -> Floats:
             found = enclosed.operator.residuals(equations.columns(before), after)
@@ -49,7 +48,9 @@ class Survival:
             steps, after = steps + _STEPS_AT_ONCE, step @ s
             self.ratio = float(np.clip(np.nan_to_num(after @ s / (s @ s)), 0, 1))
             done = steps >= latest and bool((s[places] < rest / 2).all())
-            done |= steps >= most or bool(np.abs(after - self.ratio * s).max() <= _SETTLED)
+            done |= steps >= most or bool(
+                np.abs(after - self.ratio * s).max() <= np.median(self.residual)
+            )
         self.values, self._enters = np.concatenate(values), enclosed.enters[enclosed.asked]
         later = np.maximum(self.residual, residual(s[:, None], self.ratio * s[:, None]))
         self._errors = [(r.max(), equations.majorant(r)[places]) for r in (self.residual, later)]
@@ -59,15 +60,16 @@ class Survival:
         last = len(self.values) - 1
         return float(self.values[min(int(n), last), state] * self.ratio ** max(n - last, 0))
 
-    def bounds(self, state: int, room: float, n: float) -> tuple[float, float]:
-        """A path that has entered the tail may or may not have stopped."""
+    def bounds(self, state: int, room: float, mean: float, n: float) -> tuple[float, float]:
+        """`mean` is at least E T, for Markov's inequality. A path that has entered the tail may or
+        may not have stopped."""
         if n == 0:
             return 1.0, 1.0
         (each, w), value = self._errors[n >= len(self.values)], self.estimate(state, n)
         error = room * up(min(n * each, w[state]) + LIBM_ERROR * abs(value))
         low = math.nextafter(value - error, -math.inf)
         high = math.nextafter(value + up(error + room * self._enters[state]), math.inf)
-        return max(0.0, low), min(1.0, high)
+        return max(0.0, low), min(1.0, up(mean / n), high)
 
 
 class Law:
@@ -75,7 +77,7 @@ class Law:
 
     def __init__(self, enclosed: Enclosed, keys: LawKeys) -> None:
         self.enclosed, self._keys, mesh = enclosed, keys, enclosed.mesh
-        self.mean = enclosed.bracketed(mesh.flat(np.ones(len(mesh.first))), 1.0)
+        self.mean = enclosed.bracketed(mesh.constant(1), 1.0)
         self.second: Bracketed | None = None
         if keys.sd:
             solution, errors, _, beyond = self.mean
@@ -92,13 +94,14 @@ class Law:
     def claims(self, room: float) -> list[LawAt]:
         """For each state of `at`."""
         deviations, running = self._deviations(room), self.enclosed.problem.running
+        means = self.enclosed.at(self.mean, room).size.tolist()
         found = [LawAt.stopped(self._keys)] * len(running)
         for state, place in enumerate(np.flatnonzero(running).tolist()):
             runtime.checkpoint()
             within: list[Span | None] = []
             quantiles: list[Span | None] = []
             if self.survival:
-                bounds = partial(self.survival.bounds, state, room)
+                bounds = partial(self.survival.bounds, state, room, means[state])
                 within += [_complement(*bounds(n)) for n in self._keys.within]
                 quantiles += [quantile(bounds, level, True) for level in self._keys.quantiles]
             sd = deviations and Span.of(deviations.low[state], deviations.high[state])

@@ -28,8 +28,10 @@ MOST_KNOTS, MOST_CUTS, MOST_STATES = 1000, 20_000, 1000
 ROOM = 1.5  # a run states brackets this much wider, so that a check on another machine passes
 
 
-def for_the_law(problem: Problem) -> Problem:
-    """The problem whose operator is that of T."""
+def for_the_law(problem: Problem) -> Problem | None:
+    """The problem whose operator is that of T, if its law is asked for."""
+    if problem.question.law is None:
+        return None
     if problem.question.discount is ONE:
         return problem
     plain = replace(problem.question, reward=ONE, final=ZERO, discount=ONE)
@@ -43,7 +45,7 @@ class Found(NamedTuple):
 
     @staticmethod
     def of(problem: Problem, timing: Problem | None, mesh: Mesh, tolerance: float) -> Found:
-        """`timing` is `for_the_law`, if the law of T is wanted."""
+        """`timing` is `for_the_law` of the problem."""
 
         def enclose(one: Problem) -> Enclosed:
             return Enclosed(one, replace(mesh, points=one.points), tolerance)
@@ -84,9 +86,11 @@ class SeriesPassage(PassageWithLaw):
         problem = Problem(chain, question, self.knots[0], self.knots[-1])
         audit.premises += prove_premises(chain, question)[0]
         mesh = Mesh(np.array(self.knots), np.array(self.cuts), problem.points, self.degree)
-        found = Found.of(problem, self.law and for_the_law(problem), mesh, self.tolerance)
+        found = Found.of(problem, for_the_law(problem), mesh, self.tolerance)
         span = f"from {chain.place(self.knots[:1])} to {chain.place(self.knots[-1:])}"
-        how = f"a piecewise polynomial w >= 0, whose drift exceeds the residual at every state {span}"
+        how = (
+            f"a piecewise polynomial w >= 0, whose drift exceeds the residual at every state {span}"
+        )
         audit.premises.append(("Foster-Lyapunov inequality", how))
         if problem.tail:
             what = f"The chain comes back from beyond {chain.place([problem.tail.end])}"

@@ -1,7 +1,8 @@
 """A passage problem on a range of the line, as the terms that the engine of series integrates.
 
-Each side of the range is *closed*, if no step leads past it to a state that has not stopped, or else
-is the *tail*. There may be one tail. The terms are those of the chain that is stopped there too.
+A side of the range is *closed* if no step leads past it to a state that has not stopped. Past any
+other side lies the *tail*, and there may be one. The terms are those of the chain that is stopped
+there too.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from certify.core.tape import Program
 from certify.core.theorems.passage import transition
 from certify.core.theorems.stopping import Passage
 
-REWARD, ENTERS, DEPTH, NEXT_DEPTH = range(4)  # the gains; all but the first belong to a tail
+REWARD, ENTERS, DEPTH, NEXT_DEPTH = range(4)  # gains; the last three come with a tail
 
 
 def on_range(chain: Chain, low: float, high: float) -> Chain:
@@ -109,6 +110,7 @@ class Problem:
             self.gains += [terms(chain, weight, False) for weight in weights]
             goes_on = choose(inside, goes_on, ZERO)
         self.moves = terms(chain, goes_on, True)
+        self.gains.append(terms(chain, 1 - goes_on, False))
 
         at = chain.columns(question.at)
         stopped, self.final = (
