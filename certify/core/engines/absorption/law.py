@@ -16,8 +16,8 @@ from certify.core.interval import Box
 
 # These decide the cost and the tightness, and any values are sound. A cost counts the entries of
 # the matrix that jumps visit, and 2^30 of them take about a second.
-_BUDGET, _BUDGET_WITH_SQUARES, _AT_ONCE = 2.0**34, 2.0**29, 2**24
-_MOST_HELD = 1 << 24  # enclosures, over all jumps and starts
+_BUDGET, _BUDGET_WITH_SQUARES, _ALL_THE_WAY, _AT_ONCE = 2.0**34, 2.0**29, 2.0**28, 2**24
+_MOST_HELD = 1 << 23  # enclosures, over all jumps and starts
 _FIRST_TAIL, _EARLIEST_TAIL, _COST_BEFORE_TAIL = 4096, 64, 2**26  # in jumps, and as a cost
 _SQUARING_COST = 4  # of all the squares, for each cube of the number of states
 _LONGEST_WINDOW = 1024
@@ -35,6 +35,7 @@ class Absorption:
         self.budget, self._cost = _BUDGET, len(jumps.column) + 2 * jumps.size
         self._v, self._held, self._count = jumps.start(), np.zeros((2, 1, len(watched))), 0
         self._next_tail = min(_FIRST_TAIL, max(_EARLIEST_TAIL, _COST_BEFORE_TAIL // self._cost))
+        self._most_held = _MOST_HELD // len(watched)
         self._modes: list[Mode] = []
         self._tail: Tail | None = None
         self._settled = False
@@ -47,7 +48,7 @@ class Absorption:
 
     def _advance(self, count: int) -> None:
         if (end := self._count + count + 1) > self._held.shape[1]:
-            held = np.empty((2, max(end, self._next_tail + 1), len(self._watched)))
+            held = np.empty((2, end + min(end // 2, self._most_held), len(self._watched)))
             held[:, : self._count + 1], self._held = self._held[:, : self._count + 1], held
         while self._count + 1 < end:
             runtime.checkpoint()
@@ -58,7 +59,7 @@ class Absorption:
 
     def _fit_tail(self) -> None:
         jumps, m, total = self.jumps, self._count, self._v.copy()
-        window = 1 if jumps.continuous else min(jumps.period(), _LONGEST_WINDOW)
+        window = 1 if jumps.continuous else min(jumps.period(), _LONGEST_WINDOW, m)
         for _ in range(window - 1):
             self._advance(1)
             total += self._v
@@ -82,6 +83,8 @@ class Absorption:
     def _by_squares(self, ticks: float) -> Box:
         self._squares = self._squares or squares.Squares(self.jumps)
         if ticks not in self._squared:
+            if len(self._squared) > self._most_held // 2:
+                self._squared.clear()
             self._squared[ticks] = self._squares.within(ticks).columns(self._watched)
         return self._squared[ticks]
 
@@ -108,10 +111,11 @@ class Absorption:
         while needed > self._count:
             low, high = self._by_jumps(early, k) if (early := self._ticks_reached()) else (0, 0)
             done, high = ceiling - low <= _TIGHT * low + 4 * (high - low), ceiling
-            budget = self.budget
+            budget, settled = self.budget, False
             if self._tail and self._tail.covers(ticks):
                 ends = self._tail.within(ticks, k, self._ever)
-                low, high, done = max(low, ends[0]), min(high, ends[1]), done or self._settled
+                low, high, settled = max(low, ends[0]), min(high, ends[1]), self._settled
+                done = done or (settled and high - low <= _NARROW * low)
             late = self._tail or self._next_tail > _FIRST_TAIL
             worthwhile = self.spent >= min(_SQUARING_COST * jumps.size**3, _BUDGET_WITH_SQUARES)
             if not done and late and worthwhile and jumps.size <= squares.MOST_STATES:
@@ -119,7 +123,9 @@ class Absorption:
                 low = max(low, float(least))
                 high = min(high, float(most)) if ticks <= squares.MOST_TICKS else high
                 done, budget = high - low <= _NARROW * low, min(budget, _BUDGET_WITH_SQUARES)
-            most_jumps = min(budget // self._cost, _MOST_HELD // len(self._watched))
+            # Once the tail has settled, further jumps help only if they go all the way.
+            done = done or (settled and needed > min(_ALL_THE_WAY / self._cost, self._most_held))
+            most_jumps = min(budget // self._cost, self._most_held)
             if done or self._count >= most_jumps:
                 return low, high
             self._advance(math.ceil(min(needed, self._next_tail, most_jumps)) - self._count)
