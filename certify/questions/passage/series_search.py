@@ -71,7 +71,9 @@ def _judged(found: Found, precision: float) -> _Blame:
     parts = [_blame(found.enclosed, found.u, precision, None)]
     if law := found.law:
         goal = min(precision, tuning.LAW_PRECISION)
-        parts.append(_blame(law.enclosed, law.mean, goal, law.survival.residual if law.survival else None))
+        parts.append(
+            _blame(law.enclosed, law.mean, goal, law.survival.residual if law.survival else None)
+        )
         if law.survival:
             excess = max(parts[-1].excess, law.survival.errors.max() * 2 * ROOM / goal)
             parts[-1] = parts[-1]._replace(excess=excess)

@@ -93,7 +93,9 @@ class Equations:
         """The median of v over the visits from the points."""
         values = v[self.mesh.first]
         order = np.argsort(values)
-        visits = self.visits(np.where(np.arange(len(order)) < self.mesh.cells, 0.0, 1.0))[order].cumsum()
+        visits = self.visits(np.where(np.arange(len(order)) < self.mesh.cells, 0.0, 1.0))[
+            order
+        ].cumsum()
         return float(values[order[np.argmax(visits >= visits[-1] / 2)]])
 
     def solve(self, gain: int | Floats, doubt: Floats | float = 0.0) -> Solution:
