@@ -134,7 +134,7 @@ def test_bernoulli_convolution(shipped):
 def test_cusum_run_lengths(shipped, overrides, truth):
     found = shipped("cusum_chart", overrides=overrides)["passage"]
     assert found.grade == "proved"
-    holds(found.values[0], truth, 0.01, 1e-5)
+    holds(found.values[0], truth, 0.01, 1e-5, doubt=1e-9)
 
 
 def test_metropolis_acceptance_rate(shipped):
