@@ -133,6 +133,15 @@ def test_a_reflected_ewma_in_raw_units(lam, shift, discount):
     assert_law(answer, np.array([1, *((s := P @ s)[0] for _ in range(15_000))]))
 
 
+def test_a_curved_autoregression_with_one_barrier():
+    answer = solved("x / 2 + sin(x) + Z", LINE, {"Z": "normal(0, 1)"}, [0], until="x > 3")
+    y, P = nystrom.clipped(lambda y: y / 2 + np.sin(y), 1, -19, 3, 100)
+    u = np.linalg.solve(np.eye(101) - P[:-1, :-1], np.ones(101))
+    assert answer(x=y[50:-1]) == pytest.approx(u[50:])
+    _, weights = np.polynomial.legendre.leggauss(100)
+    assert_holds(answer.values, [1 + 11 * (weights * stats.norm.pdf(y[1:-1])) @ u[1:]], slack=1e-11)
+
+
 def test_a_rare_alarm():
     """An autoregression with no memory stops with the same tiny chance at each step."""
     answer = solved("Z", LINE, {"Z": "normal(0, 1)"}, [0], 1e-6, until="abs(x) > 6")

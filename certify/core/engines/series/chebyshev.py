@@ -45,6 +45,8 @@ def _balls(values: list[arb]) -> Ball:
 @functools.cache
 def nodes(n: int) -> Ball:
     """The zeros of T_n."""
+    if n > MOST_NODES:
+        raise ValueError(f"the Lebesgue constant is not bounded for {n} nodes")
     with precision():
         return _balls([(arb(2 * k + 1) / (2 * n)).cos_pi() for k in range(n)])
 

@@ -87,6 +87,7 @@ class Operator:
         """By piece, for each combination of the columns: its expectation, less a function. The
         coefficients of that function may each have been rounded once."""
         places, own, _ = self.mesh.own
+        memory.require(3 * own[..., 0].size * less.shape[1], "the residuals at the nodes")
         ahead = self.values.reshape(-1, len(columns)) @ columns
         gaps = ahead.reshape(*self.values.shape[:2], -1) - own @ less[places]
         nothing = np.zeros((len(gaps), less.shape[1]))

@@ -1,9 +1,9 @@
 """Brackets on a passage problem's solution, from the enclosed operator and a bound on the tail.
 
-With c the far end of the range, let l(x) be the distance from c towards the tail, in units that
-make it 1 at the tail's end. The step's slope is at most 1, so by Minkowski's inequality the root
-mean square of l(X') is at most l(x) - e on the whole tail, if it is at the end. So there |u| <= M +
-G l / e if |g| <= G, and |u| <= M + G l^2 / e if |g| <= G l, where M bounds |u| on the range.
+Let l(x) be the distance from the range's far end towards the tail, in units that make it 1 at the
+tail's end. By Minkowski's inequality, if the root mean square of l(X') is 1 - e - `Tail.lead` from
+that end, it is at most l(x) - e on the whole tail. Let M bound |u| on the range. Then on the tail
+|u| <= M + G l / e if |g| <= G, and |u| <= M + G l^2 / e if |g| <= G l.
 """
 
 from __future__ import annotations
@@ -51,7 +51,8 @@ class Enclosed:
             nothing = np.zeros((mesh.size, 1))
             squares = self.operator.residuals(self.equations.columns(nothing, NEXT_DEPTH), nothing)
             root = up(np.sqrt(max(squares.high[-count - 1, 0], 0.0)))
-            self._escapes, self._pull = 1 - self.enters.max(), 1 - root
+            lead = problem.tail.lead / (problem.ends[1] - problem.ends[0])
+            self._escapes, self._pull = 1 - self.enters.max(), 1 - up(root + lead)
             if not (self._escapes > EPSILON and self._pull > EPSILON):
                 raise TailTooNear("the chain is not shown to come back from far away")
 

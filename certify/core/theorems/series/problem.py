@@ -8,6 +8,7 @@ there too.
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +18,19 @@ from certify.core import NotCertified
 from certify.core.engines.series.cases import branched
 from certify.core.engines.series.operator import atoms
 from certify.core.engines.series.terms import terms
-from certify.core.graph import ZERO, Node, apply, choose, jacobian, reduced, substitute, unguarded
+from certify.core.graph import (
+    ZERO,
+    Node,
+    affine_form,
+    apply,
+    choose,
+    combination,
+    constant,
+    jacobian,
+    reduced,
+    substitute,
+    unguarded,
+)
 from certify.core.interval import Box
 from certify.core.model import Chain, enclosure, extent, premises, support_of
 from certify.core.tape import Program
@@ -55,22 +68,31 @@ def never_passes(chain: Chain, end: float, side: int) -> bool:
 
 
 class Tail(NamedTuple):
-    """The states past `end` on this `side`. There `most` bounds |g|."""
+    """The states past `end` on this `side`. There `most` bounds |g|. With one draw, the step from x
+    leads further out than that from the end by at most |x - end| + `lead`."""
 
     end: float
     side: int
     most: float
+    lead: float
+
+
+def _lead(far: Chain, end: float, side: int) -> float:
+    (x,), (f,) = far.x, unguarded(far.f)
+    with suppress(NotCertified):
+        premises.continuous(far)
+        if _over(far, jacobian([f], [x])[0][0])[1] <= 1:
+            return 0.0
+    gap = side * (f - substitute([f], {x: constant(end)})[0] - x + end)
+    return max(_over(far, combination(affine_form(gap)))[1], 0.0)
 
 
 def _tail(chain: Chain, question: Passage, end: float, side: int) -> Tail:
-    """Proves that a step moves no state of the tail further from the end's own next state."""
     far = _past(chain, end, side)
-    premises.continuous(far)
-    slope = _over(far, jacobian(unguarded(chain.f), chain.x)[0][0])[1]
-    most = max(map(abs, _over(far, transition(chain, question)[0])))
-    if not (_over(far, question.until)[1] == 0 and slope <= 1 and most < math.inf):
+    most, lead = max(map(abs, _over(far, transition(chain, question)[0]))), _lead(far, end, side)
+    if not (_over(far, question.until)[1] == 0 and most + lead < math.inf):
         raise NotCertified(f"the states past {chain.place([end])} are not shown to lead back")
-    return Tail(end, side, most)
+    return Tail(end, side, most, lead)
 
 
 class Problem:
@@ -101,7 +123,7 @@ class Problem:
         self.gains = [terms(chain, question.reward, False) + terms(chain, lump, False)]
         goes_on = choose(stops, ZERO, question.discount)
         if self.tail:
-            end, side, _ = self.tail
+            end, side, *_ = self.tail
             start = high if side < 0 else low
             inside, depth = apply("le", side * y, side * end), (y - start) / (end - ZERO - start)
             depth = choose(apply("lt", side * start, side * y), depth * depth, ZERO)
