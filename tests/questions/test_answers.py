@@ -175,6 +175,6 @@ def test_a_step_that_switches_on_the_state(tmp_path):
 
 
 def test_a_shewhart_chart_with_a_jump_in_the_noise(tmp_path):
-    question = '[passage]\nuntil = "abs(x) > 2"\nat = [{ x = 0 }]'
+    question = '[passage]\nuntil = "abs(x) > 2"\nat = [{ x = 0 }]\n[tuning]\nlearner = "spline"'
     found = confirmed(solve(tmp_path, LINE, NORMAL, 'x = "Z + 1e-12 * x"', question))["passage"]
     holds(found.values[0], 1 / (2 * stats.norm.sf(2)), 0.01, 1e-6)

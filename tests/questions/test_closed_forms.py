@@ -47,7 +47,8 @@ def test_gamblers_ruin(p, goal):
 def test_geometric_hitting_time(p, discount, final):
     chain = Chain({"x": "U"}, state={"x": (0, 1)}, noise={"U": "uniform(0, 1)"})
     at = [{"x": 1}, {"x": 0}]
-    result = chain.passage(f"x <= {p}", final=final, discount=discount, at=at, **SETTINGS)
+    on_cells = {**SETTINGS, "learner": "spline"}
+    result = chain.passage(f"x <= {p}", final=final, discount=discount, at=at, **on_cells)
     truth = (1 + discount * p * final) / (1 - discount * (1 - p))
     assert_solved(result.values, [truth, final])
 

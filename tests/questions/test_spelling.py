@@ -36,7 +36,7 @@ def test_the_units_of_a_mean_do_not_matter(tmp_path):
 def test_a_control_chart_in_raw_units(tmp_path):
     s, o = units(0)
     noise, step = f'X = "normal({o}, {s})"', f'S = "max(S + (X - {o}) / {s} - 0.5, 0)"'
-    question = '[passage]\nuntil = "S > 2"\nat = [{ S = 0 }]'
+    question = '[passage]\nuntil = "S > 2"\nat = [{ S = 0 }]\n[tuning]\nlearner = "spline"'
     answer = only(solve(tmp_path, "S = [0, inf]", noise, step, question))
     nodes, weights = np.polynomial.legendre.leggauss(40)  # Nystrom's method, with the atom at 0
     x = np.append(0, nodes + 1)[:, None]
@@ -59,7 +59,7 @@ def test_the_units_and_order_of_variables_and_draws_do_not_matter(tmp_path, seed
 
 def test_a_step_may_jump_at_the_edge_of_the_stopped_set(tmp_path):
     step = 'x = "max(where(2 * x > 2, x, 4) - D, 0)"'
-    question = '[passage]\nuntil = "x <= 1"\nat = [{ x = 4 }]'
+    question = '[passage]\nuntil = "x <= 1"\nat = [{ x = 4 }]\n[tuning]\nlearner = "spline"'
     answer = only(solve(tmp_path, "x = [0, 4]", 'D = "exponential(rate=1)"', step, question))
     holds(answer.values[0], 4.0, width=0.02)
 
