@@ -78,7 +78,8 @@ def plots(found: Found, certified: bool) -> tuple[Plot, ...]:
         u, cell = _polynomial(found, x), _cells(found, x)
         curves = [Curve("u (estimate)", x, u)]
         if certified:
-            errors = np.where(x > knots[cell + 1], np.nan, ROOM * found.u.errors[cell])
+            inside = (knots[cell] <= x) & (x <= knots[cell + 1])
+            errors = np.where(inside, ROOM * found.u.errors[cell], np.nan)
             curves.insert(0, Curve("certified bracket", x, u - errors, "band", u + errors))
         caption = "The solution u, as piecewise polynomials, where the chain has not stopped."
         solution = Plot("solution", caption, axis.name, "u", tuple(curves))

@@ -82,6 +82,8 @@ STEPS = [
     ),
     ("(1 + x) * exp(0.2 - Z)", lambda x, z: (1 + x) * np.exp(0.2 - z), *NORMAL),
     ("abs(sin(x) - (1 + x) * Z)", lambda x, z: abs(np.sin(x) - (1 + x) * z), *NORMAL),
+    ("(1 + x) * (3 * exp(-(Z - 0.7)**2 / 3) / (7 * exp(-(Z + 0.1)**2 / 3)))",
+     lambda x, z: (1 + x) * 3 / 7 * np.exp(((z + 0.1)**2 - (z - 0.7)**2) / 3), *NORMAL),
     ("x / 2 + Z**2", lambda x, z: x / 2 + z**2, *NORMAL),
     ("where(Z < x - 1, x / 3, x + 1 + Z)", lambda x, z: x / 3 if z < x - 1 else x + 1 + z, *NORMAL),
     ("max(x + S - A, 0)", lambda x, w: max(x + w, 0),

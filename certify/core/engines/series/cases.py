@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from certify.core import NotCertified
 from certify.core.engines.series.densities import Density, Z, density
+from certify.core.engines.series.ratios import collected
 from certify.core.graph import (
     ONE,
     OPERATORS,
@@ -170,7 +171,7 @@ def cases(chain: Chain, weight: Node, moves: bool) -> list[tuple[Case, Density]]
     if len(walk([weight, *chain.f])) > _MOST_NODES:
         raise NotCertified("the model is too large for a high-order enclosure")
     laws = {z: noise.law for z, noise in zip(chain.z, chain.noise, strict=True)}
-    step = branched(chain.f[0], mask(laws))
+    step = branched(collected(chain.f[0], chain.z), mask(laws))
     (weight,) = substitute([branched(weight)], {chain.next[0]: step}, _branching)
     stack, found = [Case(weight, step if moves else ZERO)], list[tuple[Case, Density]]()
     for _ in range(_MOST_SPLITS):
