@@ -48,21 +48,21 @@ def _naming_the_limit(answer: Answer) -> Answer:
 
 
 def _best(case: Case, name: str, issuer: Issuer) -> Proposal:
-    """The first proposal with evidence, or else with an estimate, or else the last of all."""
-    chain, question, found = case.chain, case.questions[name], dict[str, Proposal]()
+    """The first proposal with evidence, or else with an estimate, or else the first of all."""
+    chain, question, found = case.chain, case.questions[name], list[Proposal]()
     for solve in kind(name).solvers(case.settings.method):
         task = Task(case.settings, kind(name).stream, issuer.write)
-        task.earlier = {route: proposal.answer for route, proposal in found.items()}
+        task.earlier = [proposal.answer for proposal in found]
         try:
             proposal = solve(chain, question, task)
         except (NotCertified, MemoryError) as failure:
             proposal = Proposal(failed(kind(name).result.blank(question), failure))
         if proposal is not None:
-            found[solve.__module__.rpartition(".")[2]] = last = proposal
-            if proposal.section or (case.settings.estimate and proposal.answer.estimated):
+            found.append(proposal)
+            enough = case.settings.estimate and proposal.answer.estimated
+            if proposal.section or proposal.final or enough:
                 return proposal
-    estimated = (proposal for proposal in found.values() if proposal.answer.estimated)
-    return last if kind(name).sums_up else next(estimated, last)
+    return max(found, key=lambda proposal: proposal.answer.estimated)
 
 
 def _propose(case: Case, name: str, issuer: Issuer) -> Proposal:

@@ -30,7 +30,7 @@ class Task:
         self.settings, self.write, self._stream = settings, write, stream
         self.rng = Draws((settings.seed, _TRAINING_STREAM, stream), 0).generator()
         self.obstacle: NotCertified | None = Skipped() if settings.estimate else None
-        self.earlier: dict[str, Answer] = {}  # what the routes before this one found, by route
+        self.earlier: list[Answer] = []  # what the routes before this one found
 
     def on_closed_domain(self, chain: Chain, prove: Callable[[Chain], object]) -> Chain:
         """The chain on a domain where the premises hold. An estimate needs no premise, so one that

@@ -34,6 +34,7 @@ def affordable(operations: float, settings: Settings) -> float:
     """A budget at the run's effort, and within its time limit."""
     seconds = runtime.current().seconds_left
     if seconds * _OPERATIONS_A_SECOND < operations * settings.effort:
+        runtime.current().hurried.set()  # so that a failure names the time limit
         return seconds * _OPERATIONS_A_SECOND
     return operations * settings.effort
 
@@ -41,6 +42,12 @@ def affordable(operations: float, settings: Settings) -> float:
 def surprise(settings: Settings) -> float:
     """Minus the logarithm of the risk that one look of a test is expected to have."""
     return math.log(_STATEMENTS * len(GROWTH) / (1 - max(settings.confidence, 0.99)))
+
+
+def not_proved(settings: Settings) -> NotCertified | None:
+    if settings.grade != "proved":
+        return None
+    return NotCertified("boxes follow sampled noise, and prove nothing", "Leave out `--grade`.")
 
 
 def too_large(chain: Chain) -> NotCertified | None:
@@ -91,7 +98,7 @@ def race(
         Pilot(maps.cutting(cuts), cuts, maps.whole(_PATHS), np.random.default_rng(seed))
         for cuts in ways
     ]
-    budget = affordable(_BUDGET * 2 * len(_CUTS), settings) / (len(ways) + len(_CUTS))
+    budget = settings.effort * _BUDGET * 2 * len(_CUTS) / (len(ways) + len(_CUTS))
     running, done, ticks = list(pilots), list[Pilot](), 0
     while running and not (done and ticks > _PATIENCE * done[0].ticks):
         ticks = math.ceil(_LONGER * ticks + 0.5)

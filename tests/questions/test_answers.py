@@ -134,7 +134,7 @@ def test_bernoulli_convolution(shipped):
 def test_cusum_run_lengths(shipped, overrides, truth):
     found = shipped("cusum_chart", overrides=overrides)["passage"]
     assert found.grade == "proved"
-    holds(found.values[0], truth, 0.01, 1e-5)
+    holds(found.values[0], truth, 0.01, 1e-5, doubt=1e-9)
 
 
 def test_metropolis_acceptance_rate(shipped):
@@ -175,6 +175,6 @@ def test_a_step_that_switches_on_the_state(tmp_path):
 
 
 def test_a_shewhart_chart_with_a_jump_in_the_noise(tmp_path):
-    question = '[passage]\nuntil = "abs(x) > 2"\nat = [{ x = 0 }]'
+    question = '[passage]\nuntil = "abs(x) > 2"\nat = [{ x = 0 }]\n[tuning]\nlearner = "spline"'
     found = confirmed(solve(tmp_path, LINE, NORMAL, 'x = "Z + 1e-12 * x"', question))["passage"]
     holds(found.values[0], 1 / (2 * stats.norm.sf(2)), 0.01, 1e-6)

@@ -14,5 +14,4 @@ KIND = Kind(
     outlook,
     routes=("pairs", "boxes", "last_step", "estimate"),
     paper=False,
-    sums_up=True,
 )

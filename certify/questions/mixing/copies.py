@@ -1,5 +1,6 @@
 """An estimate of the mixing time, from copies that share their noise: one from the start, and one
-from the end of a long run. The share that have not met exactly estimates a bound on the distance."""
+from the end of a long run. The share that have not met exactly estimates a bound on the distance.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +19,7 @@ from certify.questions.task import Task
 from certify.search.boxes import affordable
 from certify.simulation.stepper import Stepper, first_states
 
-_PROBE_BUDGET, _BUDGET = 3e9, 1e10  # operations at effort 1: to find the time scale, and to measure
+_PROBE_BUDGET, _BUDGET = 6e9, 1e10  # operations at effort 1: to find the time scale, and to measure
 _PROBE_PATHS, _PATHS = 96, (192, 3072)  # the latter are the fewest and the most
 _FIRST_TICKS, _MOSTLY = 16, 0.9  # a probe doubles its length until this share of its pairs meet
 _BURN_IN, _LONGEST = 2, 8  # the long run, and the longest wait for a meeting, in probes' lengths
@@ -91,7 +92,8 @@ def _couple(
         if not (waiting := waiting & ~together).any() or ticks >= most:
             break
         if waiting.sum() >= _FEWEST_FOLLOWED:
-            x, y, close, followed = (a[..., waiting] for a in (x, y, close, followed))
+            x, y, close = x[:, waiting], y[:, waiting], close[:, waiting]
+            followed = followed[waiting]
     faded[followed[waiting & close.any(axis=0)]] = True
     return met, float(faded.mean())
 
@@ -104,8 +106,9 @@ def _estimate(chain: Chain, question: Mixing, task: Task, move: _Mover) -> Meeti
         return x if question.start is not None else _spread_out(chain, x, rng)
 
     def long_runs(count: int, ticks: int) -> Floats:
-        # One column along, so that no copy's partner began where it does.
-        return np.roll(move(_spread_out(chain, starts(count), rng), ticks, rng), 1, axis=1)
+        y = np.array(move(_spread_out(chain, starts(count), rng), ticks, rng))
+        y[:, ::2] = move(y[:, ::2].copy(), 1, rng)  # so that a period keeps some pairs apart
+        return np.roll(y, 1, axis=1)  # so that no copy's partner began where it does
 
     ticks, y = _FIRST_TICKS, long_runs(_PROBE_PATHS, _FIRST_TICKS)
     while True:

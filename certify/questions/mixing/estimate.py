@@ -1,4 +1,4 @@
-"""The last route of `[mixing]`: why there is no certificate, and an estimate if there can be one."""
+"""The last route of `[mixing]`: why there is no certificate, and an estimate if possible."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def _obstacle(chain: Chain, task: Task) -> NotCertified:
     """Why the routes before this one found no evidence."""
     if isinstance(chain, Opaque):
         return NotCertified(UNTRACED, TRACE_IT)
-    answers = list(reversed(task.earlier.values()))
+    answers = list(reversed(task.earlier))
     reasons = dict.fromkeys(answer.reason.rstrip(".") for answer in answers if answer.reason)
     advice = next((answer.advice for answer in answers if answer.advice), None)
     if accepts_or_rejects(chain):
@@ -34,10 +34,9 @@ def _obstacle(chain: Chain, task: Task) -> NotCertified:
     return NotCertified("; and ".join(reasons), advice)
 
 
-def solve(chain: Chain, question: Mixing, task: Task) -> Proposal:
-    for route, answer in task.earlier.items():
-        if answer.estimated or route == "pairs":  # a declared sampler has a better coupling
-            return Proposal(answer)
+def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
+    if any(answer.estimated for answer in task.earlier):
+        return None
     obstacle = Skipped() if task.settings.estimate else _obstacle(chain, task)
     found = MixingResult(grade="none", tolerance=question.tolerance)
     if chain.speed or chain.integer.all():  # moves would hide a step that leaves the domain
@@ -47,7 +46,7 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal:
     except NotCertified as failure:
         advice = obstacle.advice if obstacle.advice == DECLARE_IT else failure.advice
         withheld = replace(found, reason=f"there is no estimate: {failure}", advice=advice)
-        return Proposal(withheld.failing(obstacle))
+        return Proposal(withheld.failing(obstacle), final=True)
     estimated = replace(
         found,
         grade="estimate",
@@ -55,4 +54,4 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal:
         facts=(("The estimate", _MEANING),),
         plots=(times.plot(question.tolerance, _CAPTION),),
     )
-    return Proposal(estimated.failing(obstacle))
+    return Proposal(estimated.failing(obstacle), final=True)

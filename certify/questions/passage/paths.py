@@ -17,6 +17,7 @@ from certify.core.theorems.paths.envelope import Earnings
 from certify.core.theorems.paths.passage import SimulatedPassage, terms_of
 from certify.core.theorems.stopping import Passage
 from certify.questions.interface import Proposal
+from certify.questions.outlook import too_many_dimensions
 from certify.questions.passage.planning import tuning, value, waits
 from certify.questions.passage.planning.choice import choose
 from certify.questions.passage.planning.pilot import Pilot
@@ -133,13 +134,16 @@ def _propose(chain: Chain, question: Passage, task: Task) -> Proposal | None:
 
 
 def solve(chain: Chain, question: Passage, task: Task) -> Proposal | None:
-    """Where cells can work, they are left any question that paths cannot answer, with no remark."""
+    """A question that paths cannot answer is left to cells, or else gets an estimate."""
     if not _suits(chain, question, task):
         return None
     try:
         with runtime.share_of_stop(tuning.PLANNING_SHARE):
             return _propose(chain, question, task)
-    except NotCertified:
-        if len(chain.axes) <= LARGEST_WITNESS:
+    except NotCertified as failure:
+        if (limit := too_many_dimensions(chain)) is None:
             return None
-        raise
+        task.obstacle = NotCertified(f"{failure}. Nor can cells serve: {limit}", failure.advice)
+    from certify.questions.passage.solve import solve as learned  # this loads torch
+
+    return replace(learned(chain, question, task), final=True)

@@ -16,11 +16,12 @@ import numpy as np
 from certify.core import memory
 from certify.core.engines.paths.cancel import cancelled
 from certify.core.engines.paths.moves import Move
-from certify.core.graph import ZERO, Node, apply, choose, mask, variables, walk
+from certify.core.graph import OPERATORS, ZERO, Node, apply, choose, mask, variables, walk
 from certify.core.model import Chain
 from certify.core.tape import Program
 
 _MOST_CUT = 12  # coordinates of one part; any value is sound
+_FUNCTION_COST, _LOOP_COST = 40, 400  # in arithmetic operations; only budgets use them
 
 
 class Part(NamedTuple):
@@ -33,6 +34,12 @@ class Part(NamedTuple):
 class _Tape(Program):
     def arrays(self) -> tuple[Any, ...]:
         return self._code(2, 1)
+
+
+def _extra_cost(node: Node) -> int:
+    if not node.args or OPERATORS[node.op].rational or node.op == "width":
+        return 0
+    return _LOOP_COST if OPERATORS[node.op].loops else _FUNCTION_COST
 
 
 def _in_order(chain: Chain, move: Move) -> dict[int, Node]:
@@ -117,7 +124,8 @@ class Layout:
     def _parts(self, move: Move) -> Iterator[Part]:
         """Outputs share a part unless one of them is cut, or reads the other."""
         ordered, shared, written = _in_order(self._chain, move), dict[int, Node](), 0
-        for i, y in zip(ordered, cancelled(list(ordered.values()), self._state), strict=True):
+        values = cancelled(list(ordered.values()), self._state, self._state & ~self._whole)
+        for i, y in zip(ordered, values, strict=True):
             cut = [] if i in self.flag_rows else self._cut(i, y)
             if y.uses & written:
                 yield self._uncut(shared)
@@ -132,15 +140,16 @@ class Layout:
     def arrays(self, moves: Sequence[Move]) -> tuple[Any, ...]:
         """The first arguments of `carry`."""
         pieces: list[list[Any]] = [[], [], [], [], []]  # tapes, meta, pools, reads and writes
-        table, first, size = [[0] * 7], [0], 0
+        table, first, size = [[0] * 8], [0], 0
         for move in moves:
             for outputs, cut in self._parts(move):
                 inputs = [node for node in walk(outputs.values()) if node.op == "input"]
                 inputs = list(dict.fromkeys([*cut, *inputs]))
                 tape, registers, meta, pool = _Tape(list(outputs.values()), inputs).arrays()
                 own = tape, meta, pool, [self._places[node] for node in inputs], list(outputs)
-                table[-1][5:] = registers, len(cut)
-                table.append([at + len(a) for at, a in zip(table[-1], own, strict=False)] + [0, 0])
+                slow = sum(_extra_cost(node) for node in walk(outputs.values()))
+                table[-1][5:] = registers, len(cut), len(tape) + slow
+                table.append([at + len(a) for at, a in zip(table[-1], own, strict=False)] + [0] * 3)
                 for arrays, array in zip(pieces, own, strict=True):
                     arrays.append(array)
                 memory.require(size := size + tape.size + pool.size, "the chain's moves")
