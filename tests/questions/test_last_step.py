@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import certify
+from certify.core import NotCertified
 from certify.core.graph import apply, variables
 from certify.core.model import Axis, Chain, Noise, make_law
 from certify.core.theorems.reduced import Reduced
@@ -175,3 +176,15 @@ def test_a_curve_drops_the_factor_of_the_gap(tmp_path, start, spread):
     assert certify.check(run.certificate).outcome == "confirmed"
     run.certificate["convergence"]["geometric"][0]["curve"]["settled"]["proof"]["bounds"] = [5.0]
     assert certify.check(run.certificate).outcome != "confirmed"
+
+
+def test_a_condition_or_a_constant_is_no_statistic():
+    """As a real coordinate, a condition would hide the step's jump."""
+    (a, b), (z,) = variables("state", 2), variables("noise", 1)
+    below, axes = apply("lt", a + b, 0), (Axis("a", -9, 9), Axis("b", -9, 9))
+    chain = Chain(
+        axes, (Noise("Z", make_law("uniform", (0, 1))),), (apply("where", below, 5, z), z)
+    )
+    for statistics in ([below], [a + b, apply("add", 2, 3)]):
+        with pytest.raises(NotCertified, match="statistic"):
+            Reduced.of(chain, statistics)

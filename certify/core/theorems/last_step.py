@@ -130,7 +130,9 @@ class LastStepMixing(MixingTerms):
             how = "the step adds normal noise, whose covariance is enclosed away from singular"
         if not math.isfinite(K):
             raise NotCertified("the step is not proved to add nonsingular normal noise")
-        audit.premises.append((f"The law after {m} step{'s' * (m > 1)} is Lipschitz", how))
+        audit.premises.append(
+            (f"The law after {m} step{'s' * (m > 1)} is Lipschitz", f"{how}; K = {K!r}")
+        )
         bounds, times = [], []
         rates = geometric_bounds(live.chain, asked, self.geometric, self.shells, audit)
         for rate, C in rates:  # TV(X_(n+m), X_inf) <= size * r^n

@@ -14,6 +14,7 @@ from certify.core import NotCertified
 from certify.core.graph import (
     Node,
     apply,
+    conditions,
     mask,
     reduced,
     substitute,
@@ -64,6 +65,8 @@ class Reduced:
     def of(whole: Chain, statistics: Sequence[Node]) -> Reduced:
         if tuple(statistics) == whole.x:
             return Reduced(whole, whole, whole.x, whole.f)
+        if not all(g.uses for g in statistics) or conditions(walk(statistics)) & {*statistics}:
+            raise NotCertified("a statistic is a constant or a condition")
         coordinates = all(g.op == "input" for g in statistics)  # these keep matrix products whole
         held, y = (variables(kind, len(statistics)) for kind in ("held", "state"))
         step = (whole.step or ()) if coordinates else whole.f

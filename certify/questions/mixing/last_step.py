@@ -179,8 +179,10 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
             section = LastStepMixing.of(live.whole, question, tolerance, task.write, **evidence)
             enough = found.steps(wanted.tolerance) + ending.steps
             names = ", ".join(axis.name for axis in live.chain.axes)
-            facts = [*found.facts, ("Speed K of the last step's law", f"at most {K:.3g}")]
-            facts += [("All that the step uses", names)] * (live.chain is not live.whole)
+            facts = [
+                *found.facts,
+                *[("All that the step uses", names)] * (live.chain is not live.whole),
+            ]
 
     runtime.current().progress("simulating coupled copies")
     seen = None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from certify.core import LimitReached, NotCertified
 from certify.core.engines.shells import decompose
 from certify.core.engines.shells.forms import NoShells, parts
-from certify.core.graph import Node, mask, walk
+from certify.core.graph import Node, conditions, mask, walk
 from certify.core.model import Chain, Support
 from certify.core.model.information import Moved, information, speed
 from certify.core.theorems.last_step import MOST_STEPS, moved_draw
@@ -69,7 +69,8 @@ def statistics(chain: Chain) -> list[Node]:
     state, used = mask(chain.x), mask(chain.f)
     coordinates = [x for x in chain.x if x.uses & used] or [chain.x[0]]
     gates = _gates(chain.f, state) if len(coordinates) > 1 else {}
-    single = [node for node, gate in gates.items() if gate and not node.uses & ~state]
+    logical = conditions(walk(gates))
+    single = [n for n, gate in gates.items() if gate and not n.uses & ~state and n not in logical]
     if single:
         live = Reduced.of(chain, coordinates).chain
         try:
