@@ -22,7 +22,7 @@ _CELLS = 2000  # of the grid: its cells are under a fifth of any target's or pro
 _MOST_STEPS = 100_000
 _LINE = (-math.inf, math.inf)
 _POSTERIORS = ((5, 200), (10, 100), (10, 1000), (10, 10_000), (20, 200), (20, 1000), (30, 1000))
-_NORMALS = (10, 30, 100)
+_NORMALS = (10, 30, 60)
 
 
 @dataclass(frozen=True)

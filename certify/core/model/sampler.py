@@ -74,9 +74,11 @@ class Sampler:
         fits &= laws[d:] == [UNIFORM] * (self.method != "ula") and len(laws) >= d
         if self.method in ("random_walk", "independence"):
             fits &= len(self.proposal) == d and not mask(self.proposal) & ~mask(z)
+            fits &= not (self.force or self.step_sizes)
         else:
             fits &= laws[:d] == [NORMAL] * d and len(self.force) == len(self.step_sizes) == d
             fits &= all(0 < 2 * h < math.inf for h in self.step_sizes) and self.leapfrog >= 1
+            fits &= not self.proposal
             fits &= all(a.low == -math.inf and a.high == math.inf for a in axes)
         if not fits:
             raise InputError(f"the parts of {self.method} do not fit the state and the noise")

@@ -103,6 +103,14 @@ class _Solver:
             answer = wording.lagged(answer, pilot) if pilot else answer
         return Proposal(answer.failing(failure))
 
+    def _pilot(self, stationary: Stationary, size: int) -> tuple[pilots.Pilot, float]:
+        """The pilot, and how many like it there is still time for."""
+        began, rng = time.monotonic(), self.task.rng
+        y, decided = stationary.draw(size, rng)
+        states = [x.columns(decided) for x in (Start(self.chain, self.question)(size, rng), y)]
+        pilot = pilots.run(self.coupling, states, size, self.tolerance, rng, self.effort)
+        return pilot, runtime.current().seconds_left / (time.monotonic() - began + 1e-9)
+
     def from_the_start(self) -> Proposal:
         coupling, tolerance, rng = self.coupling, self.tolerance, self.task.rng
         runtime.current().progress("bounding the target")
@@ -112,11 +120,11 @@ class _Solver:
             return self._without_envelope(failure)
         runtime.current().progress("coupling pairs")
         near = pilots.tune_near(coupling, lambda n: stationary.draw(n, rng)[0], tolerance, rng)
-        began, size = time.monotonic(), pilots.pilot_size(coupling, tolerance)
-        y, decided = stationary.draw(size, rng)
-        states = [x.columns(decided) for x in (Start(self.chain, self.question)(size, rng), y)]
-        pilot = pilots.run(coupling, states, size, tolerance, rng, self.effort)
-        room = runtime.current().seconds_left / (time.monotonic() - began + 1e-9)
+        pilot, room = self._pilot(stationary, pilots.pilot_size(coupling, tolerance))
+        size = tuning.SECOND_PILOT * pilot.size
+        cheap = size * (pilot.work + drawing) < tuning.MOST_PILOT_WORK * self.effort / 4
+        if pilot.doubtful(tolerance) and cheap and room > 2 * tuning.SECOND_PILOT:
+            pilot, room = self._pilot(stationary, min(size, pilots.largest_pilot(coupling)))
         answer = wording.piloted(self.blank, pilot, accepted)
         propose = partial(self._proposal, frames=frames, near=near)
         if pilot.apart[-1] <= tuning.MOST_APART * tolerance:
@@ -133,7 +141,7 @@ class _Solver:
         if self.question.start is None:
             return self.from_every_start()
         found = self.from_the_start()
-        if not (found.section and found.answer.estimated):
+        if not isinstance(getattr(found.section, "argument", None), Meeting):
             with suppress(NotCertified):
                 uniform = self.from_every_start()
                 if uniform.section or not found.answer.estimated:

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from certify.core import Floats, memory, runtime
+from certify.core import Floats, runtime
 from certify.core.engines.pairs.coupling import Coupling
 from certify.core.engines.pairs.hamiltonian import Hamiltonian
 from certify.core.engines.pairs.paths import Start, after, follow
@@ -32,9 +32,16 @@ class Pilot:
     def steps(self) -> int:
         return len(self.apart) - 1
 
+    def doubtful(self, tolerance: float) -> bool:
+        """Whether the share that stayed apart is too near the tolerance to tell which is larger."""
+        left, error = float(self.apart[-1]), math.sqrt(tolerance / self.size)
+        near = abs(left - tolerance) < tuning.CLEAR_GAP * error
+        return near and left > tuning.ENOUGH_MET * tolerance
+
     def estimate(self, tolerance: float) -> int | None:
         reached = np.flatnonzero(self.apart <= tolerance)
-        return int(reached[0]) if len(reached) else None
+        supported = self.size * tolerance >= 1 and not self.doubtful(tolerance)
+        return int(reached[0]) if supported and len(reached) else None
 
 
 def largest_block(coupling: Coupling) -> int:
@@ -42,11 +49,15 @@ def largest_block(coupling: Coupling) -> int:
     return max(tuning.BLOCK_NUMBERS // (height + 3), 1)
 
 
+def largest_pilot(coupling: Coupling) -> int:
+    return tuning.PILOT_BLOCKS * largest_block(coupling)
+
+
 def pilot_size(coupling: Coupling, tolerance: float) -> int:
     affordable = tuning.PILOT_WORK / (2 * coupling.cost * tuning.TYPICAL_STEPS)
     fewest, most = tuning.FEWEST_PILOT_PAIRS / tolerance, tuning.MOST_PILOT_PAIRS / tolerance
     size = max(min(affordable, max(most, tuning.FEWEST_TRIALS)), fewest, tuning.FEWEST_TRIALS / 4)
-    return min(math.ceil(size), 8 * largest_block(coupling), memory.PIECE)
+    return min(math.ceil(size), largest_pilot(coupling))
 
 
 def _hopeful(apart: Sequence[float], gaps: Sequence[float], tolerance: float) -> bool:

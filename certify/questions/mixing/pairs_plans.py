@@ -64,6 +64,8 @@ def region(pilot: Pilot, coupling: Coupling, drawing: float, tolerance: float) -
     gap, coordinate, low, high = found
     if (gap - tolerance) ** 2 * pilot.size < gap * tuning.CLEAR_GAP**2:
         return None
+    if gap * pilot.size < tuning.CLEAR_GAP * math.sqrt(2 * pilot.left[0].shape[1]):
+        return None  # two samples of one law differ by as much on their worst range
     trials = max(tuning.REGION_TRIALS * gap / (gap - tolerance) ** 2, tuning.FEWEST_TRIALS)
     steps = int(min(pilot.steps, tuning.MOST_PILOT_WORK / (trials * coupling.cost)))
     draws = max(trials, min(tuning.WANTED_WORK / drawing / 4, LARGEST_BLOCK))

@@ -26,6 +26,7 @@ HORIZON = 4  # a proof follows its pairs this many times as long as the pilot di
 BLOCK_WORK = 10  # a block's paths should cost at least this many times its fixed work
 MOST_BLOCKS = 16  # unless they would be too large; it is the most workers that one proof can use
 BLOCK_NUMBERS = 1 << 18  # in one array of a block, so that it stays near the cache
+PILOT_BLOCKS = 8  # a pilot holds its pairs at once, so it has at most this many blocks of them
 
 TRIAL_CANDIDATES = 1024  # at once, that measure how often an envelope accepts
 FEWEST_ACCEPTED, MOST_TRIAL_CANDIDATES = 8, 1 << 16  # enough to size a proof, or to refuse it
@@ -43,4 +44,5 @@ FIRST_LAG, LAG_GROWTH = 64, 4  # of a copy that stands in for a stationary one
 LONGEST_LAG = 4096  # an improper target never settles, so the search for a lag must end
 REGION_TRIALS = 50  # times the gap in mass over the square of its excess over the tolerance
 REGION_DIGITS = 2  # beyond the leading digit of a region's width, in its ends
-CLEAR_GAP = 2  # standard errors by which the pilot's gap in mass must exceed the tolerance
+CLEAR_GAP = 2.5  # standard errors by which a share in the pilot must differ from another
+SECOND_PILOT = 8  # times the pairs of a first pilot that could not tell, if that is cheap

@@ -28,7 +28,7 @@ def _estimated(answer: MixingResult, pilot: Pilot, other: str) -> MixingResult:
     n, steps = _times(pilot.steps), pilot.estimate(answer.tolerance)
     caption = f"The share of {pilot.size:,} trial pairs in which the chain has not met {other}."
     plot = bound_plot(n, pilot.apart[n], answer.tolerance, caption, "estimate")
-    if steps is None or pilot.size * answer.tolerance < 1:
+    if steps is None:
         return replace(answer, plots=(plot,))
     return replace(answer, grade="estimate", estimated_steps=steps, plots=(plot,))
 

@@ -34,8 +34,10 @@ class MixingResult(Answer):
 
     def claiming(self, section: MixingTerms) -> Self:
         bound = section.bounds[0].model_dump() if section.bounds else {}
-        if isinstance(section, PairedMixing) and isinstance(section.argument, Unreached):
-            bound["unreached"] = section.argument
+        if isinstance(section, PairedMixing):
+            bound["estimated_steps"] = self.estimated_steps or section.steps
+            if isinstance(section.argument, Unreached):
+                bound |= {"unreached": section.argument, "estimated_steps": None}
         return replace(self, steps=section.steps, longer_than=section.longer_than, **bound)
 
     def claim(self, chain: Chain, question: Mixing) -> str:

@@ -23,6 +23,7 @@ from certify.core.interval import EPSILON, LIBM_ERROR, Box
 from certify.core.tape import Program
 
 _FLOOR = 1e-100  # far above any underflow
+_OVERFLOW = 1e290  # a sum whose radius is smaller did not overflow on the way, as g > 1e-13
 
 # Any values of these are sound.
 _CACHED = 1 << 15  # entries of the widest layer that are computed at once
@@ -83,7 +84,10 @@ class _Linear:
 
     def __call__(self, layers: Sequence[Layer]) -> Layer:
         mid = functools.reduce(np.add, (A @ layers[k][0] for k, A, _ in self.blocks))
-        return mid, functools.reduce(np.add, (A @ layers[k][1] for k, _, A in self.blocks))
+        radius = functools.reduce(np.add, (A @ layers[k][1] for k, _, A in self.blocks))
+        if not radius.max(initial=0) < _OVERFLOW:
+            radius[radius >= _OVERFLOW] = np.inf
+        return mid, radius
 
 
 def _matrix(values: Floats, rows: Any, columns: Any, shape: tuple[int, int]) -> Any:
@@ -144,7 +148,8 @@ class Layers:
             for layer in layers[1:]
         ]
         self._last, self._widest = linear(outputs), max(*sizes, len(outputs))
-        self.cost = self._last.entries // _ENTRIES_A_COST + sum(
+        self.cost = _TAPE_COST * (len(inputs) + len(outputs))
+        self.cost += self._last.entries // _ENTRIES_A_COST + sum(
             size * (_TAPE_COST if tape else _QUICK_COST)
             + sum(arg.entries for arg in args) // _ENTRIES_A_COST
             for size, (_, tape, args) in zip(sizes[1:], self._steps, strict=True)

@@ -87,7 +87,6 @@ class Meetings:
     tolerance: float
     horizon: int
     name: str = "the steps by which all but the tolerance of pairs meet"
-    failure: str = "too many pairs had not met, or were undecided, to bound their share"
 
     def pairs(self, size: int, rng: np.random.Generator) -> list[Box]:
         """The first states of those pairs whose stationary draw was decided."""
@@ -114,8 +113,6 @@ class Meetings:
 
 class Chance:
     """A trial that fails or does not. Its bound is on the chance that it fails."""
-
-    failure = ""
 
     @staticmethod
     def tally(size: int, passed: int) -> Ints:

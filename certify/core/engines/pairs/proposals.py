@@ -85,8 +85,8 @@ class Negated(Metropolis):
             return Step([y], never, never)
         found = self._second.bounds(*x, z, self._uniforms(count, rng))
         same = found.rows(slice(self.d, None))
-        lost = ~(surely(same) | surely_not(same)).all(axis=0)
-        return Step([y, chosen(surely(same), y, self.state(found))], surely(same).all(axis=0), lost)
+        met, decided = np.all([surely(same), surely(same) | surely_not(same)], axis=1)
+        return Step([y, chosen(surely(same), y, self.state(found))], met, ~decided)
 
 
 class Reflected(Metropolis):

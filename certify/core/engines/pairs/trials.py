@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -19,10 +19,11 @@ _BLOCKS_AT_ONCE = 16
 
 
 class Trial(Protocol):
-    """It is picklable. `failure` says why its counts may give no bound."""
+    """It is picklable."""
 
-    name: str
-    failure: str
+    @property
+    def name(self) -> str:
+        """Of the quantity that it bounds."""
 
     def counts(self, size: int, rng: np.random.Generator) -> Ints:
         """How many of `size` independent trials had each outcome."""
@@ -42,7 +43,8 @@ class Trials:
     """Each look adds blocks to those before it. `counts` and `risk` are those of the last look."""
 
     def __init__(self, trial: Trial, size: int, blocks: int) -> None:
-        self.names, self._trial, self._size, self._blocks = [trial.name], trial, size, blocks
+        self.names: Sequence[str] = [trial.name]
+        self._trial, self._size, self._blocks = trial, size, blocks
         self.counts, self.risk = np.zeros(1, dtype=np.int64), 0.0
 
     def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
@@ -60,5 +62,7 @@ class Trials:
                 return Outcome(stated)
         if brief and np.isfinite(found):
             return Outcome(np.array([found]), np.zeros(0))
-        unproved = f"the stated bound on {self._trial.name} is not established"
-        raise NotCertified(self._trial.failure if brief else unproved)
+        name = self._trial.name
+        if brief:
+            raise NotCertified(f"too many trials failed, or were undecided, to bound {name}")
+        raise NotCertified(f"the stated bound on {name} is not established")

@@ -128,7 +128,7 @@ class Unreached(Record):
         trial = Reaching(coupling_of(chain, given.near), Start(chain, question), region, self.steps)
         chance = self.reaching.establish(trial, given)[0]
         if not Fraction(self.mass) - Fraction(chance) > question.tolerance:
-            raise NotCertified("nor is the chain shown to be further from its target than that")
+            raise NotCertified("the distance was not shown to exceed the tolerance")
         return {"longer_than": self.steps}, None
 
 

@@ -1,4 +1,4 @@
-"""Draws from a target against SciPy and quadrature, and the bounds that they rest on against Arb."""
+"""Draws from a target against SciPy and quadrature, and the bounds under them against Arb."""
 
 import math
 
