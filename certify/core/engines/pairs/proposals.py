@@ -145,7 +145,7 @@ class Reflected(Metropolis):
         first = self._first.bounds(m[0], a, z, u)
         y, lost = self.state(first), ~surely(first.rows(-1))
         if len(copies) == 1:
-            return Step([y], lost, lost)
+            return Step([y], np.zeros_like(lost), lost)
         e = Box.point(self._gap.bounds(m[1], a).anchor)
         found = self._same.bounds(e, z, uniforms(count, rng))
         same, (low, high) = surely(found.rows(0)), found.rows(slice(1, 2))
