@@ -263,3 +263,11 @@ def test_quantiles_from_loose_brackets():
 def test_bad_keys(keys, cause):
     with pytest.raises(InputError, match=cause):
         uniforms().case(passage={"until": "x > 1", "at": {"x": 0}, **keys})
+
+
+def test_a_state_where_rounding_leaves_until_undecided_has_not_stopped():
+    """9^1.5 is exactly 27, so the chain stops at 10."""
+    chain = certify.Chain({"x": "x + b"}, {"x": counts()}, {"b": "bernoulli(0.5)"})
+    answer = chain.passage("x ** 1.5 > 27", at={"x": 0}, within=[9, 20], **QUICK)
+    for value, t in zip(answer.within[0], (9, 20), strict=True):
+        holds(value, stats.binom.sf(9, t, 0.5))

@@ -35,7 +35,7 @@ class ListedLaw:
 
     def __init__(self, listing: Listing, until: Node, solver: Solver, issuing: bool) -> None:
         self.listing, self._solver, self._room = listing, solver, _ROOM * issuing
-        self.going = listing.values(until).high == 0
+        self.going = listing.values(until).low == 0  # past a box's edge it may be undecided
         self._live = self.going & _reaching(listing, ~self.going)
         self._lost = self.going & ~self._live
         self._watched = np.unique(listing.starts[self._live[listing.starts]])
