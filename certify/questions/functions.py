@@ -18,6 +18,8 @@ from certify.core.model import Chain, Question
 from certify.results import Answer, Trend, Value, numbers
 from certify.simulation.estimates import bracketed
 
+_NARROW = 1e-6  # below this relative width, a threshold such as 0.9999999 shows its rounding
+
 
 def claimed(value: Value, claim: Interval | str) -> Value:
     """The value with the bracket of a claim, which may be "inf" or "-inf"."""
@@ -97,7 +99,11 @@ class FunctionResult(Answer):
         wide = [self._is_wide(value.bracket) for value in self.main if value.bracket]
         subject = f"{sum(wide)} of the {len(wide)} brackets" if len(wide) > 1 else "The bracket"
         verb = "are" if sum(wide) > 1 else "is"
-        return [f"{subject} {verb} wider than the {100 * self.precision:g}% asked for."] * any(wide)
+        if any(wide):
+            return [f"{subject} {verb} wider than the {100 * self.precision:g}% asked for."]
+        ends = [value.bracket for value in self.main if value.bracket]
+        narrow = any(0 < b.upper - b.lower < _NARROW * abs(b.lower) for b in ends)
+        return ["The last digits rest on the model's constants being the nearest doubles."] * narrow
 
     def figures(self, chain: Chain) -> list[dict[str, str]]:
         rows = []

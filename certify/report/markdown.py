@@ -24,7 +24,7 @@ _TRUSTED = (
     "IEEE 754 double arithmetic with rounding to nearest.",
     "Arb, for the noise laws' probabilities and tails.",
     "The C library's exp, log, log1p, pow, sin, cos, tanh and erfc, to within 32 ulp.",
-    "NumPy's exp, expm1, log and log1p, to within 32 ulp.",
+    "NumPy's exp, expm1, log, log1p, power, sin and cos, to within 32 ulp.",
     "NumPy's and SciPy's matrix products, in any order of summation, and SciPy's graph routines.",
     "The model as stored, with its constants as doubles.",
 )

@@ -73,7 +73,8 @@ def estimate(value: float | None, error: float | None, bracket: Bracket | None =
         return near(
             value, _MOST_DIGITS if bracket is None else max(_end_digits(bracket), _MOST_DIGITS)
         )
-    error = max(error, abs(value) * 10.0 ** (1 - _MOST_DIGITS))
+    digits = _MOST_DIGITS if bracket is None else max(_end_digits(bracket) - 1, _MOST_DIGITS)
+    error = max(error, abs(value) * 10.0 ** (1 - digits))
     rough = Context(prec=2, rounding=ROUND_CEILING).plus(Decimal(repr(float(error))))
     unit = Decimal(1).scaleb(rough.adjusted() - (rough.as_tuple().digits[0] == 1))
     shown = [

@@ -79,6 +79,7 @@ def plots(found: Found, certified: bool) -> tuple[Plot, ...]:
         curves = [Curve("u (estimate)", x, u)]
         if certified:
             inside = (knots[cell] <= x) & (x <= knots[cell + 1])
+            inside &= ~np.isin(x, found.enclosed.mesh.points.anchor)  # these have their own errors
             errors = np.where(inside, ROOM * found.u.errors[cell], np.nan)
             curves.insert(0, Curve("certified bracket", x, u - errors, "band", u + errors))
         caption = "The solution u, as piecewise polynomials, where the chain has not stopped."

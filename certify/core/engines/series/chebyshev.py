@@ -66,7 +66,8 @@ def growth(position: Ball, real: bool = False) -> Floats:
     size = position.size
     s = np.maximum(size, 1)
     if not real:
-        s = up(np.minimum(np.maximum(np.abs(position.mid), 1) + position.radius, np.hypot(1, size)))
+        around = np.maximum(np.abs(position.mid), 1) + position.radius
+        s = up(np.minimum(around, np.sqrt(1 + size * size)))
     return np.asarray(up(s + np.sqrt((s - 1) * (s + 1))))
 
 

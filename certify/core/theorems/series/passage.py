@@ -88,13 +88,12 @@ class SeriesPassage(PassageWithLaw):
         mesh = Mesh(np.array(self.knots), np.array(self.cuts), problem.points, self.degree)
         found = Found.of(problem, for_the_law(problem), mesh, self.tolerance)
         span = f"from {chain.place(self.knots[:1])} to {chain.place(self.knots[-1:])}"
-        how = (
-            f"a piecewise polynomial w >= 0, whose drift exceeds the residual at every state {span}"
-        )
+        how = f"a piecewise polynomial's drift exceeds the residual {span}, where `until` is false"
         audit.premises.append(("Foster-Lyapunov inequality", how))
         if problem.tail:
             what = f"The chain comes back from beyond {chain.place([problem.tail.end])}"
-            audit.premises.append((what, "the root mean square of its distance falls at each step"))
+            how = "its distance past the range's other end falls at each step, in root mean square"
+            audit.premises.append((what, how))
         room = ROOM if audit.issuing else 1.0
         law = self.law and found.law and self.law.claiming(found.law.claims(room))
         claimed = self.claiming(values=intervals(found.values(room)), law=law)

@@ -198,13 +198,20 @@ def test_layers_hold_what_the_tape_encloses():
         assert radius or (found.high - found.low < 1e-8 * (1 + np.abs(exact.low))).all()
 
 
-@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p"])
+@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "sin", "cos"])
 def test_numpy_is_within_32_ulp(name):
     x = np.geomspace(1e-300, 1e300, 500) if "log" in name else np.linspace(-700, 700, 500)
     x = np.concatenate([x, np.geomspace(1e-9, 3, 500)])
     with precision():
         for a, y in zip(x.tolist(), getattr(np, name)(x).tolist(), strict=True):
             assert abs(getattr(arb(a), name)() - y) <= 32 * math.ulp(y)
+
+
+def test_numpy_powers_are_within_32_ulp():
+    bases, powers = np.geomspace(1, 1e4, 40), np.arange(41)
+    with precision():
+        for a, row in zip(bases.tolist(), (bases[:, None] ** powers).tolist(), strict=True):
+            assert all(abs(arb(a) ** k - y) <= 32 * math.ulp(y) for k, y in enumerate(row))
 
 
 @pytest.mark.parametrize(
