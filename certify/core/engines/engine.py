@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from certify.core import Floats
 from certify.core.engines.draws import Draws
 
 LOOKS = 4  # a test that fails is repeated with more effort, up to this many times in all
 BRIEF_LOOKS = 2  # a run takes no more, so that a check has closer looks in reserve
+NOWHERE = np.zeros(0)  # for a bound that concerns no one state
 
 
 class Outcome(NamedTuple):
-    """`bounds` were established. If they exceed those stated, `state` is where, and `refuted` says
-    whether the stated bound was shown to be false there."""
+    """`bounds` were established. If they exceed those stated, `state` is where, or `NOWHERE`, and
+    `refuted` says whether the stated bound was shown to be false there."""
 
     bounds: Floats
     state: Floats | None = None

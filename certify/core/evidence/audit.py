@@ -51,10 +51,10 @@ class Audit:
         if outcome.state is not None:
             if not (self.issuing and np.isfinite(outcome.bounds).all()):
                 name = names[int(np.argmax(outcome.bounds > proof.bounds))]
-                place = chain.place(outcome.state)
+                near = f" near {chain.place(outcome.state)}" if len(outcome.state) else ""
                 if outcome.refuted:
-                    raise Refuted(f"the stated bound on {name} is false near {place}")
-                raise NotCertified(f"the stated bound on {name} is not established near {place}")
+                    raise Refuted(f"the stated bound on {name} is false{near}")
+                raise NotCertified(f"the stated bound on {name} is not established{near}")
             proof.bounds[:] = outcome.bounds.tolist()
         return proof.bounds
 

@@ -95,7 +95,7 @@ def _not_shrunk(chain: Chain, pilot: Pilot) -> NotCertified:
     within = span(chain, pilot.ticks / (pilot.maps.rate or 1))
     if pilot.unbounded:
         return NotCertified(
-            f"the domain is unbounded, and boxes that hold every start still were after {within}",
+            f"boxes that hold every start were still unbounded after {within}",
             "A chain with finite buffers, or another bounded domain, may get a certificate.",
         )
     return NotCertified(

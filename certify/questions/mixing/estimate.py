@@ -18,7 +18,7 @@ from certify.results import Skipped
 _CAPTION = "The share of simulated copies that had not met estimates a bound on the distance."
 _MEANING = (
     "when simulated copies with the same noise had met, one from the start and one from a long "
-    "run. It cannot see states that no run reached"
+    "run. Reals meet when they agree to rounding error. It cannot see states that no run reached"
 )
 
 

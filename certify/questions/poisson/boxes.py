@@ -42,7 +42,7 @@ class BoxedResult(PoissonResult):
     def claiming(self, section: Any) -> Self:
         mean = self.mean
         if self.final_error is not None:
-            mean = Value(section.centre, error=self.final_error)
+            mean = Value(section.seen, error=self.final_error)
         known = {"stationary": section.stationary, "unique": section.unique}
         return replace(self, mean=claimed(mean, section.mean), **known)
 

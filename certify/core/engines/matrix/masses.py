@@ -29,7 +29,7 @@ class Branches(NamedTuple):
 
 class TooManyOutcomes(TooLarge):
     def __init__(self) -> None:
-        super().__init__(f"one step has more than {MOST_OUTCOMES:,} outcomes, or draws in them all")
+        super().__init__(f"one step's outcomes, or their draws, number more than {MOST_OUTCOMES:,}")
 
 
 def make_room(outcomes: float) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from certify.core import Floats, Ints, NotCertified, runtime
 from certify.core.engines.draws import Draws
-from certify.core.engines.engine import LOOKS, Outcome
+from certify.core.engines.engine import LOOKS, NOWHERE, Outcome
 
 # Any values of these are sound. A run tests at a smaller risk, which leaves room: with 27 times the
 # trials, a check's last look then fails less than once in 5,000 times.
@@ -61,7 +61,7 @@ class Trials:
             if found <= stated[0]:
                 return Outcome(stated)
         if brief and np.isfinite(found):
-            return Outcome(np.array([found]), np.zeros(0))
+            return Outcome(np.array([found]), NOWHERE)
         name = self._trial.name
         if brief:
             raise NotCertified(f"too many trials failed, or were undecided, to bound {name}")

@@ -21,7 +21,7 @@ from certify.core import Floats, NotCertified
 from certify.core.engines import Draws
 from certify.core.engines.binomial import lower_bound, upper_bound
 from certify.core.engines.draws import around
-from certify.core.engines.engine import Outcome
+from certify.core.engines.engine import NOWHERE, Outcome
 from certify.core.engines.paths.boxes import Maps
 from certify.core.evidence import Audit, Derivation, Reader
 from certify.core.interval import Box, above
@@ -103,8 +103,7 @@ class Meetings:
             refuted = bool(lower_bound(apart, count, risk) > stated[0])
             if refuted or (brief and look == _RUN_LOOKS):
                 break
-        anywhere = self._maps.states(self._maps.whole(1)).anchor[:, 0]
-        return Outcome(np.array([min(_ROOM * known, 1.0)]), anywhere, refuted)
+        return Outcome(np.array([min(_ROOM * known, 1.0)]), NOWHERE, refuted)
 
 
 def steps_to(tolerance: float, q: float, lead: float, horizon: float) -> int | float:

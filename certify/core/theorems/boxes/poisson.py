@@ -18,7 +18,7 @@ from pydantic import Field
 from certify.core import Floats, InputError, LimitReached, NotCertified
 from certify.core.engines import Draws
 from certify.core.engines.draws import around
-from certify.core.engines.engine import Outcome
+from certify.core.engines.engine import NOWHERE, Outcome
 from certify.core.engines.paths.boxes import MOST_TICKS, Maps
 from certify.core.engines.paths.cancel import cancelled
 from certify.core.evidence import (
@@ -129,8 +129,7 @@ class Averages:
             refuted = bool((-now[::-1] > stated).any())  # one end lies beyond the other's bound
             if brief or refuted:
                 break
-        anywhere = self._maps.states(self._maps.whole(1)).anchor[:, 0]
-        return Outcome(np.maximum(known, stated), anywhere, refuted)
+        return Outcome(np.maximum(known, stated), NOWHERE, refuted)
 
 
 def _compact(chain: Chain) -> str | None:
@@ -162,6 +161,7 @@ class BoxedPoisson(Section):
     centre: Moderate
     spread: Annotated[float, Field(gt=1e-100, lt=1e150)]
     meeting: bool = False
+    seen: Moderate = 0.0  # the average over the run's own paths, which claims nothing
     mean: Interval | None = None
     stationary: bool = False
     unique: bool = False
@@ -185,7 +185,7 @@ class BoxedPoisson(Section):
         elif exists:
             audit.premises.append(("A stationary law exists", exists))
         claimed = self.claiming(mean=bracket, stationary=unique or bool(exists), unique=unique)
-        return Derivation(claimed.claiming(centre=engine.seen))
+        return Derivation(claimed.claiming(seen=engine.seen))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
         if self.mean is None or derived.mean is None:
