@@ -95,7 +95,8 @@ def test_a_step_may_freeze_a_law_but_not_draw_from_it():
 
 def test_a_function_may_import_scipy_itself():
     script = """
-from certify.case.calls import call, Traced
+from certify.case.calls import call
+from certify.case.calls import Traced
 from certify.core.graph import variables
 def f(x):
     from scipy.special import logsumexp

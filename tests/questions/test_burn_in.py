@@ -84,7 +84,7 @@ def test_from_every_start_a_walk_on_a_bounded_range_gets_a_rate():
     ],
 )
 def test_true_reasons(keys, start, reason, monkeypatch):
-    monkeypatch.setattr("certify.questions.mixing.pairs_tuning.LONGEST_LAG", 256)
+    monkeypatch.setattr("certify.questions.mixing.pairs.tuning.LONGEST_LAG", 256)
     found = sampler(**keys).mixing(start, effort=0.01)
     assert reason in found.reason and found.grade == "none" and found.estimated_steps is None
 
@@ -98,7 +98,7 @@ def test_without_an_envelope_there_is_an_estimate_with_its_limit():
 
 
 def test_a_mode_that_no_run_visits_is_found_and_the_chain_has_not_mixed(monkeypatch):
-    monkeypatch.setattr("certify.questions.mixing.pairs_tuning.PATIENCE", 128)
+    monkeypatch.setattr("certify.questions.mixing.pairs.tuning.PATIENCE", 128)
     case = sampler(SPIKE).case(mixing={"start": {"x": 0}})
     found = certify.run(case).mixing
     assert (found.grade, found.steps, found.estimated_steps) == ("none", None, None)

@@ -16,7 +16,7 @@ from benchmarks import nystrom
 from certify import Chain
 from certify.core import InputError
 from certify.core.evidence import Writer
-from certify.questions.passage import series
+from certify.questions.passage.series import solve as series
 from certify.questions.task import Task
 
 few = settings(max_examples=2, phases=[Phase.generate])

@@ -212,7 +212,7 @@ def test_events_on_real_states_by_paths(no_u):
 
 
 def test_a_proved_mean_beside_a_sampled_law_has_the_weaker_grade(monkeypatch):
-    monkeypatch.setattr("certify.questions.passage.law_box.find", lambda *_: None)
+    monkeypatch.setattr("certify.questions.passage.law.box.find", lambda *_: None)
     chain = certify.Chain(lambda x, b: x + b, state={"x": counts()}, noise={"b": "bernoulli(0.5)"})
     monkeypatch.setattr("certify.questions.run._listable", lambda *_: False)
     monkeypatch.setattr("certify.questions.interface.Kind.solvers", lambda *_: [solve.solve])

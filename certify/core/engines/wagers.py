@@ -17,7 +17,7 @@ from certify.core.interval import EPSILON, Box, above
 # Any values in (0, 1), and any count, are sound.
 BOLDEST = 0.9  # the share of its capital that a wager may lose on one draw
 _STAKES = 7  # each is half the one before, and gets half its risk; small ones suit long tests
-_LARGEST = 1e100  # of a range, and of a stake, so that no sum overflows
+_LARGEST = 1e100  # of a range, and of a stake; a sum that overflows leaves only the range
 
 
 class Wagers:

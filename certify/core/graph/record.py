@@ -40,6 +40,7 @@ class Operator:
     # expansion(*args) is y in other operators. Then y has no enclosure: see `unrolled`.
     expansion: Callable[..., Node] | None = None
     # From the two ends of each argument, an interval that holds every value of y that is defined.
+    # For a public operator it is never empty, even where no value is.
     enclosure: Callable[..., Pair] | None = None
     # A faster enclosure, a few units in the last place wider.
     rough: Callable[..., Pair] | None = None

@@ -12,6 +12,6 @@ KIND = Kind(
     MixingResult,
     MixingTerms.STREAM,
     outlook,
-    routes=("pairs", "boxes", "last_step", "estimate"),
+    routes=("pairs.solve", "boxes", "last_step.solve", "estimate"),
     paper=False,
 )

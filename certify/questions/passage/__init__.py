@@ -14,6 +14,6 @@ KIND = Kind(
     PassageResult,
     PassageSection.STREAM,
     partial(outlook_on_cells, prove_premises, unless="paths can bracket u at the states of `at`"),
-    routes=("series", "paths", "solve"),
+    routes=("series.solve", "paths.solve", "solve"),
     adds=lambda question: question.law is not None,
 )

@@ -12,10 +12,13 @@ from certify.core.theorems.listed.truncated import TruncatedLaw
 from certify.core.theorems.paths import stopping
 from certify.core.theorems.stopping import Passage, StoredLaw
 from certify.questions.interface import Proposal
-from certify.questions.passage import law_box, law_estimates, law_plans, law_tails
-from certify.questions.passage import law_tuning as tuning
-from certify.questions.passage.law_result import LawResult
-from certify.questions.passage.law_samples import Sample, Timer
+from certify.questions.passage.law import box as law_box
+from certify.questions.passage.law import estimates as law_estimates
+from certify.questions.passage.law import plans as law_plans
+from certify.questions.passage.law import tails as law_tails
+from certify.questions.passage.law import tuning
+from certify.questions.passage.law.result import LawResult
+from certify.questions.passage.law.samples import Sample, Timer
 from certify.questions.pictures import guarded
 from certify.questions.task import Task
 from certify.results import Plot

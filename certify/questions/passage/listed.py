@@ -12,7 +12,7 @@ from certify.core.model import Chain
 from certify.core.theorems.listed.passage import ListedPassage, Solution, solve
 from certify.core.theorems.stopping import Passage, StoredLaw
 from certify.questions.listed import middle, over_states, typical_size
-from certify.questions.passage import listed_law
+from certify.questions.passage.law import listed as listed_law
 from certify.questions.passage.result import PassageResult
 from certify.questions.pictures import guarded
 from certify.search import linear

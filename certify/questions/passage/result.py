@@ -8,7 +8,7 @@ from typing import Any, Self
 from certify.core.model import Chain, Question
 from certify.core.theorems.stopping import Passage
 from certify.questions.functions import FunctionResult
-from certify.questions.passage.law_result import LawResult
+from certify.questions.passage.law.result import LawResult
 from certify.results import Value
 
 

@@ -155,6 +155,15 @@ def test_a_case_file_can_call_it_on_constants_and_on_the_state(name):
     assert FUNCTIONS[name](0.7) == pytest.approx(float(exact(CASES[name], [0.7])), rel=1e-14)
 
 
+def test_a_public_enclosure_is_never_empty():
+    ends = np.array([*itertools.combinations_with_replacement([-INF, -3, 0, 0.5, 1, 7, INF], 2)])
+    pairs = np.array([*itertools.product(ends[(ends[:, 0] < INF) & (ends[:, 1] > -INF)], repeat=2)])
+    nodes = [node for node in CASES.values() if OPERATORS[node.op].public]
+    nodes += [apply(name, A, B) for name in ("poisson", "log_gamma_ppf")]
+    low, high = PointProgram(nodes, INPUTS).bounds(Box(*pairs.T.copy()))
+    assert (low <= high).all()
+
+
 def test_an_enclosure_takes_both_ends_of_each_argument():
     for arity, function in opcodes.cases("enclosure").values():
         assert len(inspect.signature(function).parameters) == 2 * arity

@@ -42,8 +42,8 @@ class Cuts(NamedTuple):
 class Maps:
     """The random maps of a chain. It is picklable.
 
-    A box has a row for each coordinate, and below them some flags: see `parts.py`. `within` is for
-    estimates only: it bounds the rates on a part of the domain.
+    A box has a row for each coordinate, and below them some flags: see `parts.py`. `within` bounds
+    the rates on a part of the domain, and is valid only while the boxes stay in it.
     """
 
     def __init__(self, chain: Chain, within: Support | None = None) -> None:

@@ -20,7 +20,7 @@ from certify.core.interval import Box
 from certify.core.model import make_law, precision
 from certify.core.model.laws.logarithms import log_density
 from certify.core.tape import Program
-from certify.questions.mixing.pairs_frames import frames_for
+from certify.questions.mixing.pairs.frames import frames_for
 from certify.simulation.points import PointProgram
 
 LINE, HALF = (-np.inf, np.inf), (0, np.inf)
@@ -83,7 +83,7 @@ LOGISTIC = "y @ (X @ x) - sum(softplus(X @ x))"
     ],
 )
 def test_draws_in_a_plane_match_quadrature(formula, shells, monkeypatch):
-    monkeypatch.setattr("certify.questions.mixing.pairs_tuning.GOOD_ACCEPTANCE", 0)
+    monkeypatch.setattr("certify.questions.mixing.pairs.tuning.GOOD_ACCEPTANCE", 0)
     chain, x = draws(formula, 2, shells=shells)
     line = np.linspace(-9, 9, 451)
     grid = np.reshape(np.meshgrid(line, line, indexing="ij"), (2, -1))

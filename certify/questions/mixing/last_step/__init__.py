@@ -1,0 +1,1 @@
+"""`[mixing]` from a rate and one last step."""

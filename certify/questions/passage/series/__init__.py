@@ -1,0 +1,1 @@
+"""`[passage]` at high order."""
