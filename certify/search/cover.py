@@ -48,6 +48,7 @@ def _assess(
     for part, integrand, (value, estimates) in scores.in_blocks(method, cells, levels):
         rows[:, part] = np.maximum(rows[:, part], estimates)
         means.append((part, integrand, value))
+    rows[:-2] /= scores.units(cells)
     return Assessment(scores.from_means(cells, means), rows[:-3], *rows[-3:])
 
 

@@ -5,6 +5,9 @@ Hv(x) = discount(x) E[v(X'); X' has not stopped]. Wherever the chain has not sto
 - w >= 0 with w - Hw >= e > 0 makes u finite, provided that g is bounded or w - Hw >= e + E|g|;
 - g + Hv - v <= b with v bounded below gives u <= v + max(b, 0) w / e, and likewise from below.
 
+A section may instead start from the range of `final`, narrow that far out (escape.py), and narrow
+either on a box, with residuals that are relative to a function of the state (relative.py).
+
 In continuous time all this is applied to the chain of jumps: see docs/events.md.
 """
 
@@ -12,6 +15,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
@@ -30,7 +34,7 @@ from certify.core.evidence import (
     Record,
     intervals,
 )
-from certify.core.graph import ONE, ZERO, Node, apply, choose, reduced, substitute
+from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, reduced, substitute
 from certify.core.interval import Box
 from certify.core.model import (
     PLAIN,
@@ -45,7 +49,9 @@ from certify.core.model import (
     premises,
 )
 from certify.core.tape import Program
-from certify.core.theorems import residuals
+from certify.core.theorems import escape, relative, residuals
+from certify.core.theorems.escape import Escape
+from certify.core.theorems.relative import Ends, Relative
 from certify.core.theorems.residuals import Residual, Side, SideName
 from certify.core.theorems.stopping import Passage, PassageTerms
 from certify.core.witnesses import Witness
@@ -135,10 +141,26 @@ def plain_range(chain: Chain, question: Passage) -> tuple[float, float]:
     return min(low, 0.0), max(high, 0.0)
 
 
+def plain_ends(chain: Chain, question: Passage, chances: Sequence[Node] = ()) -> Ends | None:
+    """The range of u, if that is finite, times the least of some bounds on the chance of earning
+    anything. A finite range also shows that u is finite."""
+    least, most = plain_range(chain, question)
+    if not (math.isfinite(least) and math.isfinite(most)):
+        return None
+    chance = functools.reduce(functools.partial(apply, "min"), chances or [ONE])
+    return Ends(*(reduced("mul", constant(end), chance) for end in (least, most)))
+
+
 def envelope(
     chain: Chain, question: Passage, w: Witness, e: float, sides: dict[SideName, Side]
 ) -> Node:
     """A node in the state whose enclosure contains u(x), where the chain has not stopped."""
+    return apply("hull", *lyapunov_ends(chain, question, w, e, sides))
+
+
+def lyapunov_ends(
+    chain: Chain, question: Passage, w: Witness, e: float, sides: dict[SideName, Side]
+) -> Ends:
     w_here = w.at(chain.axes, chain.x)
     low, high = reward_range(chain, question)
     if math.isfinite(low) and math.isfinite(high):
@@ -154,7 +176,7 @@ def envelope(
     least, most = plain_range(chain, question)
     lower = apply("max", lower, least) if math.isfinite(least) else lower
     upper = apply("min", upper, most) if math.isfinite(most) else upper
-    return apply("hull", lower, upper)
+    return Ends(lower, upper)
 
 
 def brackets(chain: Chain, question: Passage, closing: Node, states: Floats) -> Box:
@@ -198,16 +220,19 @@ class PassageSection(PassageTerms):
     """The claims are `values`, and that u is finite at every state."""
 
     engine: Literal["cells"] = "cells"
-    lyapunov: Drift
+    lyapunov: Drift | None
     residuals: list[Residual]
+    escapes: Annotated[list[Escape], Field(max_length=16)] = Field(default_factory=list)
+    relative: Relative | None = None
     simulations: list[Simulation]
     values: list[Interval] = Field(default_factory=list)
     open_ends: list[str] = Field(default_factory=list)
 
-    def derive(self, model: Reader, audit: Audit) -> Derivation:
-        chain, question = model.on(self.domain), self.question(model)
-        proved, open_ends = prove_premises(chain, question)
-        audit.premises += proved
+    def _by_lyapunov(self, chain: Chain, question: Passage, audit: Audit) -> Ends | None:
+        if self.lyapunov is None:
+            if self.residuals:
+                raise NotCertified("a residual needs a Lyapunov function")
+            return None
         w = self.lyapunov.witness.load(len(chain.axes))
         inequality = lyapunov_inequality(chain, question, w)
         e = -audit.everywhere(chain, inequality, self.lyapunov.proof)[0]
@@ -222,7 +247,22 @@ class PassageSection(PassageTerms):
         (g, h), active = drift_terms(chain, question), 1 - question.until
         timing = clock(chain, question)
         sides = residuals.establish(chain, self.residuals, g, h, active, audit, timing)
-        closing = envelope(chain, question, w, e, sides)
+        return lyapunov_ends(chain, question, w, e, sides)
+
+    def derive(self, model: Reader, audit: Audit) -> Derivation:
+        chain, question = model.on(self.domain), self.question(model)
+        proved, open_ends = prove_premises(chain, question)
+        audit.premises += proved
+        known = self._by_lyapunov(chain, question, audit)
+        chances = [escape.establish(chain, question, item, audit) for item in self.escapes]
+        if (chances or not known) and (plain := plain_ends(chain, question, chances)):
+            known = plain.meet(known)
+        if self.relative:
+            timing = clock(chain, question)
+            known = relative.establish(chain, question, timing, self.relative, known, audit)
+        if known is None:
+            raise NotCertified("nothing shows that u is finite")
+        closing = apply("hull", *known)
         low, high = brackets(chain, question, closing, chain.columns(question.at))
         for item in self.simulations:
             if (k := item.index) >= len(question.at):

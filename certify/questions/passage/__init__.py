@@ -14,5 +14,5 @@ KIND = Kind(
     PassageResult,
     PassageSection.STREAM,
     partial(outlook_on_cells, prove_premises),
-    routes=("series", "solve"),
+    routes=("series", "relative", "solve"),
 )

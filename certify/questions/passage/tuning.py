@@ -83,3 +83,85 @@ MARGIN = 1.45
 # Paths cost the grade `proved`, so they are used only on a bracket of over WIDE times WIDTH, and
 # only if they leave less than NARROWED of it.
 WIDE, NARROWED = 2, 0.7
+
+# --- Relative residuals: when, and on what box (relative.py) ---
+
+# The route is taken if the mean steps, times the largest value over the one asked for, exceed this.
+# Below it paths are affordable. Its share of the time leaves the next route some if it fails.
+HARD_WORK, ROUTE_SHARE = 60, 0.85
+# A grid has too few states on each axis beyond so many integer axes, or two real ones.
+MOST_INTEGER_AXES = 3
+# The pilot's states, on a line and elsewhere, and the next states from each: a few milliseconds.
+PILOT_GRID, PILOT_NODES = {1: 129, 2: 17**2}, 96
+# An open side starts so many steps out, and grows by a factor, up to FARTHEST steps. The box is
+# tried at most WIDENINGS times, until each exit costs only EXIT_SHARE of the precision.
+FIRST_REACH, REACH_GROWTH, FARTHEST, WIDENINGS, EXIT_SHARE = 16, 1.2, 1e12, 12, 0.02
+# A grid is evenly spaced within so many steps of a face, where u has a boundary layer.
+LAYER = 4
+# The sizes of the grids in turn, by the real axes and by all the axes. The last takes seconds.
+GRIDS = {
+    (0, 1): (1025, 4097),
+    (0, 2): (128**2, 220**2),
+    (1, 1): (257, 769),
+    (1, 2): (2000,),
+    (2, 2): (49**2, 81**2),
+}
+# Next states from each state, on a line and elsewhere, for 0, 1 and more continuous draws.
+GRID_NODES = {1: (384, 384, 9216), 2: (64, 144, 1024)}
+# A grid is fine enough once the fit's residual takes only this share of the unit.
+FIT_SHARE = 0.15
+# The drift sought, in units, and how much less than a single state's will do; its effort and its
+# share of the time. The bracket's width is divided by the drift.
+RELATIVE_DRIFT, RELATIVE_DRIFT_SLACK = 0.75, 0.2
+RELATIVE_DRIFT_EFFORT, RELATIVE_DRIFT_SHARE = 2, 0.4
+# Each side of the residual may take this share of the precision, and its search stops within
+# RELATIVE_SLACK of what one state scores. No paths can help with a rare event, hence the effort.
+SIDE_SHARE, RELATIVE_SLACK, RELATIVE_EFFORT = 0.495, 0.4, 6
+
+# --- Relative residuals: the chain on a grid, and the witnesses (collocation.py, units.py) ---
+
+# Transitions are reduced to rows of a matrix so many at a time, which bounds the memory.
+TRANSITIONS_AT_ONCE = 1 << 19
+# Doubles cannot verify a longer mean wait, nor does a certificate hold much smaller values.
+MOST_STEPS, LEAST_VALUE = 1e13, 1e-120
+# A value that is a small difference of gains and losses is measured against this share of them.
+CANCELLATION = 0.05
+# The weight of paths from all the states that were not asked for.
+OTHER_STARTS = 1e-3
+# The share of the precision that the unit is made for: a side's, times the drift that is kept.
+UNIT_SHARE = 0.38
+# If work grows like the error to the power -p / 2, it is least for a unit that falls like the visits
+# to the power 2 / (p + 2); p is about 3. EVEN_SHARE more is spread alike over all states, for those
+# where u is flat. ROUNDING, times u, is what enclosures of a table lose.
+RARITY_POWER, EVEN_SHARE, ROUNDING = 0.4, 0.1, 1e-12
+# The unit changes at most by this factor between neighbours, or w would be too rough to verify.
+UNIT_RATIO = 1.6
+# A second least-squares fit gives way where the first could not follow. Its test takes this
+# multiple of the next states.
+FITS, TEST_NODES = 2, 1.2
+# The unit holds this multiple of the measured residual, and at least LEAST_LEFT of what was wanted.
+ERROR_MARGIN, LEAST_LEFT = 1.3, 0.4
+# A table's error is to be this share of the unit. Its knots, in all and on one line, keep a
+# certificate to a few megabytes, as does rounding to SPARE_DIGITS below the unit.
+INTERPOLATION_SHARE, TABLE_KNOTS, KNOTS_ON_A_LINE, SPARE_DIGITS = 0.02, 400**2, 30_000, 4
+# Between the grid's states w must keep this share of the unit. For so many rounds, its source is
+# raised by a multiple of what is missing.
+DRIFT_KEPT, DRIFT_ROUNDS, DRIFT_RAISE = 0.9, 30, 1.3
+
+# --- Escapes (escapes.py) ---
+
+# Probes lie these powers of 2 steps from the stop, with so many next states each on a line. A level
+# starts only where the probes reach PROBED_BEYOND times as far.
+PROBE_POWERS, PROBE_NODES, PROBED_BEYOND = (-1, 22), 2048, 16
+# The rates tried are these powers of 2, for each step. A level is judged by how far out its chance
+# has fallen by so many factors of e.
+RATE_POWERS, E_FOLDS = (-16, 2), 16
+# The weights of a further axis in a level, for chains that escape along either.
+MIXTURES = (1.0, 0.5, 2.0, 0.25, 4.0)
+# The steepest level has no drift to spare, so it is flattened, and again if that fails.
+FIRST_FLATTENING, FLATTENING, FLATTENINGS = 1.4, 4, 5
+# The powers tried, as powers of 2. Each needs a moment of the step of one order more.
+LOG2_POWERS = (3, 2, 1, 0, -1)
+# Any negative drift will do, so the search aims at a small share of the one expected, with little
+# effort. A step that multiplies the state is expected to have the drift MULTIPLIED_MARGIN.
+ESCAPE_AIM, ESCAPE_EFFORT, MULTIPLIED_MARGIN = 0.01, 0.1, 1e-3

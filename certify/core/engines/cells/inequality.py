@@ -20,6 +20,9 @@ class Inequality:
     A score is a function of x and of mean(k) = E[integrands[k]] / weight, where weight(x) > 0.
     If `matrix` is d > 0, the integrands after the first are the upper triangle of a symmetric d x d
     matrix, and mean(1) is the largest eigenvalue of its expectation. `names` name the scores.
+
+    `unit` is a positive function of x, in which errors in the means are measured. It sets how finely
+    the noise is partitioned and how far out it is cut, and is no part of the statement.
     """
 
     support: Support
@@ -29,3 +32,4 @@ class Inequality:
     weight: Node = ONE
     active: Node = ONE
     matrix: int = 0
+    unit: Node = ONE

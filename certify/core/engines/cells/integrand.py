@@ -44,6 +44,7 @@ FINITE, UPWARD, DOWNWARD, FREE = 0, 1, -1, 2
 _MOST_REFINED_RANGES = 4  # outputs whose ranges branch and bound may narrow
 _MOST_NODES = 8000  # built to take one coefficient case by case
 _TAIL_PARTITIONED = 1e-11  # the part of an expectation that may lie beyond the cut
+_TAIL_IN_UNITS = 1e-3  # and at most this share of the least unit of an error
 _TAIL_SAMPLED = 1e-5  # a nearer cut keeps the range of the draws short
 
 
@@ -63,6 +64,7 @@ class Integrand:
         shape: Sequence[int],
         batch: Batch | None,
         sampled: bool,
+        unit: float = 1.0,
     ) -> None:
         x, z, d = support.x, support.z, len(support.axes)
         anchor, count = variables("anchor", d), batch.count if batch else 0
@@ -101,7 +103,7 @@ class Integrand:
         self.pairs = Program(rows, hoisted, noise, noise_means, rough=not signs)
 
         typical = Box.join([_near(support.domain)] * 2 + [_unit(3 * count)], axis=0)
-        negligible = _TAIL_SAMPLED if sampled else _TAIL_PARTITIONED
+        negligible = _TAIL_SAMPLED if sampled else min(_TAIL_PARTITIONED, _TAIL_IN_UNITS * unit)
         self.truncation = Truncation(outputs, support, cell, typical, negligible)
         expanded = bool(signs) and (weight is not ONE or self.monomials > 1)
         refine = sampled and not expanded and len(outputs) <= _MOST_REFINED_RANGES

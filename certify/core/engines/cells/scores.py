@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from certify.core import Ints, NotCertified, runtime
+from certify.core import Floats, Ints, NotCertified, runtime
 from certify.core.engines.cells.accumulate import Guide
 from certify.core.engines.cells.batches import extract
 from certify.core.engines.cells.cases import Cases
@@ -27,6 +27,7 @@ from certify.core.tape import Program
 # Block sizes. Any values are sound, but others would change the replay of a sampled proof.
 _MOST_CELLS, _FEWEST_CELLS, _FEWEST_BLOCKS = 2048, 64, 4
 _MOST_MAPS = 1 << 16  # over all the cells of a sampled block
+_LEAST_UNIT = 1e-200  # keeps a tolerance from underflowing; any value is sound
 
 T = TypeVar("T")
 
@@ -71,6 +72,7 @@ class Scores:
         means = variables("mean", 2 if inequality.matrix else len(self._outputs))
         self._scores = Program(inequality.scores, support.x, means)
         self._active = Program([inequality.active], support.x)
+        self._unit = Program([inequality.unit], support.x)
         self._cases = Cases(self._outputs, support, inequality.active)
         self._shifts = Shifts([] if sampled else self._outputs, support)
         self._integrands: dict[tuple[int, ...], Integrand] = {}
@@ -81,14 +83,19 @@ class Scores:
         subsets = [noise.subset for noise in self.noise if noise.subset is not None]
         return len(subsets) == len(set(subsets))
 
+    def units(self, cells: Box) -> Floats:
+        """The least unit of an error on each cell."""
+        return np.asarray(np.fmax(self._unit.bounds(cells).low[0], _LEAST_UNIT))
+
     def _integrand(self, key: tuple[int, ...]) -> Integrand:
         """The key is whether the noise is shifted, then the cell's shape, then the case."""
         if key not in self._integrands:
             weight, support = self.inequality.weight, self.inequality.support
             shape, case = key[1 : 1 + len(support.axes)], key[1 + len(support.axes) :]
             outputs = self._cases.given(case, self._shifts.outputs if key[0] else self._outputs)
+            unit = float(self.units(support.domain)[0])
             self._integrands[key] = Integrand(
-                outputs, weight, support, shape, self.batch, self.sampled
+                outputs, weight, support, shape, self.batch, self.sampled, unit
             )
         return self._integrands[key]
 
@@ -106,6 +113,8 @@ class Scores:
         block's columns, integrand and result. An active cell is in one block for each case."""
         if not (self.sampled or self.independent):
             raise NotCertified("this inequality cannot be verified by that method")
+        if not self.sampled:  # a level allows an error in the cell's own unit
+            levels = levels + 1 - np.frexp(self.units(cells))[1]
         down, up = np.isinf(cells.low), np.isinf(cells.high)
         free = (down & up) | ~self.matters[:, None]
         shapes = np.select([free, up, down], [FREE, UPWARD, DOWNWARD], FINITE)

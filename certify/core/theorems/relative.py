@@ -1,0 +1,171 @@
+"""A bracket from residuals that are measured in a unit that depends on the state.
+docs/rare-events.md has the proof.
+
+The chain is stopped as it leaves a bounded box, and is paid u there, which an earlier bracket
+encloses. Let H and g belong to that problem. If, wherever the chain goes on,
+
+    w - Hw >= e unit   and   -b' unit <= g + Hv - v <= b unit,
+
+with w >= 0, unit > 0 and e > 0, then v - max(b', 0) w / e <= u <= v + max(b, 0) w / e.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from certify.core import NotCertified
+from certify.core.engines import Inequality, mean
+from certify.core.evidence import Audit, Drift, Proof, Record, StoredWitness
+from certify.core.graph import ONE, ZERO, Node, apply, choose, reduced, substitute
+from certify.core.interval import Box
+from certify.core.model import Chain, Clock, Support, flow, support_of
+from certify.core.tape import Program
+from certify.core.theorems.escape import Coordinates
+from certify.core.theorems.stopping import Passage
+from certify.core.witnesses import Witness
+
+
+class Ends(NamedTuple):
+    """Nodes in the state, between which u lies wherever the chain has not stopped."""
+
+    lower: Node
+    upper: Node
+
+    def meet(self, other: Ends | None) -> Ends:
+        if other is None:
+            return self
+        return Ends(apply("max", self.lower, other.lower), apply("min", self.upper, other.upper))
+
+
+class Relative(Record):
+    """The box runs from `low` to `high`. `size` bounds E|G|, `lyapunov` gives -e, and `residual`
+    gives b and b'."""
+
+    low: Coordinates
+    high: Coordinates
+    unit: StoredWitness
+    size: Proof
+    lyapunov: Drift
+    residual: Drift
+
+
+class Exit(NamedTuple):
+    """A face of the box, beyond which the chain may not have stopped."""
+
+    axis: int
+    side: int  # 0 for the lower face
+    face: float
+    value: Node  # its enclosure holds u there
+
+    def beyond(self, y: Sequence[Node]) -> Node:
+        pair = (self.face, y[self.axis]) if self.side else (y[self.axis], self.face)
+        return apply("lt", *pair)
+
+
+class Confined:
+    """A passage problem that also stops beyond the faces of a box. `known` brackets a finite u; it
+    may be None if the chain has stopped everywhere beyond them."""
+
+    def __init__(
+        self, chain: Chain, question: Passage, clock: Clock, box: Box, known: Ends | None
+    ) -> None:
+        self.chain, self.question, self._clock, self._known = chain, question, clock, known
+        whole = box.low == np.floor(box.low), box.high == np.floor(box.high)
+        fits = (chain.low <= box.low) & (box.low <= box.high) & (box.high <= chain.high)
+        if not (fits & (np.logical_and(*whole) | ~chain.integer)).all():
+            raise NotCertified("the box of the relative residuals is not a part of the domain")
+        ends = zip(chain.axes, box.low.tolist(), box.high.tolist(), strict=True)
+        self._support = Support(tuple(replace(a, low=p, high=q) for a, p, q in ends), chain.noise)
+        faces = (self._exit(i, side, float(box[side][i])) for i, side in np.ndindex(len(fits), 2))
+        self.exits = [face for face in faces if face]
+
+    def _exit(self, i: int, side: int, face: float) -> Exit | None:
+        slab, x = support_of(self.chain).domain, self.chain.x
+        if face == slab[side][i, 0]:
+            return None
+        step = self.chain.axes[i].integer and abs(face) < 2.0**52
+        slab[1 - side][i] = face + step * (2 * side - 1)
+        if Program([self.question.until], x).bounds(slab).low[0, 0] > 0:
+            return None
+        if self._known is None:
+            raise NotCertified("nothing bounds u beyond the box of the relative residuals")
+        value = apply("hull", *self._known)
+        low, high = (float(end[0, 0]) for end in Program([value], x).bounds(slab))
+        value = apply("hull", low, high) if math.isfinite(high - low) else value
+        return Exit(i, side, face, value)
+
+    def _change(self, v: Witness | None, paid: Callable[[Node], Node]) -> Node:
+        """Its mean, over the pace, is g + Hv - v, with `paid` applied to each term of g."""
+        chain, question = self.chain, self.question
+        here = after = v.at(chain.axes, chain.x) if v else ZERO
+        for face in self.exits:
+            after = choose(face.beyond(chain.x), paid(face.value), after)
+        after = choose(question.until, paid(question.final), after)
+
+        def at(y: Sequence[Node]) -> Node:
+            return substitute([after], dict(zip(chain.x, y, strict=True)))[0]
+
+        if chain.speed is None:
+            return paid(question.reward) + reduced("mul", question.discount, at(chain.f)) - here
+        moves = flow(chain, lambda y: reduced("sub", at(y), here))
+        return paid(question.reward) + moves - reduced("mul", self._clock.decay, here)
+
+    def _inequality(self, change: Node, unit: Witness | None, *names: str) -> Inequality:
+        size = unit.at(self.chain.axes, self.chain.x) if unit else ONE
+        scores = (mean(0) / size, -mean(0) / size)[: len(names)]
+        active = 1 - self.question.until
+        return Inequality(self._support, (change,), scores, names, self._clock.pace, active, 0, size)
+
+    def size_inequality(self) -> Inequality:
+        return self._inequality(self._change(None, abs), None, "the size of the reward")
+
+    def lyapunov_inequality(self, w: Witness, unit: Witness) -> Inequality:
+        """Scores -e."""
+        change = self._change(w, lambda term: ZERO)
+        return self._inequality(change, unit, "the Lyapunov function's relative drift")
+
+    def residual_inequality(self, v: Witness, unit: Witness) -> Inequality:
+        """Scores b and b'."""
+        names = (f"the relative residual's {side} end" for side in ("upper", "lower"))
+        return self._inequality(self._change(v, lambda term: term), unit, *names)
+
+    def ends(self, v: Witness, w: Witness, e: float, bounds: Sequence[float]) -> Ends:
+        v_here, w_here = (f.at(self.chain.axes, self.chain.x) for f in (v, w))
+        above, below = (reduced("mul", max(b, 0.0), w_here) / e for b in bounds)
+        inside = Ends(v_here - below, v_here + above).meet(self._known)
+        if not (self._known and self.exits):
+            return inside
+        beyond = (face.beyond(self.chain.x) for face in self.exits)
+        out = functools.reduce(functools.partial(apply, "max"), beyond)
+        return Ends(*(choose(out, a, b) for a, b in zip(self._known, inside, strict=True)))
+
+
+def establish(
+    chain: Chain, question: Passage, clock: Clock, item: Relative, known: Ends | None, audit: Audit
+) -> Ends:
+    """The bracket `known`, narrowed on the box."""
+    d = len(chain.axes)
+    if not len(item.low) == len(item.high) == d:
+        raise NotCertified("the box of the relative residuals does not match the model")
+    problem = Confined(chain, question, clock, Box(np.array(item.low), np.array(item.high)), known)
+    unit, w, v = (s.load(d) for s in (item.unit, item.lyapunov.witness, item.residual.witness))
+    if any(f.exponential for f in (unit, w, v)) or not (unit.least > 0 and w.least >= 0):
+        raise NotCertified("the unit is not positive, or the Lyapunov function is negative")
+    audit.everywhere(chain, problem.size_inequality(), item.size)  # any finite bound will do
+    e = -audit.everywhere(chain, problem.lyapunov_inequality(w, unit), item.lyapunov.proof)[0]
+    if not e > 0:
+        raise NotCertified("the Lyapunov function has no negative drift on the box")
+    bounds = audit.everywhere(chain, problem.residual_inequality(v, unit), item.residual.proof)
+    box = ", ".join(
+        f"{a.name} in [{p:.6g}, {q:.6g}]"
+        for a, p, q in zip(chain.axes, item.low, item.high, strict=True)
+    )
+    drift = f"w >= 0 falls in a step by at least {e!r} times a positive function of the state"
+    audit.premises.append(("Foster-Lyapunov inequality on a box", f"{drift}, for {box}"))
+    return problem.ends(v, w, e, bounds)

@@ -1,0 +1,99 @@
+"""Graded grids of states, and the tensor-product B-splines on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from certify.core import Floats, Ints
+from certify.core.graph import Table
+from certify.core.witnesses import TableWitness
+from certify.simulation.frame import grid
+
+_SAMPLES = 2048  # from each anchor, on which a line's density is integrated
+_EVEN_SHARE = 0.4  # of a line's states ignore its anchors, so that no stretch is left empty
+
+
+def graded_line(
+    low: float, high: float, integer: bool, anchors: Sequence[float], step: float, count: int
+) -> Floats:
+    """About `count` states, whose spacing grows with the distance from the anchors once that is
+    more than a step. A short integer range gets all its values."""
+    if integer and high - low < count:
+        return np.arange(low, max(high, low + 1) + 1)
+    reach = step * np.sinh(np.linspace(0, math.asinh((high - low) / step), _SAMPLES))
+    near = [a + sign * reach for a in anchors for sign in (-1, 1)]
+    x = np.unique(np.concatenate([np.linspace(low, high, _SAMPLES), *near]).clip(low, high))
+    share = _EVEN_SHARE * (x - low) / (high - low)
+    if anchors:
+        graded = np.sum([np.arcsinh((x - a) / step) for a in anchors], axis=0)
+        share += (1 - _EVEN_SHARE) * (graded - graded[0]) / (graded[-1] - graded[0])
+    line = np.interp(np.linspace(0, share[-1], count), share, x)
+    return np.unique(line.round() if integer else line)
+
+
+def _b_splines(breaks: Floats, degree: int, y: Floats) -> tuple[Ints, Floats]:
+    """The numbers and the values of the B-splines that are not 0 at each point, by de Boor's
+    recursion. Beyond the breaks they are constant."""
+    y, knots = y.clip(breaks[0], breaks[-1]), np.pad(breaks, degree, mode="edge")
+    piece = np.minimum(np.searchsorted(breaks, y, "right") - 1, len(breaks) - 2)
+    right = [knots[piece + degree + 1 + k] - y for k in range(degree)]
+    left = [y - knots[piece + degree - k] for k in range(degree)]
+    values = [np.ones(len(y))]
+    for order in range(degree):
+        carried = np.zeros(len(y))
+        for k in range(order + 1):
+            term = values[k] / (right[k] + left[order - k])
+            values[k], carried = carried + right[k] * term, left[order - k] * term
+        values.append(carried)
+    return piece[:, None] + np.arange(degree + 1), np.stack(values, axis=1)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """With degree 1 on every axis, a function's coefficients are its values on the grid."""
+
+    lines: tuple[Floats, ...]
+    degrees: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(line) + k - 1 for line, k in zip(self.lines, self.degrees, strict=True))
+
+    @property
+    def states(self) -> Floats:
+        return grid(list(self.lines))
+
+    def at(self, y: Floats) -> sparse.csr_array:
+        """A row for each state, and a column for each function."""
+        count = y.shape[1]
+        columns, values = np.zeros((count, 1), np.int64), np.ones((count, 1))
+        for line, degree, size, row in zip(self.lines, self.degrees, self.shape, y, strict=True):
+            numbers, factors = _b_splines(line, degree, row)
+            wide = count, columns.shape[1] * (degree + 1)
+            columns = (columns[:, :, None] * size + numbers[:, None]).reshape(wide)
+            values = (values[:, :, None] * factors[:, None]).reshape(wide)
+        starts = np.arange(count + 1) * values.shape[1]
+        return sparse.csr_array(
+            (values.ravel(), columns.ravel(), starts), shape=(count, math.prod(self.shape))
+        )
+
+    def on_grid(self, coefficients: Floats, lines: Sequence[Floats]) -> Floats:
+        """A function's values on a grid, with an axis for each line."""
+        values = coefficients.reshape(self.shape)
+        for i, line in enumerate(lines):
+            along = Basis(self.lines[i : i + 1], self.degrees[i : i + 1]).at(line[None])
+            moved = np.moveaxis(values, i, 0)
+            flat = along @ moved.reshape(len(moved), -1)
+            values = np.moveaxis(flat.reshape(len(line), *moved.shape[1:]), 0, i)
+        return values
+
+
+def tabulated(lines: Sequence[Floats], values: Floats, digits: int) -> TableWitness:
+    """The multilinear witness with these values, rounded so that they are short to store."""
+    short = np.array([float(f"{value:.{digits}g}") for value in values.ravel().tolist()])
+    return TableWitness(tuple(map(Table, lines)), Table(short.reshape([*map(len, lines)])))
