@@ -9,7 +9,7 @@ from certify.core import Floats, Ints
 from certify.core.interval import arithmetic as iv
 from certify.core.interval import larger, smaller
 from certify.core.tape import opcodes as code
-from certify.core.tape import tables
+from certify.core.tape import pieces, tables
 from certify.core.tape.cache import compiled
 
 _signed = cast(Callable[[Any], int], np.int64)
@@ -65,6 +65,11 @@ def enclose(
                 for i in range(n):
                     lo[o + i], hi[o + i] = tables.interpolate(
                         pool, meta, _signed(a), lo, hi, _signed(i), scratch, weights
+                    )
+            elif op == code.PIECEWISE:
+                for i in range(n):
+                    lo[o + i], hi[o + i] = pieces.piecewise(
+                        pool, meta, _signed(a), lo, hi, _signed(i), scratch
                     )
             elif op == code.LOOKUP or op == code.RANGE:
                 at = _signed(a)

@@ -11,8 +11,8 @@ from certify.core.graph import OPERATORS
 LANES = 128  # points or boxes that pass through the tape together
 
 # Each interpreter spells out these instructions. The others come from the operators' records.
-_BUILT_IN = ["input", "output", "const", "lookup", "range", "locate", "interpolate"]
-INPUT, OUTPUT, CONST, LOOKUP, RANGE, LOCATE, INTERPOLATE = range(len(_BUILT_IN))
+_BUILT_IN = ["input", "output", "const", "lookup", "range", "locate", "interpolate", "piecewise"]
+INPUT, OUTPUT, CONST, LOOKUP, RANGE, LOCATE, INTERPOLATE, PIECEWISE = range(len(_BUILT_IN))
 _ENCLOSED = sorted(name for name, rule in OPERATORS.items() if rule.enclosure)
 CODES = {name: code for code, name in enumerate(_BUILT_IN + _ENCLOSED)}
 ROUGH = len(CODES)  # added to a code, it asks for the operator's rough enclosure

@@ -107,6 +107,13 @@ class _Assembler:
                 return [self._table(node.data[0], node.data[1], args, ())]
             case "interpolate":
                 return [self._table(node.data[1], node.data[1], args, node.data[0])]
+            case "piecewise":
+                knots, table, ranges, _ = node.data
+                at = self._table(ranges[0], ranges[1], args, ())
+                self.meta.append(self._store(table, table.values.ravel()))
+                for line, powers in zip(knots, table.values.shape[1::2], strict=True):
+                    self.meta += [self._store(line, line.values), powers]
+                return [at]
         return args
 
 

@@ -28,7 +28,7 @@ from certify.simulation.points import PointProgram
 
 A, B = INPUTS = variables("state", 2)
 # These are not functions of their arguments alone, and have tests of their own.
-ELSEWHERE = {"dot", "pick", "width", "lookup", "interpolate", "locate", "range"}
+ELSEWHERE = {"dot", "pick", "width", "lookup", "interpolate", "locate", "range", "piecewise"}
 ELSEWHERE |= {"binomial", "poisson", "log_gamma_ppf", "shape_slope"}
 CASES = {
     name: apply(name, *INPUTS[: rule.arity])

@@ -4,6 +4,7 @@ from certify.core.graph.operators import (
     arithmetic,
     branching,
     elementary,
+    pieces,
     quantiles,
     shapes,
     special,
