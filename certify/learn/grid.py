@@ -8,13 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.interpolate import BSpline
 
 from certify.core import Floats, Ints
 from certify.core.graph import Table
 from certify.core.witnesses import TableWitness
+from certify.core.witnesses.cubic import CubicWitness
 from certify.simulation.frame import grid
 
 _SAMPLES = 2048  # from each anchor, on which a line's density is integrated
+_OVERHANG = 1.0  # of an end piece: a frozen spline goes on so far, as one polynomial
 _EVEN_SHARE = 0.4  # of a line's states ignore its anchors, so that no stretch is left empty
 
 
@@ -82,18 +85,19 @@ class Basis:
             (values.ravel(), columns.ravel(), starts), shape=(count, math.prod(self.shape))
         )
 
-    def on_grid(self, coefficients: Floats, lines: Sequence[Floats]) -> Floats:
-        """A function's values on a grid, with an axis for each line."""
-        values = coefficients.reshape(self.shape)
-        for i, line in enumerate(lines):
-            along = Basis(self.lines[i : i + 1], self.degrees[i : i + 1]).at(line[None])
-            moved = np.moveaxis(values, i, 0)
-            flat = along @ moved.reshape(len(moved), -1)
-            values = np.moveaxis(flat.reshape(len(line), *moved.shape[1:]), 0, i)
-        return values
+    def freeze(self, coefficients: Floats) -> CubicWitness:
+        """The same function, if it is cubic. It goes on a little past the grid, so that it has no
+        kink at the grid's edge."""
+        values, knots = coefficients.reshape(self.shape), []
+        for i, (line, degree) in enumerate(zip(self.lines, self.degrees, strict=True)):
+            spline = BSpline(np.pad(line, degree, mode="edge"), values, degree, axis=i)
+            before, after = line[[0, -1]] + _OVERHANG * (line[[0, -1]] - line[[1, -2]])
+            knots.append(np.concatenate([[before], line[1:-1] if degree > 1 else line, [after]]))
+            both = np.stack([spline(knots[i]), spline(knots[i], 1)], axis=i + 1)
+            values = both.reshape(*values.shape[:i], -1, *values.shape[i + 1 :])
+        return CubicWitness(tuple(map(Table, knots)), Table(values))
 
-
-def tabulated(lines: Sequence[Floats], values: Floats, digits: int) -> TableWitness:
-    """The multilinear witness with these values, rounded so that they are short to store."""
-    short = np.array([float(f"{value:.{digits}g}") for value in values.ravel().tolist()])
-    return TableWitness(tuple(map(Table, lines)), Table(short.reshape([*map(len, lines)])))
+    def table(self, values: Floats) -> TableWitness:
+        """The multilinear witness with these values on the grid."""
+        shape = [len(line) for line in self.lines]
+        return TableWitness(tuple(map(Table, self.lines)), Table(values.reshape(shape)))

@@ -86,13 +86,18 @@ GUIDE: Guide = _advise
 
 def measure(integrand: Integrand, cells: Box, levels: Ints) -> tuple[Box, Floats]:
     """The expectations as the core encloses them under GUIDE, and the rows of an `Assessment`."""
-    totals = np.zeros((len(integrand.centred) + 2, cells.size))
+    ranges, axes = integrand.coordinates(cells)[0], integrand.centred
+    totals = np.zeros((len(ranges.low) + 2, cells.size))
     value, slopes, tails = integrate(integrand, cells, levels, partial(_advise, totals=totals))
-    radius = (cells.high / 2 - cells.low / 2)[integrand.centred]
+    radius = ranges.high / 2 - ranges.low / 2
     state_error, (noise_error, boxes) = np.zeros(cells.low.shape), totals[-2:]
     from_tails = (tails.high - tails.low).sum(axis=0).clip(0, HUGE) * (radius > 0)
     from_slopes = np.abs(slopes.anchor).sum(axis=1) * radius
-    state_error[integrand.centred] = totals[:-2] + from_slopes + from_tails
+    errors = totals[:-2] + from_slopes + from_tails
+    state_error[axes] = errors[: len(axes)]
+    for pair, error in zip(integrand.products, errors[len(axes) :], strict=True):
+        for i in pair:
+            state_error[axes[i]] += error
     fixed = len(integrand.cells) + (integrand.batch.cost if integrand.batch else 0)
     operations = boxes * (len(integrand.pairs) + tuning.BOX_COST) + fixed
     return value, np.vstack([state_error, noise_error, operations, boxes])

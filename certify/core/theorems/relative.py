@@ -15,20 +15,26 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from certify.core import NotCertified
 from certify.core.engines import Inequality, mean
-from certify.core.evidence import Audit, Drift, Proof, Record, StoredWitness
-from certify.core.graph import ONE, ZERO, Node, apply, choose, reduced, substitute
+from certify.core.evidence import Audit, Drift, Moderate, Proof, Record, StoredWitness
+from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, reduced, substitute
 from certify.core.interval import Box
 from certify.core.model import Chain, Clock, Support, flow, support_of
 from certify.core.tape import Program
+from certify.core.theorems import crossings
 from certify.core.theorems.escape import Coordinates
 from certify.core.theorems.stopping import Passage
-from certify.core.witnesses import Witness
+from certify.core.witnesses import TableWitness
+from certify.core.witnesses.cubic import CubicWitness
+
+_MOST_CUBIC_VALUES, _CLOSEST_KNOTS = 1 << 18, 1e-100  # limits on an untrusted file
+Solution = TableWitness | CubicWitness
 
 
 class Ends(NamedTuple):
@@ -43,16 +49,35 @@ class Ends(NamedTuple):
         return Ends(apply("max", self.lower, other.lower), apply("min", self.upper, other.upper))
 
 
+class StoredCubic(Record):
+    knots: Annotated[list[list[Moderate]], Field(min_length=1, max_length=2)]
+    values: Annotated[list[Moderate], Field(max_length=_MOST_CUBIC_VALUES)]
+
+    @staticmethod
+    def of(witness: CubicWitness) -> StoredCubic:
+        knots = [line.values.tolist() for line in witness.knots]
+        return StoredCubic(knots=knots, values=witness.values.values.ravel().tolist())
+
+    def load(self, dimension: int) -> CubicWitness:
+        shape = [2 * len(line) for line in self.knots]
+        if len(shape) != dimension or math.prod(shape) != len(self.values):
+            raise NotCertified("a cubic witness does not match its knots, or the model")
+        if min(shape) < 4 or min(np.diff(line).min() for line in self.knots) < _CLOSEST_KNOTS:
+            raise NotCertified("each axis of a cubic witness needs two or more increasing knots")
+        return CubicWitness(tuple(map(Table, self.knots)), Table(np.reshape(self.values, shape)))
+
+
 class Relative(Record):
     """The box runs from `low` to `high`. `size` bounds E|G|, `lyapunov` gives -e, and `residual`
-    gives b and b'."""
+    gives b and b' for the `solution` v."""
 
     low: Coordinates
     high: Coordinates
     unit: StoredWitness
     size: Proof
     lyapunov: Drift
-    residual: Drift
+    solution: StoredWitness | StoredCubic
+    residual: Proof
 
 
 class Exit(NamedTuple):
@@ -100,42 +125,49 @@ class Confined:
         value = apply("hull", low, high) if math.isfinite(high - low) else value
         return Exit(i, side, face, value)
 
-    def _change(self, v: Witness | None, paid: Callable[[Node], Node]) -> Node:
+    def _change(self, v: Solution | None, paid: Callable[[Node], Node]) -> Node:
         """Its mean, over the pace, is g + Hv - v, with `paid` applied to each term of g."""
         chain, question = self.chain, self.question
         here = after = v.at(chain.axes, chain.x) if v else ZERO
         for face in self.exits:
             after = choose(face.beyond(chain.x), paid(face.value), after)
-        after = choose(question.until, paid(question.final), after)
+        terms = [question.until, paid(question.final), after]
 
-        def at(y: Sequence[Node]) -> Node:
-            return substitute([after], dict(zip(chain.x, y, strict=True)))[0]
+        def at(y: Sequence[Node]) -> list[Node]:
+            return substitute(terms, dict(zip(chain.x, y, strict=True)))
 
         if chain.speed is None:
-            return paid(question.reward) + reduced("mul", question.discount, at(chain.f)) - here
-        moves = flow(chain, lambda y: reduced("sub", at(y), here))
+            stops, final, other = at(chain.f)
+            ahead = choose(stops, final, other)
+            if isinstance(v, CubicWitness):
+                ahead = crossings.stopping(chain, stops, final, other, 1 - question.until)
+            return paid(question.reward) + reduced("mul", question.discount, ahead) - here
+        moves = flow(chain, lambda y: reduced("sub", choose(*at(y)), here))
         return paid(question.reward) + moves - reduced("mul", self._clock.decay, here)
 
-    def _inequality(self, change: Node, unit: Witness | None, *names: str) -> Inequality:
+    def _inequality(self, change: Node, unit: TableWitness | None, *names: str) -> Inequality:
         size = unit.at(self.chain.axes, self.chain.x) if unit else ONE
         scores = (mean(0) / size, -mean(0) / size)[: len(names)]
         active = 1 - self.question.until
-        return Inequality(self._support, (change,), scores, names, self._clock.pace, active, 0, size)
+        return Inequality(
+            self._support, (change,), scores, names, self._clock.pace, active, 0, size
+        )
 
     def size_inequality(self) -> Inequality:
         return self._inequality(self._change(None, abs), None, "the size of the reward")
 
-    def lyapunov_inequality(self, w: Witness, unit: Witness) -> Inequality:
+    def lyapunov_inequality(self, w: TableWitness, unit: TableWitness) -> Inequality:
         """Scores -e."""
         change = self._change(w, lambda term: ZERO)
         return self._inequality(change, unit, "the Lyapunov function's relative drift")
 
-    def residual_inequality(self, v: Witness, unit: Witness) -> Inequality:
+    def residual_inequality(self, v: Solution, unit: TableWitness) -> Inequality:
         """Scores b and b'."""
         names = (f"the relative residual's {side} end" for side in ("upper", "lower"))
-        return self._inequality(self._change(v, lambda term: term), unit, *names)
+        inequality = self._inequality(self._change(v, lambda term: term), unit, *names)
+        return replace(inequality, curved=isinstance(v, CubicWitness))
 
-    def ends(self, v: Witness, w: Witness, e: float, bounds: Sequence[float]) -> Ends:
+    def ends(self, v: Solution, w: TableWitness, e: float, bounds: Sequence[float]) -> Ends:
         v_here, w_here = (f.at(self.chain.axes, self.chain.x) for f in (v, w))
         above, below = (reduced("mul", max(b, 0.0), w_here) / e for b in bounds)
         inside = Ends(v_here - below, v_here + above).meet(self._known)
@@ -154,14 +186,14 @@ def establish(
     if not len(item.low) == len(item.high) == d:
         raise NotCertified("the box of the relative residuals does not match the model")
     problem = Confined(chain, question, clock, Box(np.array(item.low), np.array(item.high)), known)
-    unit, w, v = (s.load(d) for s in (item.unit, item.lyapunov.witness, item.residual.witness))
-    if any(f.exponential for f in (unit, w, v)) or not (unit.least > 0 and w.least >= 0):
+    unit, w, v = item.unit.load(d), item.lyapunov.witness.load(d), item.solution.load(d)
+    if unit.exponential or w.exponential or not (unit.least > 0 and w.least >= 0):
         raise NotCertified("the unit is not positive, or the Lyapunov function is negative")
     audit.everywhere(chain, problem.size_inequality(), item.size)  # any finite bound will do
     e = -audit.everywhere(chain, problem.lyapunov_inequality(w, unit), item.lyapunov.proof)[0]
     if not e > 0:
         raise NotCertified("the Lyapunov function has no negative drift on the box")
-    bounds = audit.everywhere(chain, problem.residual_inequality(v, unit), item.residual.proof)
+    bounds = audit.everywhere(chain, problem.residual_inequality(v, unit), item.residual)
     box = ", ".join(
         f"{a.name} in [{p:.6g}, {q:.6g}]"
         for a, p, q in zip(chain.axes, item.low, item.high, strict=True)

@@ -17,8 +17,9 @@ from certify.core.interval import Box
 from certify.core.model import Chain, support_of
 from certify.core.tape import Program
 from certify.core.theorems import passage as theorems
-from certify.core.theorems.relative import Confined, Ends, Exit, Relative
+from certify.core.theorems.relative import Confined, Ends, Exit, Relative, StoredCubic
 from certify.core.theorems.stopping import Passage
+from certify.core.witnesses.cubic import CubicWitness
 from certify.learn.grid import Basis, graded_line
 from certify.learn.trainer import reproducible
 from certify.questions.interface import Proposal
@@ -97,7 +98,9 @@ class _Region:
         for _ in range(tuning.WIDENINGS):
             hats, confined = self._hats(size), self.confined
             bases = [hats, units.smooth_basis(hats, integer)][: 1 + smooth]
-            found = Collocation(hats, rows(self.problem, confined, hats.states, bases, count), self.at)
+            found = Collocation(
+                hats, rows(self.problem, confined, hats.states, bases, count), self.at
+            )
             excess = [found.cost(gap) / (tuning.EXIT_SHARE * allowed) for gap in found.rows.gaps]
             if max(excess, default=0) <= 1 + smooth:
                 return found
@@ -172,7 +175,9 @@ def _prove(region: _Region, found: units.Fit) -> tuple[Relative, Node, list[tupl
     """The record, the bracket that it should give, and facts for the report."""
     problem, confined, task = region.problem, region.confined, region.problem.task
     v, unit, w = units.witnesses(found, problem.chain.integer)
-    size = task.attempt(confined.size_inequality(), [Goal(1e100, 1e100)], tuning.ESCAPE_EFFORT, False)
+    size = task.attempt(
+        confined.size_inequality(), [Goal(1e100, 1e100)], tuning.ESCAPE_EFFORT, False
+    )
     with runtime.share_of_time(tuning.RELATIVE_DRIFT_SHARE):
         goal = Goal(-tuning.RELATIVE_DRIFT, tuning.RELATIVE_DRIFT_SLACK, hopeless=0.0)
         drift = task.attempt(
@@ -193,7 +198,8 @@ def _prove(region: _Region, found: units.Fit) -> tuple[Relative, Node, list[tupl
         unit=StoredWitness.of(unit),
         size=size.proof(),
         lyapunov=Drift(witness=StoredWitness.of(w), proof=drift.proof()),
-        residual=Drift(witness=StoredWitness.of(v), proof=residual.proof()),
+        solution=StoredCubic.of(v) if isinstance(v, CubicWitness) else StoredWitness.of(v),
+        residual=residual.proof(),
     )
     facts = [
         ("Lyapunov function on the box", f"{w.describe()}; {drift.describe()}"),

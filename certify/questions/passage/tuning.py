@@ -116,7 +116,7 @@ RELATIVE_DRIFT, RELATIVE_DRIFT_SLACK = 0.75, 0.2
 RELATIVE_DRIFT_EFFORT, RELATIVE_DRIFT_SHARE = 2, 0.4
 # Each side of the residual may take this share of the precision, and its search stops within
 # RELATIVE_SLACK of what one state scores. No paths can help with a rare event, hence the effort.
-SIDE_SHARE, RELATIVE_SLACK, RELATIVE_EFFORT = 0.495, 0.4, 6
+SIDE_SHARE, RELATIVE_SLACK, RELATIVE_EFFORT = 0.495, 0.4, 3
 
 # --- Relative residuals: the chain on a grid, and the witnesses (collocation.py, units.py) ---
 
@@ -141,9 +141,6 @@ UNIT_RATIO = 1.6
 FITS, TEST_NODES = 2, 1.2
 # The unit holds this multiple of the measured residual, and at least LEAST_LEFT of what was wanted.
 ERROR_MARGIN, LEAST_LEFT = 1.3, 0.4
-# A table's error is to be this share of the unit. Its knots, in all and on one line, keep a
-# certificate to a few megabytes, as does rounding to SPARE_DIGITS below the unit.
-INTERPOLATION_SHARE, TABLE_KNOTS, KNOTS_ON_A_LINE, SPARE_DIGITS = 0.02, 400**2, 30_000, 4
 # Between the grid's states w must keep this share of the unit. For so many rounds, its source is
 # raised by a multiple of what is missing.
 DRIFT_KEPT, DRIFT_ROUNDS, DRIFT_RAISE = 0.9, 30, 1.3

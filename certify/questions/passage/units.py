@@ -15,10 +15,10 @@ import torch
 from scipy import ndimage
 
 from certify.core import Bools, Floats
-from certify.core.theorems.relative import Confined
+from certify.core.theorems.relative import Confined, Solution
 from certify.core.witnesses import TableWitness
 from certify.learn import trainer
-from certify.learn.grid import Basis, tabulated
+from certify.learn.grid import Basis
 from certify.questions.passage import tuning
 from certify.questions.passage.collocation import Collocation, Rows, rows
 from certify.questions.passage.problem import Problem
@@ -43,7 +43,7 @@ class Fit(NamedTuple):
 
 
 class Witnesses(NamedTuple):
-    v: TableWitness
+    v: Solution
     unit: TableWitness
     w: TableWitness
 
@@ -91,11 +91,12 @@ def _middles(line: Floats, integer: bool) -> Floats:
 
 def smooth_basis(hats: Basis, integer: Bools) -> Basis:
     """Cubics with half the grid's knots on a real axis, so that a fit cannot hide between them."""
+    listed = integer.all() | integer & [np.ptp(line) < len(line) for line in hats.lines]
     lines = [
         line if whole else np.union1d(line[::2], line[-1:])
-        for line, whole in zip(hats.lines, integer, strict=True)
+        for line, whole in zip(hats.lines, listed, strict=True)
     ]
-    return Basis(tuple(lines), tuple(1 if whole else 3 for whole in integer))
+    return Basis(tuple(lines), tuple(1 if whole else 3 for whole in listed))
 
 
 def fit(problem: Problem, confined: Confined, chain: Collocation, count: int) -> Fit:
@@ -120,36 +121,10 @@ def fit(problem: Problem, confined: Confined, chain: Collocation, count: int) ->
     return Fit(chain, basis, coefficients, wanted, error, middles, between)
 
 
-def _table(found: Fit, integer: Bools) -> tuple[TableWitness, Floats]:
-    """The solution on a finer grid, and the error of interpolating it. Each piece of an axis is cut
-    until that error is a small share of the unit, if the table has room."""
-    hats, room = found.chain.hats, found.wanted + found.error
-    values, lines = found.basis.on_grid(found.coefficients, hats.lines), list(hats.lines)
-    error, most = np.zeros(hats.shape), tuning.TABLE_KNOTS ** (1 / max((~integer).sum(), 1))
-    for i in np.flatnonzero(~integer).tolist():
-        line = hats.lines[i]
-        halves = [*hats.lines[:i], _middles(line, False), *hats.lines[i + 1 :]]
-        middle, ends, least = (
-            np.moveaxis(a, i, -1)
-            for a in (found.basis.on_grid(found.coefficients, halves), values, room.reshape(hats.shape))
-        )
-        bend = np.abs(middle - (ends[..., 1:] + ends[..., :-1]) / 2)
-        ratio = (bend / np.minimum(least[..., 1:], least[..., :-1])).reshape(-1, len(line) - 1)
-        cuts = np.sqrt(ratio.max(axis=0) / tuning.INTERPOLATION_SHARE) + 1
-        cuts = np.ceil(cuts * min(1.0, min(most, tuning.KNOTS_ON_A_LINE) / cuts.sum()))
-        pieces = [np.linspace(a, b, int(k) + 1) for a, b, k in zip(line, line[1:], cuts, strict=False)]
-        lines[i] = np.unique(np.concatenate(pieces))
-        left = np.pad(bend / cuts**2, [(0, 0)] * (bend.ndim - 1) + [(1, 1)])
-        error += np.moveaxis(np.maximum(left[..., 1:], left[..., :-1]), -1, i)
-    digits = math.ceil(math.log10((np.abs(values).ravel() / room).max() + 1)) + tuning.SPARE_DIGITS
-    fine = found.basis.on_grid(found.coefficients, lines)
-    return tabulated(lines, fine, min(digits, 17)), error.ravel()
-
-
 def witnesses(found: Fit, integer: Bools) -> Witnesses:
     chain, hats = found.chain, found.chain.hats
-    v, interpolation = _table(found, integer)
-    needed = tuning.ERROR_MARGIN * found.error + interpolation
+    v = (found.basis.table if integer.all() else found.basis.freeze)(found.coefficients)
+    needed = tuning.ERROR_MARGIN * found.error
     if not integer.all():
         needed = ndimage.maximum_filter(needed.reshape(hats.shape), size=np.where(integer, 1, 3))
         needed = 1 / _gentle(1 / (needed.ravel() + tuning.LEAST_VALUE), hats.shape)
@@ -163,4 +138,4 @@ def witnesses(found: Fit, integer: Bools) -> Witnesses:
         if short.max() <= 0:
             break
         source += _spread(hats, found.middles, tuning.DRIFT_RAISE * short)
-    return Witnesses(v, tabulated(hats.lines, unit, 6), tabulated(hats.lines, w, 17))
+    return Witnesses(v, hats.table(unit), hats.table(w))

@@ -87,6 +87,7 @@ class Growth:
         near, far = (program.bounds(box, support.draws).columns(0) for box in (typical, everywhere))
         self._near = dict(zip(nodes, zip(*near, strict=True), strict=True))
         self._far = dict(zip(nodes, np.maximum(-far.low, far.high), strict=True))
+        self._least = dict(zip(nodes, np.maximum(far.low, -far.high), strict=True))
         self._noise, self._none = mask(support.z), np.zeros(len(support.noise))
         self._origins, self._poles = [n.law.about_origin()[0] for n in support.noise], poles
         self._ends = {z.uses: (z, law) for z, law in support.continuous.items() if reach(law) > 0}
@@ -147,6 +148,9 @@ class Growth:
                 factor = b if node.op == "mul" else 1 / b
                 size = abs(b.data) if node.op == "mul" else 1 / abs(b.data)
                 return _scaled(self._lines[a, sign if b.data > 0 else -sign], abs(factor), size)
+            case "div" if self._least[b] > 0:
+                line = _highest([self._lines[a, 1], self._lines[a, -1]])
+                return _scaled(line, 1 / abs(b), 1 / self._least[b])
             case "mul" if a.op == "const":
                 return _scaled(self._lines[b, sign if a.data > 0 else -sign], abs(a), abs(a.data))
             case "mul":

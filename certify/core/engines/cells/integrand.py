@@ -17,6 +17,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from certify.core.engines.cells.batches import Batch
+from certify.core.engines.cells.curvature import products, second_order
 from certify.core.engines.cells.polynomial import collect
 from certify.core.engines.cells.tails import Truncation
 from certify.core.graph import (
@@ -54,6 +55,7 @@ class Integrand:
     `pairs` gives, for a cell and a noise box, these rows for each output: the plain enclosure,
     phi(c, m), G_x along `centred`, and G_z along `split`. Last come the `jump_slopes`, for a guide.
     On an unbounded cell the outputs are the coefficients of the integrands' `monomials`.
+    If it is `curved`, G_x goes on along the `products` of pairs of those axes: see curvature.py.
     """
 
     def __init__(
@@ -65,6 +67,7 @@ class Integrand:
         batch: Batch | None,
         sampled: bool,
         unit: float = 1.0,
+        curved: bool = False,
     ) -> None:
         x, z, d = support.x, support.z, len(support.axes)
         anchor, count = variables("anchor", d), batch.count if batch else 0
@@ -82,7 +85,11 @@ class Integrand:
         self.split = [j for j, v in enumerate(z) if v.uses & used]
         moving = [x[i] for i in self.centred] + ([] if sampled else [z[j] for j in self.split])
         noise = [z[j] for j in self.split]
-        noise_means = variables("noise_mean", len(noise))
+        noise_means, noise_spreads, noise_variances = (
+            variables(kind, len(noise)) for kind in ("noise_mean", "noise_spread", "noise_variance")
+        )
+        self.curved = curved and not (sampled or signs or batch)
+        self.products = products(len(self.centred)) if self.curved else []
 
         centre = {x[i]: anchor[i] for i in self.centred} | dict(zip(sums, means, strict=True))
         centre |= {} if sampled else dict(zip(noise, noise_means, strict=True))
@@ -96,11 +103,17 @@ class Integrand:
             scatter = total(apply("width", g) * s for g, s in pairs if g is not ZERO)
             if scatter is not ZERO:
                 middle = middle + apply("hull", -0.5, 0.5) * scatter
-            rows += [plain, middle, *slopes[: len(moving)]]
-        rows += jump_slopes(outputs, moving)
+            slopes = slopes[: len(moving)]
+            if self.curved:
+                rest, slopes = second_order(slopes, moving, centre, noise_spreads, noise_variances)
+                middle = middle + rest
+            rows += [plain, middle, *slopes]
+        speeds, axes = jump_slopes(outputs, moving), len(self.centred)
+        rows += [*speeds[:axes], *[ZERO] * len(self.products), *speeds[axes:]]
         hoisted = hoist(rows, mask(cell))
         self.cells = Program(hoisted, cell)
-        self.pairs = Program(rows, hoisted, noise, noise_means, rough=not signs)
+        moments = noise_means + (noise_spreads + noise_variances) * self.curved
+        self.pairs = Program(rows, hoisted, noise, moments, rough=not signs)
 
         typical = Box.join([_near(support.domain)] * 2 + [_unit(3 * count)], axis=0)
         negligible = _TAIL_SAMPLED if sampled else min(_TAIL_PARTITIONED, _TAIL_IN_UNITS * unit)
@@ -109,6 +122,18 @@ class Integrand:
         refine = sampled and not expanded and len(outputs) <= _MOST_REFINED_RANGES
         sides = [side for node in whole for side in (-node, node)] if refine else []
         self.ranges = [Maximiser(side, support) for side in sides]
+
+    def coordinates(self, cells: Box) -> tuple[Box, Box]:
+        """What the slopes multiply: the ranges of the coordinates, and the point c."""
+        finite = cells.rows(self.centred)
+        anchor = Box.point(finite.anchor)
+        if not self.products:
+            return finite, anchor
+        x, c = (variables(kind, len(self.centred)) for kind in ("state", "anchor"))
+        terms = [(x[i] - c[i]) * (x[k] - c[k]) for i, k in self.products]
+        ranges = Program(terms, x, c).bounds(finite, anchor)
+        zeros = Box.point(np.zeros(ranges.low.shape))
+        return Box.join([finite, ranges], axis=0), Box.join([anchor, zeros], axis=0)
 
     def inputs(self, cells: Box) -> Box:
         """The cells, their anchors and the statistics of the batch: the inputs of `cells`."""

@@ -13,7 +13,8 @@ from certify.core.interval import above, below
 from certify.core.model import Law, precision
 
 # Rows of `Partition.table`. SPREAD bounds E|Z - mean| given the interval, and is 0 on an atom.
-LOW, HIGH, MASS_LOW, MASS_HIGH, MEAN_LOW, MEAN_HIGH, SPREAD = range(7)
+ROWS = 9
+LOW, HIGH, MASS_LOW, MASS_HIGH, MEAN_LOW, MEAN_HIGH, SPREAD, VAR_LOW, VAR_HIGH = range(ROWS)
 _FARTHEST_CUT = 3  # from an interval's mean, in spreads; any cut inside the interval is sound
 
 
@@ -31,17 +32,27 @@ class Partition:
     def _describe(self, low: float, high: float) -> list[float]:
         mass, first, second = self._law.moments(low, high)
         mean = first / mass
+        ball = second / mass - mean * mean
+        variance = [max(below(ball), 0.0), max(above(ball), 0.0)]
         # E|Z - mean| is at most half the width, and at most the deviation. Each takes two roundings
         # of 2^-53, which 2^-50 covers. The terms added cover underflow, and keep the spread
         # positive unless the interval is a single value.
         half = (high - low) / 2 * (1 + 2.0**-50)
-        deviation = math.sqrt(max(above(second / mass - mean * mean), 0.0)) * (1 + 2.0**-50)
+        deviation = math.sqrt(variance[1]) * (1 + 2.0**-50)
         spread = min(half + 1e-300, deviation + 1e-150) if high > low else 0.0
         masses = [max(below(mass), 0.0), min(above(mass), 1.0)]
-        return [low, high, *masses, max(below(mean), low), min(above(mean), high), spread]
+        return [
+            low,
+            high,
+            *masses,
+            max(below(mean), low),
+            min(above(mean), high),
+            spread,
+            *variance,
+        ]
 
     def _halves(self, column: int) -> list[list[float]]:
-        low, high, _, _, mean_low, mean_high, spread = self.table[:, column].tolist()
+        low, high, _, _, mean_low, mean_high, spread, _, _ = self.table[:, column].tolist()
         mean, reach = mean_low / 2 + mean_high / 2, _FARTHEST_CUT * spread
         cut = min(max(low / 2 + high / 2, mean - reach, low), mean + reach, high)
         left, right = cut, cut

@@ -74,13 +74,16 @@ def _sum_over_boxes(
         split = np.empty(len(cells), dtype=np.int64)
         for start in range(0, len(cells), step):
             part = slice(start, start + step)
-            t = np.empty((7, m, len(cells[part])))
+            t = np.empty((column.ROWS, m, len(cells[part])))
             for j, tree in enumerate(trees):
                 t[:, j] = np.take(tree.table, nodes[j, part], axis=1)
             z, means = (
                 Box(t[column.LOW], t[column.HIGH]),
                 Box(t[column.MEAN_LOW], t[column.MEAN_HIGH]),
             )
+            if integrand.curved:
+                variances = Box(t[column.VAR_LOW], t[column.VAR_HIGH])
+                means = Box.join([means, Box.point(t[column.SPREAD]), variances], axis=0)
             mass = np.concatenate(_product(m).bounds(Box(t[column.MASS_LOW], t[column.MASS_HIGH])))
             rows = integrand.pairs.bounds(hoisted, z, means, select=[cells[part], None, None])
             sizes = t[column.SPREAD], (z.high - z.low) / 2, radius
@@ -102,15 +105,15 @@ def _sum_over_boxes(
 
 def integrate(integrand: Integrand, cells: Box, levels: Ints, guide: Guide) -> Integral:
     """Enclose each output's expectation over each cell. A level k allows a box the error 2^-k."""
-    inputs, finite = integrand.inputs(cells), cells.rows(integrand.centred)
-    radius, d = np.ascontiguousarray(finite.high / 2 - finite.low / 2), len(integrand.centred)
+    inputs, (finite, anchor) = integrand.inputs(cells), integrand.coordinates(cells)
+    radius, d = np.ascontiguousarray(finite.high / 2 - finite.low / 2), len(finite.low)
     tails = integrand.truncation.remainder(inputs)
     infinite = np.isinf(tails.high - tails.low).any(axis=0)  # no partition could mend these
     tolerance = np.where(infinite, np.inf, 2.0 ** -levels.astype(float))
     terms = _sum_over_boxes(integrand, integrand.cells.bounds(inputs), radius, tolerance, guide).T
     value = mean_value_form(d).bounds(
         Box(*terms.reshape(2, 1 + d, -1)),
-        Box.join([finite, Box.point(finite.anchor)], axis=0),
+        Box.join([finite, anchor], axis=0),
         Box(*(end.reshape(1, -1) for end in tails)),
         select=[None, np.tile(np.arange(cells.size), integrand.outputs), None],
     )

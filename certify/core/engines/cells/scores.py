@@ -74,7 +74,7 @@ class Scores:
         self._active = Program([inequality.active], support.x)
         self._unit = Program([inequality.unit], support.x)
         self._cases = Cases(self._outputs, support, inequality.active)
-        self._shifts = Shifts([] if sampled else self._outputs, support)
+        self._shifts = Shifts([] if sampled or inequality.curved else self._outputs, support)
         self._integrands: dict[tuple[int, ...], Integrand] = {}
 
     @property
@@ -95,7 +95,14 @@ class Scores:
             outputs = self._cases.given(case, self._shifts.outputs if key[0] else self._outputs)
             unit = float(self.units(support.domain)[0])
             self._integrands[key] = Integrand(
-                outputs, weight, support, shape, self.batch, self.sampled, unit
+                outputs,
+                weight,
+                support,
+                shape,
+                self.batch,
+                self.sampled,
+                unit,
+                self.inequality.curved,
             )
         return self._integrands[key]
 
