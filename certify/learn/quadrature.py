@@ -33,14 +33,18 @@ class Points(NamedTuple):
     z: Floats
 
 
-def _edges(law: Law, count: int) -> tuple[Floats, int]:
-    """Panels of probability for about `count` points, finer in the tails; and the Gauss order."""
+def _edges(law: Law, count: int, deep: bool) -> tuple[Floats, int]:
+    """Panels of probability for about `count` points, finer in the tails; and the Gauss order.
+    With `deep` they reach as far as doubles allow, for a uniform draw too: it may feed a count."""
     order = max(own for least, own in tuning.GAUSS_ORDERS.items() if count >= least)
-    graded = [math.isinf(law.low), math.isinf(law.high)]
+    graded = [math.isinf(end) or (deep and law.name == "uniform") for end in (law.low, law.high)]
     panels = max(1, count // order)
     tail = min(panels // (1 + sum(graded)), tuning.TAIL_PANELS)
     even = np.linspace(0, 1, max(panels - tail * sum(graded), 2 if any(graded) else 1) + 1)
     steps = even[1] * tuning.TAIL_RATIOS[tail > tuning.FEW_PANELS] ** -np.arange(1.0, tail + 1)
+    if deep and tail > 1:
+        depths = np.cumsum(np.linspace(1, tuning.DEEP_STRETCH, tail))
+        steps = even[1] * (tuning.DEEP_CHANCE / even[1]) ** (depths / depths[-1])
     edges = [*even, *(steps if graded[0] else ()), *(1 - steps if graded[1] else ())]
     return np.unique(edges), order
 
@@ -66,13 +70,13 @@ def _gauss(law: Law, low: Floats, high: Floats, order: int) -> tuple[Floats, Flo
     return _quantile(law, ((odds - shift) / (1 + odds)).ravel()), weights.ravel()
 
 
-def _rule(law: Law, count: int) -> tuple[Floats, Floats]:
+def _rule(law: Law, count: int, deep: bool = False) -> tuple[Floats, Floats]:
     """Values and weights for one law: all of a discrete law's, or about `count`."""
     if law.discrete:
         ends = _quantile(law, np.array([0.0, 1.0]))
         values = np.arange(ends[0], ends[1] + 1) if law.atoms is None else law.atoms
         return values, np.array([float(law.moments(v, v)[0]) for v in values.tolist()])
-    edges, order = _edges(law, count)
+    edges, order = _edges(law, count, deep)
     return _gauss(law, edges[:-1], edges[1:], order)
 
 
@@ -97,12 +101,12 @@ def _signature(roots: Sequence[Node], z: Node) -> Node:
 
 
 def _split(
-    chain: Chain, roots: Sequence[Node], x: Floats, outer: Points, j: int, count: int
+    chain: Chain, roots: Sequence[Node], x: Floats, outer: Points, j: int, count: int, deep: bool
 ) -> Points:
     """The product with a rule for noise coordinate j, whose panels are cut, for each point of
     `outer`, wherever bisection finds a kink or a jump of the roots."""
     law = chain.noise[j].law
-    edges, order = _edges(law, count)
+    edges, order = _edges(law, count, deep)
     program = PointProgram([_signature(roots, chain.z[j])], chain.x, chain.z)
 
     def mark(owner: Ints, u: Floats) -> Floats:
@@ -138,10 +142,15 @@ def _equally_likely(states: Ints, count: int, z: Floats) -> Points:
 
 
 def quadrature(
-    chain: Chain, roots: Sequence[Node], x: Floats, count: int, rng: np.random.Generator
+    chain: Chain,
+    roots: Sequence[Node],
+    x: Floats,
+    count: int,
+    rng: np.random.Generator,
+    deep: bool = False,
 ) -> Iterator[Points]:
     """Roughly `count` points for each state, for integrating functions of the roots. They come
-    a few states at a time."""
+    a few states at a time. `deep` is for rare events, which rest on the far tails."""
     states, height = x.shape[1], len(chain.axes) + len(chain.noise)
 
     def parts(each: int) -> Iterator[Ints]:
@@ -178,9 +187,14 @@ def quadrature(
     if coins and len(smooth) == 2:
         smooth.sort(key=coins[:1].count)
         each, inner = max(tuning.FEWEST_POINTS, int(count / atoms / 3)), 2
-    rules = {j: _rule(laws[j], each) for j in used if j not in smooth[-1:]}
+    # The inner mean has a kink in the outer draw wherever a jump reaches the inner draw's end.
+    nested = deep and len(smooth) == 2 and not coins and math.isfinite(laws[smooth[1]].low)
+    if nested:
+        centres[smooth[1]] = laws[smooth[1]].low
+    rules = {j: _rule(laws[j], each, deep) for j in used if j not in smooth[-1 - nested :]}
     for part in parts(count):
         found = _equally_likely(part, 1, np.repeat(centres[:, None], len(part), 1))
         for j, rule in rules.items():
             found = _tensor(found, j, rule)
-        yield _split(chain, roots, x, found, smooth[-1], inner) if smooth else found
+        found = _split(chain, roots, x, found, smooth[0], each, deep) if nested else found
+        yield _split(chain, roots, x, found, smooth[-1], inner, deep) if smooth else found

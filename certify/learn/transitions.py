@@ -33,14 +33,19 @@ class Transitions:
 
     @staticmethod
     def sample(
-        chain: Chain, terms: Sequence[Node], x: Floats, count: int, rng: np.random.Generator
+        chain: Chain,
+        terms: Sequence[Node],
+        x: Floats,
+        count: int,
+        rng: np.random.Generator,
+        deep: bool = False,
     ) -> Transitions:
         """About `count` next states from each state; fewer, if they would fill the memory."""
         room = tuning.MOST_NUMBERS // max(x.shape[1] * (len(x) + len(terms)), 1)
         count = min(count, max(room, tuning.FEWEST_NEXT_STATES))
         x = moved_inside(chain, terms, x)
         stepper, parts, held = Stepper(chain, terms), [], 0
-        for row, weight, z in quadrature(chain, [*chain.f, *terms], x, count, rng):
+        for row, weight, z in quadrature(chain, [*chain.f, *terms], x, count, rng, deep):
             held += len(row) * (2 + len(x) + len(terms))
             memory.require(held, "the training data")
             parts.append((row, weight, *stepper(x[:, row], z)))
