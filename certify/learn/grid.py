@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,24 +18,34 @@ from certify.simulation.frame import grid
 
 _SAMPLES = 2048  # from each anchor, on which a line's density is integrated
 _OVERHANG = 1.0  # of an end piece: a frozen spline goes on so far, as one polynomial
-_EVEN_SHARE = 0.4  # of a line's states ignore its anchors, so that no stretch is left empty
+_OLD_SHARE = 0.3  # of a line that is spaced anew keep the old spacing, where nothing was measured
+_EVEN_SHARE = 0.25  # of a line's states ignore its anchors, so that no stretch is left empty
 
 
 def graded_line(
-    low: float, high: float, integer: bool, anchors: Sequence[float], step: float, count: int
+    low: float, high: float, integer: bool, anchors: Mapping[float, float], step: float, count: int
 ) -> Floats:
     """About `count` states, whose spacing grows with the distance from the anchors once that is
-    more than a step. A short integer range gets all its values."""
+    more than a step. Each anchor has a weight. A short integer range gets all its values."""
     if integer and high - low < count:
         return np.arange(low, max(high, low + 1) + 1)
     reach = step * np.sinh(np.linspace(0, math.asinh((high - low) / step), _SAMPLES))
     near = [a + sign * reach for a in anchors for sign in (-1, 1)]
     x = np.unique(np.concatenate([np.linspace(low, high, _SAMPLES), *near]).clip(low, high))
     share = _EVEN_SHARE * (x - low) / (high - low)
-    if anchors:
-        graded = np.sum([np.arcsinh((x - a) / step) for a in anchors], axis=0)
-        share += (1 - _EVEN_SHARE) * (graded - graded[0]) / (graded[-1] - graded[0])
+    graded = np.sum([weight * np.arcsinh((x - a) / step) for a, weight in anchors.items()], axis=0)
+    share += (1 - _EVEN_SHARE) * (graded - graded[0]) / (graded[-1] - graded[0])
     line = np.interp(np.linspace(0, share[-1], count), share, x)
+    return np.unique(line.round() if integer else line)
+
+
+def respaced(line: Floats, weights: Floats, integer: bool, count: int) -> Floats:
+    """About `count` states, closer together near those of the line that weigh more."""
+    if integer and np.ptp(line) < count:
+        return np.arange(line[0], line[-1] + 1)
+    pieces = np.convolve(np.pad(weights, 2, mode="edge"), [1, 5, 10, 10, 5, 1], "valid") + 1e-300
+    share = np.cumsum(np.append(0, (1 - _OLD_SHARE) * pieces / pieces.mean() + _OLD_SHARE))
+    line = np.interp(np.linspace(0, share[-1], count), share, line)
     return np.unique(line.round() if integer else line)
 
 

@@ -33,6 +33,7 @@ from certify.core.graph import (
     walk,
 )
 from certify.core.model import Chain, Law, enclosure, premises, support_of
+from certify.core.model.laws.chances import chance, has_formula
 
 _DEEPEST = 6  # a limit on the work of taking a condition apart; any value is sound
 
@@ -99,13 +100,6 @@ def _tidy(op: str, *args: Node, data: Any = None) -> Node:
     return combination(affine_form(node)) if is_linear(node) else node
 
 
-def _chance(law: Law, rising: bool, t: Node) -> Node:
-    """P(Z > t) or P(Z < t), in a form that keeps the digits of a small one."""
-    if rising and law.name == "normal":
-        return law.distribution(law.centre - (t - law.centre))
-    return _tidy("sub", ONE, law.distribution(t)) if rising else law.distribution(t)
-
-
 def _given(chain: Chain, final: Node, test: _Test) -> Node:
     """`final`, where the test's excess is positive. That decides some of its comparisons."""
     known = {
@@ -130,15 +124,17 @@ def _along(
         if side:
             paid = _given(chain, final, *side) if len(side) == 1 else final
             edges[rising] = functools.reduce(functools.partial(apply, pick), side.values()), paid
-    if len(edges) == 2:  # so that the two events are disjoint
-        edges[False] = apply("min", edges[False][0], edges[True][0]), edges[False][1]
+    if len(edges) == 2:  # the two events must be disjoint
+        (high, _), (low, paid) = edges.values()
+        if not enclosure([_tidy("sub", high, low)], support_of(chain)).low[0] >= 0:
+            edges[False] = apply("min", low, high), paid
     for rising, (t, paid) in edges.items():
         jump = substitute([paid - other], {z: t}, _tidy)[0]
         if any(jumps(n) and n.uses for n in walk(substitute([paid], {z: t}, _tidy))):
             raise NotCertified("the jump's own size may jump")
         premises.defined(chain, support_of(chain), [jump], active)
         value = choose(apply("lt", *((t, z) if rising else (z, t))), paid - jump, value)
-        chances = chances + jump * _chance(law, rising, t)
+        chances = chances + jump * chance(law, rising, t)
     return value + chances
 
 
@@ -148,7 +144,7 @@ def stopping(chain: Chain, until: Node, final: Node, other: Node, active: Node) 
     left, groups, outer = _alternatives(chain, until, True), [], 0
     for z, law in support_of(chain).continuous.items():
         tests = [test for test in left if test.threshold(z)]
-        if tests and not z.uses & outer and _has_distribution(law, z):
+        if tests and not z.uses & outer and has_formula(law):
             groups.append((z, law, tests))
             left, outer = [t for t in left if t not in tests], outer | mask(t.excess for t in tests)
     plain = value = choose(until, final, other)
@@ -162,13 +158,3 @@ def stopping(chain: Chain, until: Node, final: Node, other: Node, active: Node) 
     except NotCertified:
         return plain
     return value
-
-
-def _has_distribution(law: Law, z: Node) -> bool:
-    try:
-        law.distribution(z)
-    except LimitReached:
-        raise
-    except NotCertified:
-        return False
-    return True

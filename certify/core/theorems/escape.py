@@ -34,7 +34,7 @@ from certify.core.graph import (
     unguarded,
 )
 from certify.core.interval import below
-from certify.core.model import Chain, flow, precision, premises, support_of
+from certify.core.model import Chain, flow, integers, precision, premises, support_of
 from certify.core.tape import MOST_AXES
 from certify.core.theorems.stopping import Passage
 
@@ -89,7 +89,10 @@ def _without_counts(chain: Chain, rise: Node) -> Node:
         if (laws[u].name, laws[u].low, laws[u].high) == ("uniform", 0, 1):
             with precision():
                 share = below(1 - (-arb(weight.numerator) / weight.denominator).exp())
-            least = parameters[0] if count.op == "poisson" else (parameters[0] - 1) * parameters[1]
+            least, *chance = parameters
+            if chance:  # floor(n) trials
+                whole = least in integers([least], support_of(chain))
+                least = (least if whole else least - 1) * chance[0]
             return _without_counts(chain, combination(rest) + max(share, 0.0) * least)
     return combination(form)
 

@@ -22,7 +22,7 @@ from pydantic import Field
 
 from certify.core import NotCertified
 from certify.core.engines import Inequality, mean
-from certify.core.evidence import Audit, Drift, Moderate, Proof, Record, StoredWitness
+from certify.core.evidence import Audit, Moderate, Proof, Record, StoredWitness
 from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, reduced, substitute
 from certify.core.interval import Box
 from certify.core.model import Chain, Clock, Support, flow, support_of
@@ -67,17 +67,27 @@ class StoredCubic(Record):
         return CubicWitness(tuple(map(Table, self.knots)), Table(np.reshape(self.values, shape)))
 
 
+class Evidence(Record):
+    witness: StoredWitness | StoredCubic
+    proof: Proof
+
+    @staticmethod
+    def of(witness: Solution, proof: Proof) -> Evidence:
+        if isinstance(witness, CubicWitness):
+            return Evidence(witness=StoredCubic.of(witness), proof=proof)
+        return Evidence(witness=StoredWitness.of(witness), proof=proof)
+
+
 class Relative(Record):
     """The box runs from `low` to `high`. `size` bounds E|G|, `lyapunov` gives -e, and `residual`
-    gives b and b' for the `solution` v."""
+    gives b and b'."""
 
     low: Coordinates
     high: Coordinates
     unit: StoredWitness
     size: Proof
-    lyapunov: Drift
-    solution: StoredWitness | StoredCubic
-    residual: Proof
+    lyapunov: Evidence
+    residual: Evidence
 
 
 class Exit(NamedTuple):
@@ -140,34 +150,46 @@ class Confined:
             stops, final, other = at(chain.f)
             ahead = choose(stops, final, other)
             if isinstance(v, CubicWitness):
-                ahead = crossings.stopping(chain, stops, final, other, 1 - question.until)
+                inside = replace(chain, axes=self._support.axes)
+                ahead = crossings.stopping(inside, stops, final, other, 1 - question.until)
             return paid(question.reward) + reduced("mul", question.discount, ahead) - here
         moves = flow(chain, lambda y: reduced("sub", choose(*at(y)), here))
         return paid(question.reward) + moves - reduced("mul", self._clock.decay, here)
 
-    def _inequality(self, change: Node, unit: TableWitness | None, *names: str) -> Inequality:
-        size = unit.at(self.chain.axes, self.chain.x) if unit else ONE
-        scores = (mean(0) / size, -mean(0) / size)[: len(names)]
-        active = 1 - self.question.until
-        return Inequality(
-            self._support, (change,), scores, names, self._clock.pace, active, 0, size
+    def _inequality(
+        self,
+        change: Node,
+        scores: tuple[Node, ...],
+        names: tuple[str, ...],
+        unit: Node = ONE,
+        v: Solution | None = None,
+    ) -> Inequality:
+        pace, active, curved = (
+            self._clock.pace,
+            1 - self.question.until,
+            isinstance(v, CubicWitness),
         )
+        return Inequality(self._support, (change,), scores, names, pace, active, 0, unit, curved)
 
     def size_inequality(self) -> Inequality:
-        return self._inequality(self._change(None, abs), None, "the size of the reward")
+        return self._inequality(self._change(None, abs), (mean(0),), ("the size of the reward",))
 
-    def lyapunov_inequality(self, w: TableWitness, unit: TableWitness) -> Inequality:
-        """Scores -e."""
-        change = self._change(w, lambda term: ZERO)
-        return self._inequality(change, unit, "the Lyapunov function's relative drift")
+    def lyapunov_inequality(self, w: Solution, unit: TableWitness) -> Inequality:
+        """Scores -e, and then -w / unit."""
+        size = unit.at(self.chain.axes, self.chain.x)
+        # The unit is added, and 1 taken off the score, since the sum varies less across a cell.
+        change = self._change(w, lambda term: ZERO) + size * self._clock.pace
+        scores = mean(0) / size - 1, -w.at(self.chain.axes, self.chain.x) / size
+        names = "the Lyapunov function's relative drift", "minus the Lyapunov function"
+        return self._inequality(change, scores, names, size, w)
 
     def residual_inequality(self, v: Solution, unit: TableWitness) -> Inequality:
         """Scores b and b'."""
-        names = (f"the relative residual's {side} end" for side in ("upper", "lower"))
-        inequality = self._inequality(self._change(v, lambda term: term), unit, *names)
-        return replace(inequality, curved=isinstance(v, CubicWitness))
+        change, size = self._change(v, lambda term: term), unit.at(self.chain.axes, self.chain.x)
+        names = tuple(f"the relative residual's {side} end" for side in ("upper", "lower"))
+        return self._inequality(change, (mean(0) / size, -mean(0) / size), names, size, v)
 
-    def ends(self, v: Solution, w: TableWitness, e: float, bounds: Sequence[float]) -> Ends:
+    def ends(self, v: Solution, w: Solution, e: float, bounds: Sequence[float]) -> Ends:
         v_here, w_here = (f.at(self.chain.axes, self.chain.x) for f in (v, w))
         above, below = (reduced("mul", max(b, 0.0), w_here) / e for b in bounds)
         inside = Ends(v_here - below, v_here + above).meet(self._known)
@@ -186,14 +208,14 @@ def establish(
     if not len(item.low) == len(item.high) == d:
         raise NotCertified("the box of the relative residuals does not match the model")
     problem = Confined(chain, question, clock, Box(np.array(item.low), np.array(item.high)), known)
-    unit, w, v = item.unit.load(d), item.lyapunov.witness.load(d), item.solution.load(d)
-    if unit.exponential or w.exponential or not (unit.least > 0 and w.least >= 0):
-        raise NotCertified("the unit is not positive, or the Lyapunov function is negative")
+    unit, w, v = item.unit.load(d), item.lyapunov.witness.load(d), item.residual.witness.load(d)
+    if unit.exponential or not unit.least > 0:
+        raise NotCertified("the unit of the relative residuals is not positive")
     audit.everywhere(chain, problem.size_inequality(), item.size)  # any finite bound will do
-    e = -audit.everywhere(chain, problem.lyapunov_inequality(w, unit), item.lyapunov.proof)[0]
-    if not e > 0:
-        raise NotCertified("the Lyapunov function has no negative drift on the box")
-    bounds = audit.everywhere(chain, problem.residual_inequality(v, unit), item.residual)
+    fall, depth = audit.everywhere(chain, problem.lyapunov_inequality(w, unit), item.lyapunov.proof)
+    if not (depth <= 0 and (e := -fall) > 0):
+        raise NotCertified("the Lyapunov function is negative on the box, or has no negative drift")
+    bounds = audit.everywhere(chain, problem.residual_inequality(v, unit), item.residual.proof)
     box = ", ".join(
         f"{a.name} in [{p:.6g}, {q:.6g}]"
         for a, p, q in zip(chain.axes, item.low, item.high, strict=True)

@@ -35,7 +35,10 @@ class Rows(NamedTuple):
 def _some_rows(
     problem: Problem, confined: Confined, x: Floats, bases: list[Basis], count: int
 ) -> Rows:
-    data, n = problem.transitions(x, (), count), x.shape[1]
+    data, n = (
+        problem.transitions(x, (), count, deep=len(x) == 1 and count > tuning.PILOT_NODES),
+        x.shape[1],
+    )
     # Stopped states are left out if the step is undefined there.
     row = data.row if data.x.shape[1] == n else np.flatnonzero(problem.running(x))[data.row]
     g, h = data.weight * data.terms[:2]

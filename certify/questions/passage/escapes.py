@@ -84,7 +84,7 @@ def _verified(problem: Problem, level: Level, margin: float) -> Escape | bool:
     attempt = problem.task.attempt(inequality, [goal], tuning.ESCAPE_EFFORT, sampled=False)
     if attempt.bounds[0] <= 0:
         return Escape(**vars(level), proof=attempt.proof())
-    return math.isfinite(attempt.bounds[0])
+    return attempt.found.at_worst < math.inf
 
 
 def _families(guess: _Guess, base: Floats) -> Iterator[list[tuple[Level, float]]]:

@@ -139,7 +139,7 @@ class Problem:
         )
 
     def transitions(
-        self, x: Floats, extra: tuple[Node, ...] = (), count: int | None = None
+        self, x: Floats, extra: tuple[Node, ...] = (), count: int | None = None, deep: bool = False
     ) -> Transitions:
         """The terms are g, h and the extra ones. The equation is also fitted a little way into the
         stopped set, if the step is defined there, which continues u smoothly across its edge."""
@@ -152,9 +152,9 @@ class Problem:
             self.chain, axes=tuple(replace(a, low=-np.inf, high=np.inf) for a in self.chain.axes)
         )
         try:
-            return Transitions.sample(free, terms, x, count, rng)
+            return Transitions.sample(free, terms, x, count, rng, deep)
         except NotCertified:
-            return Transitions.sample(free, terms, x[:, self.running(x)], count, rng)
+            return Transitions.sample(free, terms, x[:, self.running(x)], count, rng, deep)
 
     def states(self, family: Family, beyond: bool = False) -> Floats:
         x = training_states(family, self.task.rng, beyond)

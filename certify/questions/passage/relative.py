@@ -11,16 +11,15 @@ import numpy as np
 from certify.case.opaque import Opaque
 from certify.core import Floats, LimitReached, NotCertified, runtime
 from certify.core.engines import Inequality, Scores
-from certify.core.evidence import Drift, StoredWitness, stored_domain
+from certify.core.evidence import StoredWitness, stored_domain
 from certify.core.graph import Node, apply
 from certify.core.interval import Box
 from certify.core.model import Chain, support_of
 from certify.core.tape import Program
 from certify.core.theorems import passage as theorems
-from certify.core.theorems.relative import Confined, Ends, Exit, Relative, StoredCubic
+from certify.core.theorems.relative import Confined, Ends, Evidence, Exit, Relative
 from certify.core.theorems.stopping import Passage
-from certify.core.witnesses.cubic import CubicWitness
-from certify.learn.grid import Basis, graded_line
+from certify.learn.grid import Basis, graded_line, respaced
 from certify.learn.trainer import reproducible
 from certify.questions.interface import Proposal
 from certify.questions.passage import escapes, tuning, units
@@ -51,6 +50,7 @@ class _Region:
     at: Floats
     steps: Floats
     known: Ends | None = None
+    earlier: units.Fit | None = None  # a new grid is finer where its error was costly
 
     def __post_init__(self) -> None:
         running, region = self.problem.running_box, self.problem.question.region
@@ -108,17 +108,30 @@ class _Region:
                 self._widen(k, 2 * excess[k])
         raise NotCertified("paths leave every box that was tried, and little is known beyond it")
 
+    def _line(self, i: int, low: float, high: float, count: int) -> Floats:
+        integer, step = self.problem.chain.axes[i].integer, tuning.LAYER * self.steps[i]
+        high = high if integer or high > low else low + step
+        if self.earlier and (old := self.earlier.chain.hats.lines[i])[[0, -1]].tolist() == [
+            low,
+            high,
+        ]:
+            chain = self.earlier.chain
+            costs = np.moveaxis(
+                (chain.visits() * self.earlier.error).reshape(chain.hats.shape), i, 0
+            )
+            weights = costs.reshape(len(old), -1).sum(axis=1) ** tuning.RESPACING_POWER
+            return respaced(old, weights, integer, count)
+        stops = np.isfinite([end[i] for end in self.problem.running_box])
+        anchors = dict(zip((low, high), np.where(stops, 1, tuning.EXIT_WEIGHT), strict=True))
+        return graded_line(low, high, integer, anchors, step, count)
+
     def _hats(self, size: int) -> Basis:
         """Short integer axes take all their values, and the others share the rest of the grid."""
-        box, running, integer = self.box, self.problem.running_box, self.problem.chain.integer
+        box, integer = self.box, self.problem.chain.integer
         lengths, lines = np.where(integer, box.high - box.low, np.inf), {}
         for done, i in enumerate(np.argsort(lengths, kind="stable").tolist()):
-            faces = [float(end[i]) for end in running if math.isfinite(end[i])]
             each = (size / math.prod(map(len, lines.values()))) ** (1 / (len(integer) - done))
-            anchors, step = faces or [float(self.at[i].mean())], tuning.LAYER * self.steps[i]
-            low, high = float(box.low[i]), float(box.high[i])
-            high = high if integer[i] or high > low else low + step
-            lines[i] = graded_line(low, high, integer[i], anchors, step, int(each) | 1)
+            lines[i] = self._line(i, float(box.low[i]), float(box.high[i]), int(each) | 1)
         return Basis(tuple(lines[i] for i in sorted(lines)), (1,) * len(lines))
 
 
@@ -147,7 +160,7 @@ def _fitted(region: _Region, draws: int) -> units.Fit:
     for size in sizes:
         runtime.current().progress("training")
         chain = region.collocate(size, count, smooth=True)
-        found = units.fit(problem, region.confined, chain, count)
+        region.earlier = found = units.fit(problem, region.confined, chain, count)
         error = chain.cost(found.error) - chain.cost(chain.rows.gaps.sum(axis=0))
         if error < tuning.FIT_SHARE * chain.cost(found.wanted) or runtime.current().expired:
             break
@@ -181,11 +194,16 @@ def _prove(region: _Region, found: units.Fit) -> tuple[Relative, Node, list[tupl
     with runtime.share_of_time(tuning.RELATIVE_DRIFT_SHARE):
         goal = Goal(-tuning.RELATIVE_DRIFT, tuning.RELATIVE_DRIFT_SLACK, hopeless=0.0)
         drift = task.attempt(
-            confined.lyapunov_inequality(w, unit), [goal], tuning.RELATIVE_DRIFT_EFFORT, False
+            confined.lyapunov_inequality(w, unit),
+            [goal, replace(goal, aim=0.0)],
+            tuning.RELATIVE_DRIFT_EFFORT,
+            False,
         )
-    if not (e := -drift.bounds[0]) > 0:
+    if not ((e := -drift.bounds[0]) > 0 and drift.bounds[1] <= 0):
         raise drift.failure("no Lyapunov function was verified on the box", problem.chain)
-    share = (found.chain.starts @ w.values.values.ravel() / _sizes(found)).max() / e
+    chain = problem.chain
+    reach = Program([w.at(chain.axes, chain.x)], chain.x).bounds(Box.point(region.at)).high[0]
+    share = (reach / _sizes(found)).max() / e
     aim = tuning.SIDE_SHARE * problem.question.precision / share
     with runtime.share_of_time(tuning.RESIDUAL_SHARE):
         goals = [Goal(aim, tuning.RELATIVE_SLACK * max(aim, 1))] * 2
@@ -197,9 +215,8 @@ def _prove(region: _Region, found: units.Fit) -> tuple[Relative, Node, list[tupl
         high=region.box.high.tolist(),
         unit=StoredWitness.of(unit),
         size=size.proof(),
-        lyapunov=Drift(witness=StoredWitness.of(w), proof=drift.proof()),
-        solution=StoredCubic.of(v) if isinstance(v, CubicWitness) else StoredWitness.of(v),
-        residual=residual.proof(),
+        lyapunov=Evidence.of(w, drift.proof()),
+        residual=Evidence.of(v, residual.proof()),
     )
     facts = [
         ("Lyapunov function on the box", f"{w.describe()}; {drift.describe()}"),

@@ -96,8 +96,9 @@ PILOT_GRID, PILOT_NODES = {1: 129, 2: 17**2}, 96
 # An open side starts so many steps out, and grows by a factor, up to FARTHEST steps. The box is
 # tried at most WIDENINGS times, until each exit costs only EXIT_SHARE of the precision.
 FIRST_REACH, REACH_GROWTH, FARTHEST, WIDENINGS, EXIT_SHARE = 16, 1.2, 1e12, 12, 0.02
-# A grid is evenly spaced within so many steps of a face, where u has a boundary layer.
-LAYER = 4
+# A grid is evenly spaced within so many steps of a face, where u has a boundary layer. That of
+# an exit matters less. A later grid's density follows this power of the cost of the earlier error.
+LAYER, EXIT_WEIGHT, RESPACING_POWER = 4, 0.3, 1 / 3
 # The sizes of the grids in turn, by the real axes and by all the axes. The last takes seconds.
 GRIDS = {
     (0, 1): (1025, 4097),
@@ -112,11 +113,11 @@ GRID_NODES = {1: (384, 384, 9216), 2: (64, 144, 1024)}
 FIT_SHARE = 0.15
 # The drift sought, in units, and how much less than a single state's will do; its effort and its
 # share of the time. The bracket's width is divided by the drift.
-RELATIVE_DRIFT, RELATIVE_DRIFT_SLACK = 0.75, 0.2
-RELATIVE_DRIFT_EFFORT, RELATIVE_DRIFT_SHARE = 2, 0.4
+RELATIVE_DRIFT, RELATIVE_DRIFT_SLACK = 0.8, 0.12
+RELATIVE_DRIFT_EFFORT, RELATIVE_DRIFT_SHARE = 1.5, 0.4
 # Each side of the residual may take this share of the precision, and its search stops within
 # RELATIVE_SLACK of what one state scores. No paths can help with a rare event, hence the effort.
-SIDE_SHARE, RELATIVE_SLACK, RELATIVE_EFFORT = 0.495, 0.4, 3
+SIDE_SHARE, RELATIVE_SLACK, RELATIVE_EFFORT = 0.495, 0.4, 1.5
 
 # --- Relative residuals: the chain on a grid, and the witnesses (collocation.py, units.py) ---
 
@@ -135,15 +136,16 @@ UNIT_SHARE = 0.38
 # where u is flat. ROUNDING, times u, is what enclosures of a table lose.
 RARITY_POWER, EVEN_SHARE, ROUNDING = 0.4, 0.1, 1e-12
 # The unit changes at most by this factor between neighbours, or w would be too rough to verify.
-UNIT_RATIO = 1.6
+# The measured residual is spread to its neighbours with ERROR_RATIO.
+UNIT_RATIO, ERROR_RATIO = 1.6, 2.5
 # A second least-squares fit gives way where the first could not follow. Its test takes this
 # multiple of the next states.
 FITS, TEST_NODES = 2, 1.2
 # The unit holds this multiple of the measured residual, and at least LEAST_LEFT of what was wanted.
 ERROR_MARGIN, LEAST_LEFT = 1.3, 0.4
-# Between the grid's states w must keep this share of the unit. For so many rounds, its source is
-# raised by a multiple of what is missing.
-DRIFT_KEPT, DRIFT_ROUNDS, DRIFT_RAISE = 0.9, 30, 1.3
+# The drift of w is to be this share of the unit, and may lose a share of that. For so many rounds,
+# its source is raised by a multiple of what is missing.
+DRIFT_KEPT, DRIFT_LOST, DRIFT_ROUNDS, DRIFT_RAISE = 0.95, 0.05, 40, 1.0
 
 # --- Escapes (escapes.py) ---
 

@@ -7,36 +7,39 @@ seldom go or enclosures are costly, and small elsewhere.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import ndimage
+from scipy import sparse
 
-from certify.core import Bools, Floats
+from certify.core import Bools, Floats, runtime
 from certify.core.theorems.relative import Confined, Solution
 from certify.core.witnesses import TableWitness
-from certify.learn import trainer
 from certify.learn.grid import Basis
 from certify.questions.passage import tuning
-from certify.questions.passage.collocation import Collocation, Rows, rows
+from certify.questions.passage.collocation import Collocation, rows
 from certify.questions.passage.problem import Problem
 from certify.simulation.frame import grid
 
 
 class Fit(NamedTuple):
-    """The solution has these coefficients in `basis`. The other arrays are on the chain's grid:
-    `wanted` is the unit that the precision allows, and `error` the residual that was measured.
-    `between` is the equation at the states `middles`, which were not fitted."""
+    """The solution has these coefficients in `basis`. `wanted` is the unit that the precision
+    allows on the chain's grid, and `error` the residual that was measured.
+
+    `solve` gives coefficients for any reward on the grid. `tested` are the states that are active,
+    of the grid and between its states, and `falls` takes coefficients to v - Hv there.
+    """
 
     chain: Collocation
     basis: Basis
     coefficients: Floats
     wanted: Floats
     error: Floats
-    middles: Floats
-    between: Rows
+    solve: Callable[[Floats], Floats]
+    tested: Floats
+    falls: sparse.csr_array
 
     def __call__(self, x: Floats) -> Floats:
         return np.asarray(self.basis.at(x) @ self.coefficients)
@@ -45,14 +48,14 @@ class Fit(NamedTuple):
 class Witnesses(NamedTuple):
     v: Solution
     unit: TableWitness
-    w: TableWitness
+    w: Solution
 
 
-def _gentle(values: Floats, shape: Sequence[int]) -> Floats:
-    """The largest function below the values that changes by a bounded factor between neighbours."""
+def _gentle(values: Floats, shape: Sequence[int], ratio: float) -> Floats:
+    """The largest function below the values that changes by at most `ratio` between neighbours."""
     logs = np.log(values).reshape(shape)
     for axis, n in enumerate(shape):
-        ramp = math.log(tuning.UNIT_RATIO) * np.arange(n)
+        ramp = math.log(ratio) * np.arange(n)
         moved = np.moveaxis(logs, axis, -1)
         for _ in range(2):
             moved = (np.minimum.accumulate(moved - ramp, axis=-1) + ramp)[..., ::-1]
@@ -66,7 +69,7 @@ def _wanted(chain: Collocation, u: Floats, allowed: float) -> Floats:
     shaped = (chain.increments(u) + tuning.LEAST_VALUE) ** (1 - share) * visits**-share
     even = 1 / visits
     unit = shaped / chain.cost(shaped) + tuning.EVEN_SHARE * even / chain.cost(even)
-    unit = _gentle(unit, chain.hats.shape)
+    unit = _gentle(unit, chain.hats.shape, tuning.UNIT_RATIO)
     return np.asarray(unit * allowed / chain.cost(unit) + tuning.ROUNDING * np.abs(u))
 
 
@@ -77,11 +80,22 @@ def _spread(hats: Basis, x: Floats, values: Floats) -> Floats:
     return found
 
 
-def _least_squares(matrix: Floats, g: Floats, unit: Floats) -> Floats:
+def _least_squares(matrix: Floats, unit: Floats) -> Callable[[Floats], Floats]:
+    """Solves matrix @ x = g as nearly as can be, in units. QR keeps the digits that a long wait
+    needs, and serves every g."""
+    runtime.checkpoint()
     weighted = matrix / unit[:, None]
-    scale = np.abs(weighted).max(axis=0) + 1 / tuning.MOST_STEPS / unit.max()
-    A, b = torch.from_numpy(weighted / scale), torch.from_numpy(g / unit)
-    return np.asarray(trainer.solve(A, b[:, None], A[:0])[:, 0].numpy() / scale)
+    scale, size = np.abs(weighted).max(axis=0) + 1 / tuning.MOST_STEPS / unit.max(), matrix.shape[1]
+    ridge = np.eye(size) / tuning.MOST_STEPS  # for the functions that no row sees
+    factors, reflectors = torch.geqrf(torch.from_numpy(np.vstack([weighted / scale, ridge])))
+    triangle = factors[:size].triu()
+
+    def solve(g: Floats) -> Floats:
+        b = torch.from_numpy(np.pad(g / unit, (0, size)))[:, None]
+        turned = torch.ormqr(factors, reflectors, b, transpose=True)[:size]
+        return np.asarray(torch.linalg.solve_triangular(triangle, turned, upper=True)[:, 0]) / scale
+
+    return solve
 
 
 def _middles(line: Floats, integer: bool) -> Floats:
@@ -106,36 +120,39 @@ def fit(problem: Problem, confined: Confined, chain: Collocation, count: int) ->
     basis, allowed = smooth_basis(hats, integer), tuning.UNIT_SHARE * problem.question.precision
     middles = grid([_middles(*pair) for pair in zip(hats.lines, integer, strict=True)])
     middles = middles[:, problem.running(middles)]
-    between = rows(problem, confined, middles, [hats, basis], round(tuning.TEST_NODES * count))
-    here, running = basis.at(hats.states), problem.running(hats.states)
-    fitted, tested = here - chain.rows.ahead[1], basis.at(middles) - between.ahead[1]
-    coefficients, error = chain.u, chain.rows.gaps.sum(axis=0)
-    wanted = _wanted(chain, chain.u, allowed)
+    between = rows(problem, confined, middles, [basis], round(tuning.TEST_NODES * count))
+    here, running = basis.at(hats.states), np.flatnonzero(problem.running(hats.states))
+    fitted, tested = here - chain.rows.ahead[1], np.hstack([hats.states[:, running], middles])
+    falls = sparse.vstack([fitted[running], basis.at(middles) - between.ahead[0]], format="csr")
+    g = np.append(chain.rows.g[running], between.g)
+    gaps = np.hstack([chain.rows.gaps[:, running], between.gaps]).sum(axis=0)
+    solve, error, wanted = (
+        chain.total,
+        _spread(hats, tested, gaps),
+        _wanted(chain, chain.u, allowed),
+    )
     for _ in range(1 if integer.all() else tuning.FITS):
         if not integer.all():
-            coefficients = _least_squares(fitted.toarray(), chain.rows.g, wanted + error)
-            wanted = _wanted(chain, here @ coefficients, allowed)
-        own = np.abs(chain.rows.g - fitted @ coefficients) * running + chain.rows.gaps.sum(axis=0)
-        other = np.abs(between.g - tested @ coefficients) + between.gaps.sum(axis=0)
-        error = np.maximum(own, _spread(hats, middles, other))
-    return Fit(chain, basis, coefficients, wanted, error, middles, between)
+            solve = _least_squares(fitted.toarray(), wanted + error)
+        coefficients = solve(chain.rows.g)
+        wanted = _wanted(chain, here @ coefficients, allowed)
+        error = _spread(hats, tested, np.abs(g - falls @ coefficients) + gaps)
+    return Fit(chain, basis, coefficients, wanted, error, solve, tested, falls)
 
 
 def witnesses(found: Fit, integer: Bools) -> Witnesses:
-    chain, hats = found.chain, found.chain.hats
-    v = (found.basis.table if integer.all() else found.basis.freeze)(found.coefficients)
-    needed = tuning.ERROR_MARGIN * found.error
+    chain, hats, needed = found.chain, found.chain.hats, tuning.ERROR_MARGIN * found.error
     if not integer.all():
-        needed = ndimage.maximum_filter(needed.reshape(hats.shape), size=np.where(integer, 1, 3))
-        needed = 1 / _gentle(1 / (needed.ravel() + tuning.LEAST_VALUE), hats.shape)
+        needed = 1 / _gentle(1 / (needed + tuning.LEAST_VALUE), hats.shape, tuning.ERROR_RATIO)
     left = max(1 - chain.cost(needed) / chain.cost(found.wanted), tuning.LEAST_LEFT)
     unit = needed + left * found.wanted
-    # w - Hw is the source at the grid's states. Where it falls short between them, that is raised.
-    at_middles, source = hats.at(found.middles), unit.copy()
+    # w - Hw is near its source. Where it falls short of the unit, the source is raised.
+    kept, source = tuning.DRIFT_KEPT * (hats.at(found.tested) @ unit), unit.copy()
     for _ in range(tuning.DRIFT_ROUNDS):
-        w = chain.total(source)
-        short = at_middles @ (tuning.DRIFT_KEPT * unit - w) + found.between.ahead[0] @ w
-        if short.max() <= 0:
+        w = found.solve(source)
+        short = kept - found.falls @ w
+        if (short <= tuning.DRIFT_LOST * kept).all():
             break
-        source += _spread(hats, found.middles, tuning.DRIFT_RAISE * short)
-    return Witnesses(v, hats.table(unit), hats.table(w))
+        source += _spread(hats, found.tested, tuning.DRIFT_RAISE * short)
+    freeze = found.basis.table if integer.all() else found.basis.freeze
+    return Witnesses(freeze(found.coefficients), hats.table(unit), freeze(w))
