@@ -49,7 +49,7 @@ GAUSS_ORDERS = {0: 2, 12: 3, 96: 6}
 # FEW_PANELS take the larger ratio, to reach far enough. The outermost panel's points stop at
 # 1 / TAIL_CUT of its probability, where an integrand is still finite.
 TAIL_RATIOS, FEW_PANELS, TAIL_PANELS, TAIL_CUT = (8.0, 4.0), 8, 18, 200
-# For a rare event the last panel has this probability, and the last ratio is this power of the first.
+# For a rare event the last panel has this probability, and its ratio is this power of the first.
 DEEP_CHANCE, DEEP_STRETCH = 1e-13, 3
 # Quantiles are taken no nearer to 0 or 1 than this, which doubles still resolve.
 LEAST_CHANCE = 1e-15

@@ -25,7 +25,7 @@ from certify.core.engines import Inequality, mean
 from certify.core.evidence import Audit, Moderate, Proof, Record, StoredWitness
 from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, reduced, substitute
 from certify.core.interval import Box
-from certify.core.model import Chain, Clock, Support, flow, support_of
+from certify.core.model import Chain, Clock, Support, extent, flow, support_of
 from certify.core.tape import Program
 from certify.core.theorems import crossings
 from certify.core.theorems.escape import Coordinates
@@ -175,13 +175,15 @@ class Confined:
         return self._inequality(self._change(None, abs), (mean(0),), ("the size of the reward",))
 
     def lyapunov_inequality(self, w: Solution, unit: TableWitness) -> Inequality:
-        """Scores -e, and then -w / unit."""
+        """Scores -e; and then -w / unit, unless no discount exceeds 1, when w >= 0 follows."""
         size = unit.at(self.chain.axes, self.chain.x)
         # The unit is added, and 1 taken off the score, since the sum varies less across a cell.
         change = self._change(w, lambda term: ZERO) + size * self._clock.pace
         scores = mean(0) / size - 1, -w.at(self.chain.axes, self.chain.x) / size
         names = "the Lyapunov function's relative drift", "minus the Lyapunov function"
-        return self._inequality(change, scores, names, size, w)
+        discount = choose(self.question.until, ZERO, self.question.discount)
+        count = 1 if extent(discount, self._support)[1] <= 1 else 2
+        return self._inequality(change, scores[:count], names[:count], size, w)
 
     def residual_inequality(self, v: Solution, unit: TableWitness) -> Inequality:
         """Scores b and b'."""
@@ -212,8 +214,10 @@ def establish(
     if unit.exponential or not unit.least > 0:
         raise NotCertified("the unit of the relative residuals is not positive")
     audit.everywhere(chain, problem.size_inequality(), item.size)  # any finite bound will do
-    fall, depth = audit.everywhere(chain, problem.lyapunov_inequality(w, unit), item.lyapunov.proof)
-    if not (depth <= 0 and (e := -fall) > 0):
+    fall, *depth = audit.everywhere(
+        chain, problem.lyapunov_inequality(w, unit), item.lyapunov.proof
+    )
+    if not (max(depth, default=0) <= 0 and (e := -fall) > 0):
         raise NotCertified("the Lyapunov function is negative on the box, or has no negative drift")
     bounds = audit.everywhere(chain, problem.residual_inequality(v, unit), item.residual.proof)
     box = ", ".join(

@@ -17,7 +17,7 @@ from certify.core.tape import Program
 
 
 def _each(outputs: Sequence[Node], terms: Sequence[Box]) -> Box:
-    """Formulas in the inputs "term", on arrays that broadcast together. The first axis is theirs."""
+    """Formulas in the inputs "term", on arrays that broadcast together. Each gets a row."""
     ends = [np.stack(np.broadcast_arrays(*end)) for end in zip(*terms, strict=True)]
     flat = Box(*(end.reshape(len(terms), -1) for end in ends))
     found = Program(outputs, variables("term", len(terms))).bounds(flat)

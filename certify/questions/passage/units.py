@@ -19,18 +19,38 @@ from certify.core.theorems.relative import Confined, Solution
 from certify.core.witnesses import TableWitness
 from certify.learn.grid import Basis
 from certify.questions.passage import tuning
-from certify.questions.passage.collocation import Collocation, rows
+from certify.questions.passage.collocation import Collocation, Rows, rows
 from certify.questions.passage.problem import Problem
 from certify.simulation.frame import grid
 
 
+class Tests(NamedTuple):
+    """The equation at some active states. `falls` takes a function's coefficients to v - Hv."""
+
+    states: Floats
+    falls: sparse.csr_array
+    g: Floats
+    gaps: Floats
+
+    @staticmethod
+    def of(basis: Basis, states: Floats, found: Rows, kept: Bools | slice = slice(None)) -> Tests:
+        falls = (basis.at(states) - found.ahead[-1])[kept]
+        return Tests(states[:, kept], falls, found.g[kept], found.gaps.sum(axis=0)[kept])
+
+    def plus(self, other: Tests) -> Tests:
+        falls = sparse.vstack([self.falls, other.falls], format="csr")
+        rest = np.append(self.g, other.g), np.append(self.gaps, other.gaps)
+        return Tests(np.hstack([self.states, other.states]), falls, *rest)
+
+    def error(self, hats: Basis, coefficients: Floats) -> Floats:
+        """The largest residual around each state of the grid."""
+        return _spread(hats, self.states, np.abs(self.g - self.falls @ coefficients) + self.gaps)
+
+
 class Fit(NamedTuple):
     """The solution has these coefficients in `basis`. `wanted` is the unit that the precision
-    allows on the chain's grid, and `error` the residual that was measured.
-
-    `solve` gives coefficients for any reward on the grid. `tested` are the states that are active,
-    of the grid and between its states, and `falls` takes coefficients to v - Hv there.
-    """
+    allows on the chain's grid, and `error` the residual that was measured. `solve` gives the
+    coefficients for any reward on the grid."""
 
     chain: Collocation
     basis: Basis
@@ -38,8 +58,7 @@ class Fit(NamedTuple):
     wanted: Floats
     error: Floats
     solve: Callable[[Floats], Floats]
-    tested: Floats
-    falls: sparse.csr_array
+    tests: Tests
 
     def __call__(self, x: Floats) -> Floats:
         return np.asarray(self.basis.at(x) @ self.coefficients)
@@ -80,14 +99,15 @@ def _spread(hats: Basis, x: Floats, values: Floats) -> Floats:
     return found
 
 
-def _least_squares(matrix: Floats, unit: Floats) -> Callable[[Floats], Floats]:
+def _least_squares(matrix: sparse.csr_array, unit: Floats) -> Callable[[Floats], Floats]:
     """Solves matrix @ x = g as nearly as can be, in units. QR keeps the digits that a long wait
     needs, and serves every g."""
     runtime.checkpoint()
-    weighted = matrix / unit[:, None]
-    scale, size = np.abs(weighted).max(axis=0) + 1 / tuning.MOST_STEPS / unit.max(), matrix.shape[1]
-    ridge = np.eye(size) / tuning.MOST_STEPS  # for the functions that no row sees
-    factors, reflectors = torch.geqrf(torch.from_numpy(np.vstack([weighted / scale, ridge])))
+    weighted, size = sparse.diags_array(1 / unit) @ matrix, matrix.shape[1]
+    scale = abs(weighted).max(axis=0).toarray().ravel() + 1 / tuning.MOST_STEPS / unit.max()
+    ridge = sparse.eye_array(size) / tuning.MOST_STEPS  # for the functions that no row sees
+    stacked = sparse.vstack([weighted @ sparse.diags_array(1 / scale), ridge])
+    factors, reflectors = torch.geqrf(torch.from_numpy(stacked.toarray()))
     triangle = factors[:size].triu()
 
     def solve(g: Floats) -> Floats:
@@ -96,11 +116,6 @@ def _least_squares(matrix: Floats, unit: Floats) -> Callable[[Floats], Floats]:
         return np.asarray(torch.linalg.solve_triangular(triangle, turned, upper=True)[:, 0]) / scale
 
     return solve
-
-
-def _middles(line: Floats, integer: bool) -> Floats:
-    middles = (line[1:] + line[:-1]) / 2
-    return np.union1d(np.floor(middles), line[-1:]) if integer else middles
 
 
 def smooth_basis(hats: Basis, integer: Bools) -> Basis:
@@ -113,31 +128,51 @@ def smooth_basis(hats: Basis, integer: Bools) -> Basis:
     return Basis(tuple(lines), tuple(1 if whole else 3 for whole in listed))
 
 
-def fit(problem: Problem, confined: Confined, chain: Collocation, count: int) -> Fit:
-    """`chain` has rows for the smooth basis too. The test between the grid's states takes another
-    quadrature, so that it sees that error as well."""
+def _near_errors(hats: Basis, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Random states within a piece of the grid's, more of them near those that weigh more."""
+    chosen = np.unravel_index(
+        rng.choice(len(weights), count, p=weights / weights.sum()), hats.shape
+    )
+    places = np.array(chosen) + rng.uniform(-1, 1, (len(chosen), count))
+    return np.array(
+        [np.interp(p, range(len(x)), x) for p, x in zip(places, hats.lines, strict=True)]
+    )
+
+
+def fit(
+    problem: Problem, confined: Confined, chain: Collocation, count: int, earlier: Fit | None
+) -> Fit:
+    """`chain` has rows for the smooth basis too. The tests between the grid's states take another
+    quadrature, so that they see that error as well."""
     hats, integer = chain.hats, problem.chain.integer
     basis, allowed = smooth_basis(hats, integer), tuning.UNIT_SHARE * problem.question.precision
-    middles = grid([_middles(*pair) for pair in zip(hats.lines, integer, strict=True)])
-    middles = middles[:, problem.running(middles)]
-    between = rows(problem, confined, middles, [basis], round(tuning.TEST_NODES * count))
-    here, running = basis.at(hats.states), np.flatnonzero(problem.running(hats.states))
-    fitted, tested = here - chain.rows.ahead[1], np.hstack([hats.states[:, running], middles])
-    falls = sparse.vstack([fitted[running], basis.at(middles) - between.ahead[0]], format="csr")
-    g = np.append(chain.rows.g[running], between.g)
-    gaps = np.hstack([chain.rows.gaps[:, running], between.gaps]).sum(axis=0)
-    solve, error, wanted = (
-        chain.total,
-        _spread(hats, tested, gaps),
-        _wanted(chain, chain.u, allowed),
-    )
-    for _ in range(1 if integer.all() else tuning.FITS):
+
+    def tests_at(x: Floats) -> Tests:
+        x = np.where(integer[:, None], x.round(), x)
+        x = np.hstack([chain.at, x[:, problem.running(x)]])
+        return Tests.of(
+            basis, x, rows(problem, confined, x, [basis], round(tuning.TEST_NODES * count))
+        )
+
+    tests = Tests.of(basis, hats.states, chain.rows, problem.running(hats.states))
+    tests = tests.plus(tests_at(grid([(line[1:] + line[:-1]) / 2 for line in hats.lines])))
+    here, error = basis.at(hats.states), _spread(hats, tests.states, tests.gaps)
+    if earlier:
+        error += tuning.EARLIER_ERROR * (earlier.chain.hats.at(hats.states) @ earlier.error)
+    solve, wanted = chain.total, _wanted(chain, chain.u, allowed)
+    for _ in range(1 if earlier or integer.all() else 2):  # a second gives way where it must
         if not integer.all():
-            solve = _least_squares(fitted.toarray(), wanted + error)
+            solve = _least_squares(here - chain.rows.ahead[1], wanted + error)
         coefficients = solve(chain.rows.g)
-        wanted = _wanted(chain, here @ coefficients, allowed)
-        error = _spread(hats, tested, np.abs(g - falls @ coefficients) + gaps)
-    return Fit(chain, basis, coefficients, wanted, error, solve, tested, falls)
+        wanted, error = (
+            _wanted(chain, here @ coefficients, allowed),
+            tests.error(hats, coefficients),
+        )
+    # A residual that matters peaks at a kink of u, which the tests so far may have missed.
+    weights = (error / (wanted + error)) ** 2
+    if extra := int(min(tuning.TESTS_AT_A_PEAK * weights.sum(), len(weights))):
+        tests = tests.plus(tests_at(_near_errors(hats, weights, extra, problem.task.rng)))
+    return Fit(chain, basis, coefficients, wanted, tests.error(hats, coefficients), solve, tests)
 
 
 def witnesses(found: Fit, integer: Bools) -> Witnesses:
@@ -147,12 +182,12 @@ def witnesses(found: Fit, integer: Bools) -> Witnesses:
     left = max(1 - chain.cost(needed) / chain.cost(found.wanted), tuning.LEAST_LEFT)
     unit = needed + left * found.wanted
     # w - Hw is near its source. Where it falls short of the unit, the source is raised.
-    kept, source = tuning.DRIFT_KEPT * (hats.at(found.tested) @ unit), unit.copy()
+    kept, source = tuning.DRIFT_KEPT * (hats.at(found.tests.states) @ unit), unit.copy()
     for _ in range(tuning.DRIFT_ROUNDS):
         w = found.solve(source)
-        short = kept - found.falls @ w
+        short = kept - found.tests.falls @ w
         if (short <= tuning.DRIFT_LOST * kept).all():
             break
-        source += _spread(hats, found.tested, tuning.DRIFT_RAISE * short)
+        source += _spread(hats, found.tests.states, tuning.DRIFT_RAISE * short)
     freeze = found.basis.table if integer.all() else found.basis.freeze
     return Witnesses(freeze(found.coefficients), hats.table(unit), freeze(w))

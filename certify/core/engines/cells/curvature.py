@@ -5,8 +5,8 @@ Let p be a point (x, z), and q the point (c, m) of its cell and box. With the ju
     phi(p) = phi(q) + A (p - q) + (p - q)' B (p - q) / 2,
 
 for some A in the gradient at q, and some B in the gradient's own derivative over the cell and box.
-The mean over the box has the shape of the mean-value form, if the products (x - c)_i (x - c)_k count
-as further coordinates of the state.
+The mean over the box has the shape of the mean-value form, if the products (x - c)_i (x - c)_k
+count as further coordinates of the state.
 """
 
 from __future__ import annotations
@@ -57,7 +57,7 @@ def second_order(
         return a if i != k and a is b else reduced("mul", 0.5, a if i == k else a + b)
 
     # A product with z_j - m_j has mean 0, so only the width of its factor counts. Two draws share
-    # their product. The width of a square's factor is in the constant too: here it guides the search.
+    # their product. The width of a square's factor is in the constant too; here it only guides.
     reach = [abs(x - centre[x]) for x in moving[:d]] + [0.5 * spread for spread in spreads]
     widths = (
         total(reduced("mul", _width(factor(j, k)), reach[k]) for k in range(n)) for j in range(d, n)
