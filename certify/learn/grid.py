@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -22,18 +23,27 @@ _OLD_SHARE = 0.3  # of a line that is spaced anew keep the old spacing, where no
 _EVEN_SHARE = 0.25  # of a line's states ignore its anchors, so that no stretch is left empty
 
 
+class Anchor(NamedTuple):
+    """A line's spacing grows with the distance from `place`, once that is more than `layer`."""
+
+    place: float
+    layer: float
+    weight: float
+
+
 def graded_line(
-    low: float, high: float, integer: bool, anchors: Mapping[float, float], step: float, count: int
+    low: float, high: float, integer: bool, anchors: Sequence[Anchor], count: int
 ) -> Floats:
-    """About `count` states, whose spacing grows with the distance from the anchors once that is
-    more than a step. Each anchor has a weight. A short integer range gets all its values."""
+    """About `count` states. A short integer range gets all its values."""
     if integer and high - low < count:
         return np.arange(low, max(high, low + 1) + 1)
-    reach = step * np.sinh(np.linspace(0, math.asinh((high - low) / step), _SAMPLES))
-    near = [a + sign * reach for a in anchors for sign in (-1, 1)]
-    x = np.unique(np.concatenate([np.linspace(low, high, _SAMPLES), *near]).clip(low, high))
+    samples = [np.linspace(low, high, _SAMPLES)]
+    for place, layer, _ in anchors:
+        reach = math.asinh((high - low) / layer)
+        samples.append(place + layer * np.sinh(np.linspace(-reach, reach, 2 * _SAMPLES)))
+    x = np.unique(np.concatenate(samples).clip(low, high))
     share = _EVEN_SHARE * (x - low) / (high - low)
-    graded = np.sum([weight * np.arcsinh((x - a) / step) for a, weight in anchors.items()], axis=0)
+    graded = np.sum([a.weight * np.arcsinh((x - a.place) / a.layer) for a in anchors], axis=0)
     share += (1 - _EVEN_SHARE) * (graded - graded[0]) / (graded[-1] - graded[0])
     line = np.interp(np.linspace(0, share[-1], count), share, x)
     return np.unique(line.round() if integer else line)

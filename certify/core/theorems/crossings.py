@@ -51,7 +51,7 @@ class _Test(NamedTuple):
     def threshold(self, z: Node) -> tuple[bool, Node] | None:
         """(rising, t), if the test is z > t or z < t apart from a tie, and t does not use z."""
         form = affine_form(self.excess)
-        weight = form.pop(z, 0)
+        weight = form.pop(z, Fraction(0))
         if not weight or mask(form) & z.uses:
             return None
         return weight > 0, combination(form) / rational(-weight)

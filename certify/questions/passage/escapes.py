@@ -91,17 +91,19 @@ def _families(guess: _Guess, base: Floats) -> Iterator[list[tuple[Level, float]]
     """Lists of levels of one shape, each flatter than the last, with their expected drifts."""
     cuts = [tuning.FIRST_FLATTENING * tuning.FLATTENING**k for k in range(tuning.FLATTENINGS)]
 
-    def level(slope: float, origin: Floats = guess.origin, **shape: object) -> Level:
+    def level(slope: float, origin: Floats, **shape: object) -> Level:
         slopes = (slope * guess.direction).tolist()
         return Level.model_validate({"slopes": slopes, "origin": origin.tolist(), **shape})
 
     if not guess.diffusive:
-        yield [(level(guess.rate / cut), guess.margin / cut) for cut in cuts]
+        yield [(level(guess.rate / cut, guess.origin), guess.margin / cut) for cut in cuts]
         return
     for j in tuning.LOG2_POWERS:
         slopes = [guess.rate / (2**j + 1) / cut for cut in cuts]
         shape = {"shape": "additive", "log2_power": j}
-        yield [(level(s, **shape), guess.margin * 2**j * s / guess.rate) for s in slopes]
+        yield [
+            (level(s, guess.origin, **shape), guess.margin * 2**j * s / guess.rate) for s in slopes
+        ]
     for j in tuning.LOG2_POWERS:
         shape = {"shape": "multiplicative", "log2_power": j}
         far = [guess.reach * cut for cut in cuts[::2]]

@@ -12,7 +12,7 @@ from certify.core.interval import Box
 from certify.core.tape import Program
 from certify.core.theorems import passage as theorems
 from certify.core.theorems.relative import Confined, Ends, Exit
-from certify.learn.grid import Basis, graded_line, respaced
+from certify.learn.grid import Anchor, Basis, graded_line, respaced
 from certify.questions.passage import tuning, units
 from certify.questions.passage.collocation import Collocation, rows
 from certify.questions.passage.problem import Problem
@@ -22,7 +22,7 @@ def step_lengths(problem: Problem, at: Floats) -> Floats:
     """A typical length of a step along each axis, from the state that moves least."""
     data = problem.transitions(at, (), tuning.PILOT_NODES)
     lengths = np.array([data.mean(row) for row in np.abs(data.y - data.x[:, data.row])])
-    least = np.where(lengths > 0, lengths, np.inf).min(axis=1)
+    least = np.where(lengths > 0, lengths, np.inf).min(axis=1, initial=np.inf)
     return np.maximum(np.where(np.isfinite(least), least, 1.0), problem.chain.integer)
 
 
@@ -105,15 +105,25 @@ class Region:
             )
             weights = costs.reshape(len(old), -1).sum(axis=1) ** tuning.RESPACING_POWER
             return respaced(old, weights, integer, count)
-        stops = np.isfinite([end[i] for end in self.problem.running_box])
-        anchors = dict(zip((low, high), np.where(stops, 1, tuning.EXIT_WEIGHT), strict=True))
-        return graded_line(low, high, integer, anchors, step, count)
+        anchors = []
+        for place, stop in zip((low, high), self.problem.running_box, strict=True):
+            anchor = Anchor(place, step, 1.0)
+            if math.isinf(stop[i]):  # an exit, where steps may be far longer
+                state = self.at[:, :1].copy()
+                state[i] = place
+                layer = tuning.LAYER * step_lengths(self.problem, state)[i]
+                anchor = Anchor(place, max(layer, step), tuning.EXIT_WEIGHT)
+            anchors.append(anchor)
+        return graded_line(low, high, integer, anchors, count)
 
     def _hats(self, size: int) -> Basis:
         """Short integer axes take all their values, and the others share the rest of the grid."""
         box, integer = self.box, self.problem.chain.integer
-        lengths, lines = np.where(integer, box.high - box.low, np.inf), {}
+        lengths = np.where(integer, box.high - box.low, np.inf)
+        lines: dict[int, Floats] = {}
         for done, i in enumerate(np.argsort(lengths, kind="stable").tolist()):
-            each = (size / math.prod(map(len, lines.values()))) ** (1 / (len(integer) - done))
+            each = (size / math.prod(line.size for line in lines.values())) ** (
+                1 / (len(integer) - done)
+            )
             lines[i] = self._line(i, float(box.low[i]), float(box.high[i]), int(each) | 1)
         return Basis(tuple(lines[i] for i in sorted(lines)), (1,) * len(lines))

@@ -79,7 +79,7 @@ def _gives_way(found: units.Fit) -> bool:
 
 
 def _answer(problem: Problem, found: units.Fit) -> PassageResult:
-    at, u = problem.chain.columns(problem.question.at), problem.solution(found)
+    at, u = problem.chain.columns(problem.question.at), problem.solution(found.values)
     (errors, sizes), live = np.zeros((2, at.shape[1])), problem.running(at)
     errors[live], sizes[live] = (
         found.chain.starts @ found.chain.total(found.error),
@@ -148,7 +148,9 @@ def _prove(region: Region, found: units.Fit) -> tuple[Relative, Node, list[tuple
 def _sizes(found: units.Fit) -> Floats:
     """The sizes of u at the states asked for, which the smooth fit knows best."""
     coarse = found.chain.sizes
-    return np.asarray(np.maximum(np.abs(found(found.chain.at)), tuning.CANCELLATION * coarse))
+    return np.asarray(
+        np.maximum(np.abs(found.values(found.chain.at)), tuning.CANCELLATION * coarse)
+    )
 
 
 def _solve(chain: Chain, question: Passage, task: Task) -> Proposal | None:

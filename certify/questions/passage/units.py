@@ -60,7 +60,7 @@ class Fit(NamedTuple):
     solve: Callable[[Floats], Floats]
     tests: Tests
 
-    def __call__(self, x: Floats) -> Floats:
+    def values(self, x: Floats) -> Floats:
         return np.asarray(self.basis.at(x) @ self.coefficients)
 
 
@@ -113,7 +113,8 @@ def _least_squares(matrix: sparse.csr_array, unit: Floats) -> Callable[[Floats],
     def solve(g: Floats) -> Floats:
         b = torch.from_numpy(np.pad(g / unit, (0, size)))[:, None]
         turned = torch.ormqr(factors, reflectors, b, transpose=True)[:size]
-        return np.asarray(torch.linalg.solve_triangular(triangle, turned, upper=True)[:, 0]) / scale
+        found = torch.linalg.solve_triangular(triangle, turned, upper=True)
+        return np.asarray(found[:, 0].numpy() / scale)
 
     return solve
 
@@ -159,7 +160,8 @@ def fit(
     here, error = basis.at(hats.states), _spread(hats, tests.states, tests.gaps)
     if earlier:
         error += tuning.EARLIER_ERROR * (earlier.chain.hats.at(hats.states) @ earlier.error)
-    solve, wanted = chain.total, _wanted(chain, chain.u, allowed)
+    solve: Callable[[Floats], Floats] = chain.total
+    wanted = _wanted(chain, chain.u, allowed)
     for _ in range(1 if earlier or integer.all() else 2):  # a second gives way where it must
         if not integer.all():
             solve = _least_squares(here - chain.rows.ahead[1], wanted + error)

@@ -22,8 +22,8 @@ class Inequality:
     matrix, and mean(1) is the largest eigenvalue of its expectation. `names` name the scores.
 
     `unit` is a positive function of x, in which errors in the means are measured. It sets how
-    finely the noise is partitioned and how far out it is cut, and is no part of the statement. Nor is
-    `curved`, which asks for the form of second order. That pays where the integrands are smooth.
+    finely the noise is partitioned and how far out it is cut, and is no part of the statement. Nor
+    is `curved`, which asks for the form of second order. That pays on smooth integrands.
     """
 
     support: Support
