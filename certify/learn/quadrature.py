@@ -187,10 +187,11 @@ def quadrature(
     if coins and len(smooth) == 2:
         smooth.sort(key=coins[:1].count)
         each, inner = max(tuning.FEWEST_POINTS, int(count / atoms / 3)), 2
-    # The inner mean has a kink in the outer draw wherever a jump reaches the inner draw's end.
-    nested = deep and len(smooth) == 2 and not coins and math.isfinite(laws[smooth[1]].low)
-    if nested:
+    # The inner mean jumps with the outer draw, and has a kink where a jump reaches the inner's end.
+    nested = deep and len(smooth) == 2 and not coins
+    if nested and math.isfinite(laws[smooth[1]].low):
         centres[smooth[1]] = laws[smooth[1]].low
+    deep = deep and len(x) == 1  # elsewhere a rule has too few panels to stretch them
     rules = {j: _rule(laws[j], each, deep) for j in used if j not in smooth[-1 - nested :]}
     for part in parts(count):
         found = _equally_likely(part, 1, np.repeat(centres[:, None], len(part), 1))
