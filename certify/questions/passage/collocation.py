@@ -36,7 +36,7 @@ def _some_rows(
     problem: Problem, confined: Confined, x: Floats, bases: list[Basis], count: int
 ) -> Rows:
     data, n = (
-        problem.transitions(x, (), count, deep=len(x) == 1 and count > tuning.PILOT_NODES),
+        problem.transitions(x, (), count, deep=count > tuning.PILOT_NODES),
         x.shape[1],
     )
     # Stopped states are left out if the step is undefined there.

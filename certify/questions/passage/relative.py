@@ -44,15 +44,20 @@ def _continuous_draws(problem: Problem) -> int | None:
     return sum(not noise.law.discrete for noise in scores.noise) if affordable(scores) else None
 
 
+def _is_costly(chain: Chain, draws: int) -> bool:
+    """Whether cells and boxes of noise together have four real dimensions or more."""
+    return bool((~chain.integer).sum() > 1 and draws > 1)
+
+
 def _rarity(chain: Collocation) -> Floats:
     """The largest value of u, over each one that is asked for."""
     return np.asarray(np.abs(chain.u).max() / chain.sizes)
 
 
-def _is_hard(pilot: Collocation) -> bool:
+def _is_hard(pilot: Collocation, costly: bool) -> bool:
     """Whether a residual that is the same everywhere, or paths, would be too costly."""
     work = pilot.starts @ pilot.steps * _rarity(pilot)
-    return bool(work.max() > tuning.HARD_WORK)
+    return bool(work.max() > (tuning.COSTLY_WORK if costly else tuning.HARD_WORK))
 
 
 def _fitted(region: Region, draws: int) -> units.Fit:
@@ -60,6 +65,8 @@ def _fitted(region: Region, draws: int) -> units.Fit:
     problem, real = region.problem, int((~region.problem.chain.integer).sum())
     d = len(problem.chain.axes)
     size, most = tuning.GRIDS[real, min(d, 2)]
+    if _is_costly(problem.chain, draws):
+        size = most = tuning.COSTLY_GRID
     count = tuning.GRID_NODES[min(d, 2)][min(draws, 2)]
     while True:
         runtime.current().progress("training")
@@ -67,7 +74,8 @@ def _fitted(region: Region, draws: int) -> units.Fit:
         region.earlier = found = units.fit(problem, region.confined, chain, count, region.earlier)
         error = chain.cost(found.error) - chain.cost(chain.rows.gaps.sum(axis=0))
         excess = error / (tuning.FIT_SHARE * chain.cost(found.wanted))
-        if not excess > 1 or size * tuning.GRID_GROWTH > most or runtime.current().expired:
+        last = size * tuning.GRID_GROWTH > most or len(chain.u) < size / tuning.GRID_GROWTH
+        if last or not excess > 1 or runtime.current().expired:
             return found
         size = int(min(size * max(excess, tuning.GRID_GROWTH), most))
 
@@ -128,7 +136,10 @@ def _prove(region: Region, found: units.Fit) -> tuple[Relative, Node, list[tuple
     with runtime.share_of_time(tuning.RESIDUAL_SHARE):
         goals = [Goal(aim, tuning.RELATIVE_SLACK * max(aim, 1))] * 2
         residual = task.attempt(
-            confined.residual_inequality(v, unit), goals, tuning.RELATIVE_EFFORT, False
+            confined.residual_inequality(v, unit),
+            goals,
+            tuning.RELATIVE_EFFORT[min(len(chain.axes), 2)],
+            False,
         )
     record = Relative(
         low=region.box.low.tolist(),
@@ -164,7 +175,7 @@ def _solve(chain: Chain, question: Passage, task: Task) -> Proposal | None:
     steps, pilot = step_lengths(problem, at), tuning.PILOT_GRID[min(len(at), 2)]
     if problem.enclosed:
         rough = Region(problem, at, steps).collocate(pilot, tuning.PILOT_NODES, smooth=False)
-        if task.obstacle or not _is_hard(rough):
+        if task.obstacle or not _is_hard(rough, _is_costly(chain, draws)):
             return None
     problem = prepare(chain, question, task)
     chain, found = problem.chain, [] if problem.enclosed else escapes.search(problem, steps)

@@ -109,8 +109,11 @@ GRIDS = {
     (2, 2): (49**2, 97**2),
 }
 GRID_GROWTH = 2
+# In a plane with several continuous draws each state costs so much that there is one small grid,
+# and a bracket of some percent. So paths are preferred up to COSTLY_WORK, in place of HARD_WORK.
+COSTLY_GRID, COSTLY_WORK = 37**2, 2000
 # Next states from each state, on a line and elsewhere, for 0, 1 and more continuous draws.
-GRID_NODES = {1: (384, 384, 9216), 2: (64, 144, 1024)}
+GRID_NODES = {1: (384, 384, 9216), 2: (64, 144, 2304)}
 # A grid is fine enough once the fit's residual takes only this share of the unit. A fit that
 # costs a relative error of POOR_FIT is left to the next route.
 FIT_SHARE, POOR_FIT = 0.25, 0.03
@@ -120,7 +123,8 @@ RELATIVE_DRIFT, RELATIVE_DRIFT_SLACK = 0.73, 0.15
 RELATIVE_DRIFT_EFFORT, RELATIVE_DRIFT_SHARE = 2, 0.4
 # Each side of the residual may take this share of the precision, and its search stops within
 # RELATIVE_SLACK of what one state scores. No paths can help with a rare event, hence the effort.
-SIDE_SHARE, RELATIVE_SLACK, RELATIVE_EFFORT = 0.49, 0.12, 4
+# A box costs more in a plane than on a line, so there the same time buys less.
+SIDE_SHARE, RELATIVE_SLACK, RELATIVE_EFFORT = 0.49, 0.12, {1: 4, 2: 2}
 
 # --- Relative residuals: the chain on a grid, and the witnesses (collocation.py, units.py) ---
 
