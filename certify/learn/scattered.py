@@ -12,7 +12,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 import numpy as np
-import torch
 
 from certify.core import Floats, Ints, runtime
 from certify.core.model import Law, Noise
@@ -72,6 +71,8 @@ def scattered(
         count = min(epoch * math.ceil(wanted / epoch), MOST_BATCHES)
     batches = [_batches(n, size, count, rng) for n, size in sizes]
     if free:
+        import torch  # late, since product rules need none of it
+
         engine = torch.quasirandom.SobolEngine(len(free), scramble=False)
         points = (engine.draw(count, dtype=torch.float64).numpy().T * LEVELS).astype(np.int64)
 

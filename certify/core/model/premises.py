@@ -244,9 +244,10 @@ def _meets_itself(node: Node) -> bool:
     return direction(yes - no) in (direction(tested(condition)), direction(-tested(condition)))
 
 
-def continuous(chain: Chain) -> str:
-    """Prove that, for each value of the noise, the step is continuous in the state."""
-    state, seen = mask(chain.x), set(chain.f)
+def continuous(chain: Chain, moving: Sequence[Node] | None = None) -> str:
+    """Prove that, for each value of the noise, the step is continuous in the state, or in the
+    coordinates that are `moving`."""
+    state, seen = mask(chain.x if moving is None else moving), set(chain.f)
     suspects = []
     for node in reversed(walk(chain.f)):
         if node in seen and node.uses & state:
