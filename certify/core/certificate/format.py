@@ -14,6 +14,8 @@ from certify.core.theorems.boxes.mixing import BoxedMixing
 from certify.core.theorems.boxes.poisson import BoxedPoisson
 from certify.core.theorems.convergence import ConvergenceSection
 from certify.core.theorems.density import DensitySection
+from certify.core.theorems.grid.density import GridDensity
+from certify.core.theorems.grid.poisson import GridPoisson
 from certify.core.theorems.last_step import LastStepMixing
 from certify.core.theorems.listed.convergence import ListedConvergence, ListedMixing
 from certify.core.theorems.listed.passage import ListedPassage
@@ -58,8 +60,8 @@ class Certificate(Record):
     passage: ByEngine[PassageSection | ListedPassage | SeriesPassage | SimulatedPassage] | None = (
         None
     )
-    poisson: ByEngine[PoissonSection | ListedPoisson | BoxedPoisson] | None = None
-    density: DensitySection | None = None
+    poisson: ByEngine[PoissonSection | ListedPoisson | BoxedPoisson | GridPoisson] | None = None
+    density: ByEngine[DensitySection | GridDensity] | None = None
 
     def sections(self) -> dict[str, Section]:
         return {name: value for name, value in self if isinstance(value, Section)}

@@ -13,7 +13,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -200,6 +200,7 @@ class DensitySection(Section):
     No bound is stored as evidence: each is computed from its grid, without random draws."""
 
     STREAM = 3
+    engine: Literal["cells"] = "cells"
     kernel: Index
     at: list[list[float]]
     witness: StoredWitness

@@ -79,14 +79,15 @@ def foster_inequality(chain: Chain, reward: Node, z: TableWitness) -> Inequality
     )
 
 
-def _continuity(chain: Chain) -> str | None:
+def continuity(chain: Chain) -> str | None:
     """How the step is known to be continuous in the state, if it is."""
     if chain.integer.all():
         return "the states are integers"
     if chain.speed is not None and chain.speed.uses:
         return None
     try:
-        return premises.continuous(chain)
+        real = [x for x, axis in zip(chain.x, chain.axes, strict=True) if not axis.integer]
+        return premises.continuous(chain, real)
     except LimitReached:
         raise
     except NotCertified:
@@ -142,7 +143,7 @@ class PoissonSection(Section):
                     "that the chain does not explode"
                 )
             audit.premises.append(("No explosion", "Foster's drift bounds the mean jump count"))
-        continuous = None if open_ends else _continuity(chain)  # mass may drift to an open end
+        continuous = None if open_ends else continuity(chain)  # mass may drift to an open end
         if stationary := bool(recurrent and continuous):
             audit.premises.append(("A stationary law exists", f"{continuous}, and {recurrent}"))
         rate = audit.lemmas.get("convergence")

@@ -11,30 +11,20 @@ import math
 import numpy as np
 
 from certify.core import NotCertified
+from certify.core.engines.grid.landing import affine_in
 from certify.core.graph import (
     ONE,
     ZERO,
     Node,
-    jacobian,
-    jumps,
     mask,
     reduced,
     substitute,
     total,
-    walk,
 )
 from certify.core.model import Chain
 from certify.core.theorems.density import Density
 
 Inverse = tuple[dict[Node, Node], Node]  # each noise input in terms of (x, y), and |det df/dz|
-
-
-def _affine(f: Node, noise: list[Node]) -> tuple[Node, list[Node]] | None:
-    """(g, s) such that f = g + s . noise, if neither depends on that noise."""
-    bits, slopes = mask(noise), jacobian([f], noise)[0]
-    if mask(slopes) & bits or any(jumps(node) and node.uses & bits for node in walk([f])):
-        return None
-    return substitute([f], dict.fromkeys(noise, ZERO), reduced)[0], slopes
 
 
 def _triangular(chain: Chain, noise: list[Node]) -> Inverse | None:
@@ -44,7 +34,7 @@ def _triangular(chain: Chain, noise: list[Node]) -> Inverse | None:
     while left:
         fresh = {y: [z for z in noise if z.uses & left[y].uses and z not in solved] for y in left}
         y = min(left, key=lambda y: len(fresh[y]))
-        form = _affine(left.pop(y), fresh[y]) if len(fresh[y]) == 1 else None
+        form = affine_in(left.pop(y), fresh[y]) if len(fresh[y]) == 1 else None
         if form is None or form[1][0] is ZERO:
             return None
         g, s = substitute([form[0], *form[1]], solved)
@@ -54,7 +44,7 @@ def _triangular(chain: Chain, noise: list[Node]) -> Inverse | None:
 
 def _mixed(chain: Chain, noise: list[Node]) -> Inverse | None:
     """Invert a constant square matrix that mixes the noise."""
-    forms = [form for f in chain.f if (form := _affine(f, noise))]
+    forms = [form for f in chain.f if (form := affine_in(f, noise))]
     if len(forms) < len(chain.f) or any(s.op != "const" for _, row in forms for s in row):
         return None
     matrix = np.array([[s.data for s in row] for _, row in forms])

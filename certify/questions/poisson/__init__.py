@@ -14,5 +14,5 @@ KIND = Kind(
     PoissonResult,
     PoissonSection.STREAM,
     partial(outlook_on_cells, prove_premises),
-    routes=("boxes", "solve"),
+    routes=("boxes", "grid", "solve"),
 )

@@ -7,8 +7,7 @@ from typing import Any, Self
 
 from certify.core.model import Chain
 from certify.core.model.ends import excepted
-from certify.core.theorems.listed.poisson import ListedPoisson
-from certify.core.theorems.poisson import Poisson, PoissonSection
+from certify.core.theorems.poisson import Poisson
 from certify.questions.functions import FunctionResult, claimed
 from certify.results import Value, numbers
 
@@ -48,22 +47,21 @@ class PoissonResult(FunctionResult):
         variance = "CLT variance", self.variance
         return [(mean, self.mean), *starts, variance, *super().labelled(chain)]
 
-    def claiming(self, section: PoissonSection | ListedPoisson) -> Self:
-        assert section.mean is not None
-        found = replace(self, mean=claimed(self.mean, section.mean))
-        if isinstance(section, PoissonSection):
-            found = replace(found, open_ends=tuple(section.open_ends))
-            return replace(found, stationary=section.stationary, unique=section.unique)
+    def claiming(self, section: Any) -> Self:
+        """Every engine's section names its claims alike, and leaves out those it cannot make. All
+        the claims of a section have its grade."""
+        everywhere, variance = getattr(section, "everywhere", True), getattr(section, "variance", 0)
+        values, averages = (getattr(section, key, ()) for key in ("values", "averages"))
         return replace(
-            found,
-            stationary=True,
-            unique=section.unique and section.everywhere,
-            everywhere=section.everywhere,
-            values=tuple(map(claimed, self.values, section.values)) or self.values,
-            variance=claimed(self.variance, section.variance)
-            if section.variance
-            else self.variance,
-            averages=tuple(map(claimed, self.averages, section.averages)),
+            self,
+            mean=claimed(self.mean, section.mean),
+            stationary=getattr(section, "stationary", True),  # a finite chain has a stationary law
+            unique=section.unique and everywhere,
+            everywhere=everywhere,
+            open_ends=tuple(getattr(section, "open_ends", ())),
+            values=tuple(map(claimed, self.values, values)) or self.values,
+            variance=claimed(self.variance, variance) if variance else self.variance,
+            averages=tuple(map(claimed, self.averages, averages)),
         )
 
     def claim(self, chain: Chain, question: Poisson) -> str:

@@ -49,3 +49,21 @@ PULL, PULL_FROM, PULL_RAMP = 4, 0.15, 0.2
 # Only that drift's sign matters, so a stronger one has little weight, and the search little effort.
 FOSTER_WEIGHT, FOSTER_EFFORT = 0.01, 0.3
 NO_REWARD = 1e-9  # stands for the size of a reward that is 0 wherever the pilot went
+
+# --- Brackets from grids (grid.py) ---
+
+# The share of the time that is left for the grids, and within it for each stage but the last.
+GRID_SHARE = 0.6
+# If it is cheap, the mean's bracket is this share of what is needed; and for the sake of u, this.
+MEAN_WANTED, MOST_WANTED = 0.5, 1e-4
+# The width for u is about this many times delta, for each step until the chain regenerates. Under a
+# contraction, steps are followed for about so many times 1 / decay.
+ERROR_TIMES, FOLLOWED_DECAYS = 6, 8
+# A difference in u counts as at least this share of the largest.
+LEAST_GAP = 0.02
+# The variance gets the full budget only to reach this relative width.
+VARIANCE_PRECISION = 0.05
+# With a wider bracket than plus or minus this share, an estimate is sought by training too.
+USEFUL_ERROR = 0.05
+# Trained witnesses bracket the mean only, so they are kept only if narrower by this factor.
+CLEAR_GAIN = 1.2

@@ -1,0 +1,1 @@
+"""Stationary means, solutions, variances and densities from grids. See docs/poisson.md."""

@@ -1,0 +1,100 @@
+"""The constants of the search on grids. A poor value loosens a bound, but cannot make it false."""
+
+# --- What is attempted (survey.py) ---
+
+# Axes that are no modes, combinations of modes, and continuous draws in one stage. With more, a
+# grid that is affordable is too coarse to compete with the adaptive cover.
+MOST_AXES, MOST_MODES, MOST_DRAWS = 2, 200, 2
+# The pilot's states that are kept, and the spread of a coordinate that never moved, in its size.
+STATES, LEAST_SPREAD = 8192, 1e-3
+
+# --- Quadrature and linear algebra (moves.py, lattice.py) ---
+
+# Points for each state, by the number of axes and then of continuous draws; and in all, at most.
+POINTS, MOST_POINTS = {1: (1, 192, 1024), 2: (1, 36, 144)}, 12_000_000
+# So many values of the discrete draws get that many points each; further values share them.
+FULL_ATOMS = 4
+# A coarse grid of about so many knots is solved densely, in hundredths of a second.
+COARSE_KNOTS = 500
+# Integer states with at most so many successors have sparse factors.
+SPARSE_ROW = 12
+# The iteration's relative residual, its length between restarts, and their number.
+RESIDUAL, RESTART, RESTARTS = 1e-10, 50, 6
+# Steps that take the coarse stationary law to the fine grid, where it only steers refinement.
+PUSHES = 12
+
+# --- The first grid (mesh.py) ---
+
+# By the number of axes: the knots that are spaced by distance from the centre, and the most that
+# short steps may ask for on a real axis and on an integer one.
+FIRST_KNOTS, MOST_FIRST_KNOTS, MOST_INTEGERS = {1: 500, 2: 72}, {1: 3000, 2: 90}, {1: 12_000, 2: 180}
+# Spacing is even within so many spreads of the centre, and within this share of a bounded axis.
+EVEN_SPREADS, EVEN_SHARE = 2, 0.1
+# The error of a cell is small beside a step's variance if it is at most this share of a step.
+# Beyond so many spreads, functions curve less, and cells may grow like the root of the distance.
+STEP_SHARE, NEAR_SPREADS = 0.25, 1.5
+SCAFFOLD = 4000  # points on which the density of knots is integrated
+SLIVER = 1e-9  # the width of the cells around a jump, as a share of the axis
+
+# --- The growing part of a Lyapunov function (reach.py) ---
+
+# States that stand for infinity are so many spreads out.
+FAR = 1e6
+# Steps of the iteration for slopes. It has converged if they change by this share of the forcing.
+SLOPE_STEPS, SLOPE_CHANGE = 1500, 0.2
+DISCOUNT = 1 - 1e-6  # makes the equations for the starts regular
+# The weight has so many degrees more than the reward, up to a degree that leaves room for the square.
+SPARE_DEGREES, MOST_WEIGHT = 2, 4
+# As multiples of how far the pilot went: the reach's start and the grid's edge with degrees to
+# spare, and the start without. Then the edge is further by a factor, where the chain drifts and
+# where it contracts. It is at least so many steps beyond the start.
+EARLY_START, DISTANT_EDGE, LATE_START, EDGES, EDGE_STEPS = 0.6, 12, 1.8, (1.6, 8), 30
+# While the reach costs more than this share of the aim, the edge moves out by a factor in this
+# range, so often at most. An early start moves by the last factor.
+REACH_SHARE, STRETCHES, WIDENINGS, START_STRETCH = 0.15, (1.3, 5), 6, 1.25
+
+# --- The Lyapunov function (payment.py) ---
+
+# Its growing part outweighs the far cells' cost by this factor, which is raised by the next if
+# that fails.
+FAR_MARGIN, FAR_RAISE = 4, 8
+# It is raised further, by at most the factor, while it costs this share of the mean cost.
+PRICE_SHARE, MOST_RAISE = 0.05, 2.0**30
+# The room for its own enclosure, as shares of the cost and of the growing part's drift.
+COST_MARGIN, PULL_MARGIN = 0.25, 0.25
+# The error of its enclosure is forecast as a multiple of its bends. That is paid for with a margin,
+# which bends it further, so it is solved for again, so often at most.
+BLUR, BLUR_MARGIN, FORECASTS = 0.7, 1.5, 5
+# Where a cell exceeds the plan, a multiple of the excess is added, so often at most. An excess of
+# this share of the plan is accepted.
+EXCESS_FACTOR, ATTEMPTS, ACCEPTED_EXCESS = 2.5, 4, 0.25
+# A box of noise may add the forcing over this, on a bounded cell and on a far one.
+BOXES, FAR_BOXES = 256, 1024
+
+# --- Refinement (means.py, refine.py) ---
+
+# Operations for one enclosure of the residual at effort 1: to reach what is needed, and to reach
+# what is only wanted.
+BUDGET, SPARE_BUDGET = 2e9, 1.5e8
+# Cells of one stage at most, by the number of axes. They bound a certificate's size.
+MOST_CELLS = {1: 24_000, 2: 50_000}
+# Rounds; the factor by which one may shrink a cell; and the gain below which it is not worth it.
+ROUNDS, MOST_SPLIT, LEAST_GAIN = 6, 6, 1.4
+# delta is about this multiple of the residual's stationary mean. A round aims this far below.
+OVERHEAD, UNDERSHOOT = 1.8, 0.75
+# At first a box may add this share of the reward's size. Later the noise may add NOISE_SHARE of a
+# cell's error, and a level moves within these limits in a round.
+FIRST_TOLERANCE, NOISE_SHARE, LEVEL_MOVES = 1e-4, 0.35, (-2, 12)
+# The operations of a cell, besides those of its boxes: its quadrature, and the linear algebra.
+CELL_COST = 4000
+
+# --- Regeneration (regeneration.py) ---
+
+# Intervals to try: their centres' quantiles, and their half-widths in units of the draw's scale.
+CENTRES, HALF_WIDTHS = (0.5, 0.8), (0.4, 1.0)
+# A target that is hit less often than this is of no use.
+LEAST_CHANCE = 2e-4
+# A box of noise may add this share of the chance; and the level that a contraction needs.
+CHANCE_TOLERANCE, CONTRACTION_LEVEL = 2.0**-7, 14
+# States and steps of the iteration for the norm's weights.
+NORM_STATES, NORM_STEPS = 400, 300
