@@ -52,6 +52,8 @@ def slack(low: Floats, high: Floats, first: int, spread: Floats, box: int) -> fl
 @scalar
 def _add_to(sums: Floats, at: tuple[int, int, int], term: iv.Pair, mass: iv.Pair) -> None:
     low, high = iv.rough_mul(*term, *mass)
+    # A mass is not negative, so a term keeps its sign, on which a far cell's top coefficient rests.
+    low, high = (0.0 if term[0] == 0 else low), (0.0 if term[1] == 0 else high)
     c, k, v = at
     sums[c, k, v, 0], sums[c, k, v, 1] = iv.rough_add(sums[c, k, v, 0], sums[c, k, v, 1], low, high)
 
