@@ -100,7 +100,10 @@ class Kernel:
 
     def prove_premises(self) -> list[Premise]:
         if not self.chain.bounded:
-            raise NotCertified("the domain is unbounded, and a density is certified only on a box")
+            raise NotCertified(
+                "the domain is unbounded, and there a density is certified only at the states of "
+                "`at`, from a step and no `kernel`"
+            )
         if self.chain.integer.any() or (self.chain.low == self.chain.high).any():
             raise NotCertified("a density needs every coordinate to range over an interval")
         defined = premises.defined(self.pairs, self.support, [self.joint])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from certify.core import Floats, NotCertified, runtime
+from certify.core import Floats, LimitReached, NotCertified, runtime
 from certify.core.evidence import Derivation
 from certify.core.graph import Node
 from certify.core.model import Chain
@@ -14,7 +14,7 @@ from certify.core.theorems import density as theorem
 from certify.core.theorems.density import Density
 from certify.learn.density import fine_rule, fit, rule, tabulate
 from certify.learn.trainer import family_for, reproducible
-from certify.questions.density import tuning
+from certify.questions.density import grid, tuning
 from certify.questions.density.evidence import gather
 from certify.questions.density.kernel import checked_kernel
 from certify.questions.density.plots import plots
@@ -102,12 +102,17 @@ def conclude(
         estimates=_spot_check(chain, kernel.p, frame, function, sample),
         plots=guarded("density", lambda: plots(view, function, sample, source)),
     )
+    if task.obstacle:
+        return Proposal(answer.failing(task.obstacle))
     try:
-        if task.obstacle:
-            raise task.obstacle
         section = gather(kernel, question, function, task)
     except NotCertified as failure:
-        return Proposal(answer.failing(failure))
+        if question.kernel is not None or not question.at or isinstance(failure, LimitReached):
+            return Proposal(answer.failing(failure))
+        try:
+            return Proposal(answer, *grid.gather(chain, question, task))
+        except NotCertified as second:
+            return Proposal(answer.failing(second))
 
     def figures(derived: Derivation) -> tuple[Plot, ...]:
         return guarded("density", lambda: plots(view, function, sample, source, derived.bracket))

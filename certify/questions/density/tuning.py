@@ -62,3 +62,8 @@ FIRST_LEVEL, LEVEL_STEP, STATE_LEVELS = 6, 2, 6
 STALLED, HALVING_DISCOUNT = 0.9, 0.9
 # An enclosure within this multiple of the least residual that it allows is not worth refining.
 TIGHT_ENOUGH = 1.2
+
+# --- Stationary means (grid.py) ---
+
+# The share of the time that is left for the time to regenerate. The states of `at` share the rest.
+REGENERATION_SHARE = 0.25

@@ -27,7 +27,7 @@ from certify.results import Plot, Value
 from certify.search.grid import means, regeneration
 from certify.search.grid.means import Fit, Found, Setting
 from certify.search.grid.mesh import interpolation
-from certify.search.grid.moves import at_states
+from certify.search.grid.moves import at_states, long_axes
 from certify.search.refinement import GUIDE
 from certify.simulation.frame import Frame
 
@@ -46,24 +46,27 @@ def _optional(facts: Facts, what: str, share: float, work: Callable[[], T]) -> T
 
 
 def _aims(setting: Setting, question: Poisson, forgetting: Forgetting | None) -> means.Aims:
-    """The error of u is about delta times the time to regenerate, or the steps that are followed."""
-    at, times = setting.chain.columns(question.at), np.zeros(0)
-    if forgetting and len(question.at) > 1:
-        times = at_states(setting.chain, forgetting.time, at)
+    """The error of u is about delta times the time to regenerate, or the steps that are followed.
+    It should be small beside each difference asked for, and for the variance beside u's spread."""
+    chain, at, times = setting.chain, setting.chain.columns(question.at), np.zeros(0)
+    if forgetting:
+        usual = at_states(chain, forgetting.time, setting.pilot.states).mean()
+        times = np.append(at_states(chain, forgetting.time, at), usual)
         if pull := forgetting.contraction:
-            times = times + tuning.FOLLOWED_DECAYS / -math.log(max(pull.rate, 1e-3))
+            times += tuning.FOLLOWED_DECAYS / -math.log(max(pull.rate, 1e-3))
 
     def aims(fit: Fit) -> tuple[float, float]:
         needed = grids.needed(fit, question.precision)
-        wanted = needed * tuning.MEAN_WANTED
-        if len(times):
-            index, weight = interpolation(fit.lattice.meshes[0].knots, at)
-            u = (fit.values[0][index] * weight).sum(axis=0)
-            gaps = np.abs(u[1:] - u[0])
-            gaps = np.maximum(gaps, tuning.LEAST_GAP * gaps.max())
-            delta = question.precision * (gaps / (times[1:] + times[0])).min() / tuning.ERROR_TIMES
-            wanted = max(min(wanted, float(delta)), needed * tuning.MOST_WANTED)
-        return needed, wanted
+        if not len(times):
+            return needed, needed * tuning.MEAN_WANTED
+        index, weight = interpolation(fit.lattice.meshes[0].knots, at)
+        u = (fit.values[0][index] * weight).sum(axis=0)
+        gaps = np.abs(u[1:] - u[:1])
+        gaps = np.maximum(gaps, tuning.LEAST_GAP * gaps.max(initial=0))
+        gaps = np.append(gaps, fit.lattice.laws[0] @ np.abs(fit.values[0]))
+        least = float((gaps / (times[-len(gaps) :] + times[0])).min())
+        wanted = question.precision * least / tuning.ERROR_TIMES
+        return needed, float(np.clip(wanted, needed * tuning.MOST_WANTED, needed * tuning.MEAN_WANTED))
 
     return aims
 
@@ -101,7 +104,7 @@ def _plot(setting: Setting, u: Callable[[Floats], Floats]) -> Plot:
 
 
 def _on_grids(chain: Chain, question: Poisson, task: Task) -> tuple[Proposal, float, bool]:
-    """The proposal, its delta, and whether that is narrow enough."""
+    """The proposal, its delta, and whether trained witnesses need not be tried."""
     setting, facts = grids.setting(chain, question, task, [question.reward]), Facts()
     chain, reward, both = setting.chain, question.reward, "u and the CLT variance have"
     runtime.current().progress("bounding the time to regenerate")
@@ -141,7 +144,8 @@ def _on_grids(chain: Chain, question: Poisson, task: Task) -> tuple[Proposal, fl
         fluctuation=second and VarianceProof(mean=second.mean.proof, levels=second.levels),
     )
     size = max(abs(mean.proof.centre), found.size * (abs(mean.proof.centre) <= mean.delta))
-    return Proposal(answer, section, facts), mean.delta, 2 * mean.delta <= question.precision * size
+    width = max(question.precision, tuning.WIDTH_IN_A_PLANE * (long_axes(chain) > 1))
+    return Proposal(answer, section, facts), mean.delta, 2 * mean.delta <= width * size
 
 
 def _well_estimated(answer: PoissonResult) -> bool:

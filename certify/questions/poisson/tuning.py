@@ -67,3 +67,5 @@ VARIANCE_PRECISION = 0.05
 USEFUL_ERROR = 0.05
 # Trained witnesses bracket the mean only, so they are kept only if narrower by this factor.
 CLEAR_GAIN = 1.2
+# In two dimensions they seldom reach this relative width, so they are not tried to improve on it.
+WIDTH_IN_A_PLANE = 0.08

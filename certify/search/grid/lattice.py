@@ -95,7 +95,7 @@ class Lattice:
         x = self._spread @ self._direct(b[self._rows], False)
         return np.asarray(x + b - self._apply(x))
 
-    def _solved(self, b: Floats) -> Floats:
+    def _solved(self, b: Floats, residual: float) -> Floats:
         """Each equation is scaled by the size of its unknown, which varies by many orders."""
         x = self._roughly(b)
         if self._exact or not x.any():
@@ -107,15 +107,15 @@ class Lattice:
             return self._apply(self._roughly(c * size)) / size
 
         operator = LinearOperator((len(b), len(b)), scaled, dtype=np.float64)
-        c, _ = gmres(operator, b / size, rtol=tuning.RESIDUAL, restart=tuning.RESTART, maxiter=tuning.RESTARTS)
+        c, _ = gmres(operator, b / size, rtol=residual, restart=tuning.RESTART, maxiter=tuning.RESTARTS)
         return self._roughly(c * size)
 
-    def solve(self, forcing: Sequence[Floats]) -> tuple[list[Floats], float]:
+    def solve(self, forcing: Sequence[Floats], residual: float = tuning.RESIDUAL) -> tuple[list[Floats], float]:
         """Values at each stage whose drift is minus the forcing, plus its average at the first."""
         b = forcing[-1]
         for j in reversed(range(len(forcing) - 1)):
             b = forcing[j] + self._steps[j] @ b
-        x = self._solved(b * self.clock)
+        x = self._solved(b * self.clock, residual)
         values, mean = [x - self.laws[0] @ x], float(x[self._pin])
         for j in reversed(range(1, len(forcing))):
             values.insert(1, forcing[j] + self._steps[j] @ values[1 % len(values)])

@@ -51,11 +51,13 @@ class Fit(NamedTuple):
 
 
 class Found(NamedTuple):
-    """`mean` is what the core is expected to establish. `levels` are those of the allowance."""
+    """`mean` is what the core is expected to establish. `levels` are those of the allowance, and
+    `allowance` is about its stationary mean."""
 
     mean: Mean
     size: float
     levels: list[int]
+    allowance: float
 
 
 Aims = Callable[[Fit], tuple[float, float]]  # the delta that is needed, and the one that is wanted
@@ -65,7 +67,7 @@ def first_meshes(found: Survey, form: Shape, extent: Extent) -> tuple[list[Mesh]
     """And the starts of the reach."""
     starts, edges = (form.starts(found, stretch) for stretch in extent)
     parts = zip(found.sites, starts, edges, strict=True)
-    return [Mesh.first(site, start, edge, form.contracts) for site, start, edge in parts], starts
+    return [Mesh.first(site, start, edge, form.degree, form.contracts) for site, start, edge in parts], starts
 
 
 class _Search:
@@ -136,10 +138,17 @@ class _Search:
     def frame(self, aims: Aims) -> tuple[Fit, Payer]:
         """The first meshes, widened until the growing part costs little."""
         extent, before, best = self._shape.extent(), np.inf, None
+        retried = False
         for _ in range(tuning.WIDENINGS):
             meshes, self.starts = first_meshes(self._survey, self._shape, extent)
             fit, payer = self.fit(meshes)
-            self.inward = payer.inward()
+            try:
+                self.inward = payer.inward()
+            except NotCertified as failure:  # a drift of high degree turns inward only far out
+                if retried or isinstance(failure, LimitReached):
+                    raise
+                extent, retried = extent._replace(edge=extent.edge * tuning.STRETCHES[1]), True
+                continue
             costs = self.far_costs(fit, payer)
             price = payer.price(payer.size(costs, self.inward, 0.0))
             if best and price >= before:
@@ -159,14 +168,15 @@ class _Search:
         costs[0] += extra
         mean = sum(own.mean for own in errors)
         size = payer.size(costs, self.inward, mean)
-        size = payer.affordable(size, tuning.PRICE_SHARE * max(mean, wanted / tuning.OVERHEAD))
-        w, delta, trouble = payer.pay(costs, size, wanted)
+        allowed = tuning.PRICE_SHARE * max(mean, wanted / tuning.OVERHEAD)
+        w, delta, trouble = payer.pay(costs, size, allowed, max(wanted, tuning.OVERHEAD * mean))
+        allowance = float(errors[0].mass @ np.where(errors[0].mesh.grid.far, 0, extra))
         staged, pairs = fit.lattice.staged, zip(fit.values, errors, strict=True)
         sheets = [Sheet(values=v.tolist(), levels=levels(own.tolerance)) for v, own in pairs]
         proof = MeanProof(
             layout=staged.layout, ahead=self.ahead, centre=fit.mean, solution=sheets, lyapunov=w
         )
-        return Found(Mean(staged, proof, delta), fit.size, own_levels), trouble
+        return Found(Mean(staged, proof, delta), fit.size, own_levels, allowance), trouble
 
 
 def prove(
@@ -199,11 +209,13 @@ def prove(
                 if best is None or isinstance(failure, LimitReached):
                     raise
                 break
-            stalled = best is not None and found.mean.delta * tuning.LEAST_GAIN > best.mean.delta
+            stalled = best is not None and found.mean.delta * tuning.LEAST_GAIN >= best.mean.delta
             best = min(best or found, found, key=lambda own: own.mean.delta)
-            if best.mean.delta <= needed or stalled:
+            rest = best.mean.delta - tuning.OVERHEAD * best.allowance
+            near = min(needed, wanted * tuning.LEAST_GAIN)
+            if rest <= max(near, best.allowance) or stalled:
                 break
-            overhead = max(overhead, min(found.mean.delta / (mean + 1e-300), 2 * overhead))
+            overhead = float(np.clip(rest / (mean + 1e-300), overhead, tuning.MOST_SPLIT * overhead))
             if (plan := finer(trouble, overhead)) is None:
                 break
         tolerances = [own for _, own in plan]

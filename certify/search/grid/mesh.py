@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
+from scipy.ndimage import correlate1d, maximum_filter1d
 
 from certify.core import Floats, Ints
 from certify.core.engines.grid.grid import Grid
@@ -58,17 +59,16 @@ class Mesh:
             self.knots.append(np.union1d(line, around[(around > line[0]) & (around < line[-1])]))
         self.grid, self.x = Grid(site.stage, self.knots), grid(self.knots)
         self.shape = [len(line) for line in self.knots]
-        self._ends, self._widths, self._slivers = [], [], []
+        self._ends, self._widths = [], []
         for line, cells, integer in zip(self.knots, self.grid.lines, site.stage.integer, strict=True):
             first = np.searchsorted(line, cells.low, "right") - 1
             last = np.searchsorted(line, cells.high, "left")
             self._ends.append((first.clip(0), last.clip(max=len(line) - 1)))
             width = np.nan_to_num(cells.high - cells.low, posinf=0.0) + integer
             self._widths.append(width * np.isfinite(cells.high - cells.low))
-            self._slivers.append(width < 3 * tuning.SLIVER * (line[-1] - line[0]))
 
     @staticmethod
-    def first(site: Site, starts: Floats, edges: Floats, contracts: bool) -> Mesh:
+    def first(site: Site, starts: Floats, edges: Floats, degree: int, contracts: bool) -> Mesh:
         """`starts` and `edges` have a row for each open side. Where the chain contracts, its steps
         are long beyond the start."""
         stage, axes = site.stage, long_axes(site.stage)
@@ -88,7 +88,7 @@ class Mesh:
             t = np.linspace(*np.arcsinh((ends[:, i] - site.centre[i]) / scale), tuning.SCAFFOLD + 1)
             points = site.centre[i] + scale * np.sinh(t)
             points[[0, -1]] = low, high
-            out = np.abs(points[1:] - site.centre[i]) / (tuning.NEAR_SPREADS * site.spread[i])
+            out = np.abs(points[1:] - site.centre[i]) / (tuning.NEAR_SPREADS * degree * site.spread[i])
             steps = np.diff(points) / (tuning.STEP_SHARE * site.stride[i] * np.sqrt(1 + out))
             steps *= (points[1:] >= inner[0, i]) & (points[:-1] <= inner[1, i])
             most = tuning.MOST_FIRST_KNOTS[axes]
@@ -104,21 +104,31 @@ class Mesh:
         return Mesh(site, base)
 
     def on_knots(self, values: Floats) -> Floats:
-        """At each knot, the largest value on the bounded cells at it or next to those. A sliver's
-        value stays at its own knots."""
+        """At each knot, the largest value on the bounded cells at it."""
         found = np.where(self.grid.far, -np.inf, values).reshape(self.grid.shape)
-        for axis, ((first, last), sliver) in enumerate(zip(self._ends, self._slivers, strict=True)):
-            cells = np.moveaxis(found, axis, 0).copy()
-            if not self.site.stage.integer[axis]:
-                wide = cells.copy()
-                wide[sliver] = -np.inf
-                cells[1:] = np.maximum(cells[1:], wide[:-1])
-                cells[:-1] = np.maximum(cells[:-1], wide[1:])
+        for axis, ends in enumerate(self._ends):
+            cells = np.moveaxis(found, axis, 0)
             knots = np.full((self.shape[axis], *cells.shape[1:]), -np.inf)
-            for end in (first, last):
+            for end in ends:
                 np.maximum.at(knots, end, cells)
             found = np.moveaxis(knots, 0, axis)
         return np.where(np.isneginf(found), 0.0, found).ravel()
+
+    def envelope(self, values: Floats, window: int) -> Floats:
+        """A smooth function above values at the knots: their largest within two windows, averaged
+        twice over one. What is at a jump's own knots stays there."""
+        found = values.reshape(self.shape)
+        for axis, (line, base) in enumerate(zip(self.knots, self.base, strict=True)):
+            if np.diff(line).max() <= self.site.stage.integer[axis]:
+                continue  # each cell is one value
+            rows = np.moveaxis(found, axis, 0)
+            smooth = maximum_filter1d(rows[np.isin(line, base)], 4 * window + 1, 0, mode="nearest")
+            for _ in range(2):
+                smooth = correlate1d(smooth, np.ones(2 * window + 1), 0, mode="nearest")
+                smooth /= 2 * window + 1
+            smooth = smooth[np.searchsorted(base, line).clip(max=len(base) - 1)]
+            found = np.moveaxis(np.maximum(smooth, rows), 0, axis)
+        return found.ravel()
 
     def bends(self, values: Floats) -> Floats:
         """At each knot, the change of slope times the spacing, added over the axes. The error of a

@@ -13,7 +13,7 @@ from certify.core import Floats, NotCertified, runtime
 from certify.core.theorems.grid.lyapunov import HIGHEST_LEVEL, Lyapunov, Sheet, balance
 from certify.search.grid import tuning
 from certify.search.grid.lattice import Lattice
-from certify.search.grid.moves import at_states
+from certify.search.grid.moves import at_states, long_axes
 from certify.search.grid.reach import Shape
 from certify.search.refinement import GUIDE
 
@@ -29,6 +29,15 @@ class Payment(NamedTuple):
     w: Lyapunov
     delta: float
     trouble: list[Floats]
+
+
+class _Plan(NamedTuple):
+    """`delta` is a forecast, and `mean` is that of the forcing."""
+
+    delta: float
+    size: float
+    mean: float
+    tables: list[Floats]
 
 
 class Payer:
@@ -74,41 +83,61 @@ class Payer:
         pairs = zip(self._lattice.laws, self._pulls, strict=True)
         return size * sum(float(law @ pull.clip(0)) for law, pull in pairs)
 
-    def affordable(self, size: float, allowed: float) -> float:
-        """A larger size, if its price is allowed. The growing part then pays for more of the cells
-        far out, which are too wide for a table to pay for itself."""
+    def _sizes(self, size: float, allowed: float) -> list[float]:
+        """Sizes to try. First a larger one, if its price is allowed: the growing part then pays for
+        more of the cells far out, which may be too wide for a table to pay for itself."""
         price = self.price(size)
         ratio = min(allowed / price, tuning.MOST_RAISE) if price > 0 else 1.0
-        return float(size * 2.0 ** math.floor(math.log2(max(ratio, 1.0))))
+        raised = size * 2.0 ** math.floor(math.log2(max(ratio, 1.0)))
+        return sorted({raised, size}, reverse=True)
 
-    def pay(self, costs: Sequence[Floats], size: float, enough: float) -> Payment:
-        """The table solves Poisson's equation for the cost, and for what the growing part adds.
-        Where the enclosure exceeds that plan, the next attempt asks for more."""
-        lattice, meshes, best = self._lattice, self._lattice.meshes, None
+    def _plan(self, asked: list[Floats], size: float) -> _Plan:
+        """Tables that solve Poisson's equation for what is asked at the knots, for what the growing
+        part adds, and for the forecast error of their own enclosure."""
+        lattice, meshes, before = self._lattice, self._lattice.meshes, math.inf
+        pulls = [size * (pull + tuning.PULL_MARGIN * np.abs(pull)) for pull in self._pulls]
+        blurs = none = [np.zeros(len(pull)) for pull in pulls]
+        axes, plans = long_axes(lattice.staged.chain), []
+        window = tuning.WINDOWS[axes][any(mesh.site.draws for mesh in meshes)]
+        for _ in range(tuning.FORECASTS[axes]):
+            forcing = [
+                mesh.envelope(np.maximum(own + blur + pull, own.clip(max=0)), window)
+                for mesh, own, blur, pull in zip(meshes, asked, blurs, pulls, strict=True)
+            ]
+            tables, mean = lattice.solve(forcing, tuning.ROUGH_RESIDUAL)
+            whole = [own + size * tail for own, tail in zip(tables, self._tails, strict=True)]
+            errors = [tuning.BLUR * own for own in lattice.blur(whole)]
+            parts = zip(errors, forcing, asked, pulls, strict=True)
+            short = max((error - (given - own - pull)).max() for error, given, own, pull in parts)
+            plans.append(_Plan(mean + max(short, 0) * len(meshes), size, mean, tables))
+            accepted = tuning.ACCEPTED_EXCESS * abs(mean) / len(meshes)
+            if short <= accepted or runtime.current().expired:
+                break
+            if short < before:
+                pairs = zip(blurs, errors, strict=True)
+                before, blurs = short, [np.maximum(a, tuning.BLUR_MARGIN * b) for a, b in pairs]
+            else:
+                before, blurs, window = math.inf, none, window * tuning.WINDOW_GROWTH
+        return min(plans, key=lambda plan: plan.delta)
+
+    def pay(self, costs: Sequence[Floats], size: float, allowed: float, enough: float) -> Payment:
+        """The growing part has at least that size, and may have the `allowed` price. Where the
+        enclosure exceeds the plan, the next attempt asks for more, until delta is `enough`."""
+        lattice, meshes, best, pulls = self._lattice, self._lattice.meshes, None, self._pulls
         demands = [cost + tuning.COST_MARGIN * np.abs(cost) for cost in costs]
-        pulls = [pull + tuning.PULL_MARGIN * np.abs(pull) for pull in self._pulls]
-        blurs = [np.zeros(len(pull)) for pull in pulls]
-        for _ in range(tuning.ATTEMPTS):
+        sizes = self._sizes(size, allowed)
+        for _ in range(tuning.ATTEMPTS[long_axes(lattice.staged.chain)]):
             asked = [mesh.on_knots(own) for mesh, own in zip(meshes, demands, strict=True)]
-            for _ in range(tuning.FORECASTS):
-                forcing = [
-                    np.maximum(own + blur + size * pull, own.clip(max=0))
-                    for own, blur, pull in zip(asked, blurs, pulls, strict=True)
-                ]
-                tables, plan = lattice.solve(forcing)
-                whole = [own + size * tail for own, tail in zip(tables, self._tails, strict=True)]
-                errors = [tuning.BLUR * own for own in lattice.blur(whole)]
-                room = tuning.ACCEPTED_EXCESS * abs(plan) / len(meshes)
-                pairs = list(zip(errors, blurs, strict=True))
-                short = [(own - blur > room).any() for own, blur in pairs]
-                if not any(short):
-                    break
-                blurs = [np.maximum(blur, tuning.BLUR_MARGIN * own) for own, blur in pairs]
+            plans = [self._plan(asked, sizes[0])]
+            if plans[0].delta > enough:
+                plans += [self._plan(asked, own) for own in sizes[1:]]
+            _, size, plan, tables = min(plans, key=lambda plan: plan.delta)
+            sizes = [size]
             sheets = []
             for mesh, table, own, pull in zip(meshes, tables, asked, pulls, strict=True):
-                sizes = mesh.on_cells(np.abs(own) + size * np.abs(pull)) + abs(plan)
-                sizes /= np.where(mesh.grid.far, tuning.FAR_BOXES, tuning.BOXES)
-                sheets.append(Sheet(values=table.tolist(), levels=levels(sizes)))
+                room = mesh.on_cells(np.abs(own) + size * np.abs(pull)) + abs(plan)
+                room /= np.where(mesh.grid.far, tuning.FAR_BOXES, tuning.BOXES)
+                sheets.append(Sheet(values=table.tolist(), levels=levels(room)))
             w = self.unit.model_copy(update={"sheets": sheets, "size": size})
             drifts = lattice.staged.drifts(w, GUIDE)
             sums = [
@@ -126,10 +155,12 @@ class Payer:
                 best = Payment(w, delta, [own * 1.0 for own in trouble])
             far = (own[m.grid.far] for own, m in zip(sums, meshes, strict=True))
             if not all((own < min(plan, 0)).all() for own in far):
-                size *= tuning.FAR_RAISE
+                sizes = [size * tuning.FAR_RAISE]
             elif not any(own.any() for own in trouble):
                 break
             if best.delta <= enough or runtime.current().expired:
+                break
+            if best.w is not w and best.delta < math.inf:
                 break
             for own, more in zip(demands, excess, strict=True):
                 own += tuning.EXCESS_FACTOR * (more + limit / 2).clip(0) * (more > 0)

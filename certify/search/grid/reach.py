@@ -53,7 +53,7 @@ class Shape(NamedTuple):
         """With degrees to spare, a small multiple of l^k outweighs the reward at a distant edge, so
         the reach can start early. Otherwise it must start where the chain is hardly ever."""
         if self.spare:
-            return Extent(tuning.EARLY_START, tuning.DISTANT_EDGE)
+            return Extent(tuning.EARLY_START, tuning.DISTANT_EDGE ** min(2 / self.spare, 1) + 1)
         return Extent(tuning.LATE_START, tuning.LATE_START * tuning.EDGES[self.contracts])
 
     def widened(self, extent: Extent, excess: float) -> Extent:

@@ -11,7 +11,7 @@ import numpy as np
 
 from certify.core import Floats, LimitReached, NotCertified
 from certify.core.engines.grid.landing import affine_in, innermost
-from certify.core.graph import ZERO, Node, jacobian, mask, unguarded
+from certify.core.graph import ONE, ZERO, Node, jacobian, mask, unguarded
 from certify.core.interval import Box
 from certify.core.model import Chain, draw
 from certify.core.tape import Program
@@ -121,8 +121,10 @@ def _attempt(setting: Setting, target: Target, chance: float) -> tuple[Regenerat
     norm = _norm(setting, meshes[0], free) if free else []
     draft = Regeneration(target=target, layout=staged.layout, levels=levels, lyapunov=payer.unit, norm=norm)
     contraction = theorem.contraction(staged, draft, GUIDE)
+    if target.chance(chain) is ONE:
+        return draft, Forgetting(ONE, 1, contraction)
     costs[0] = -theorem.chances(theorem.whole_step(staged), target, levels, GUIDE)
-    z, delta, _ = payer.pay(costs, payer.affordable(size, tuning.PRICE_SHARE * chance), -math.inf)
+    z, delta, _ = payer.pay(costs, size, tuning.PRICE_SHARE * chance, -tuning.ENOUGH_CHANCE * chance)
     if not delta < 0:
         raise NotCertified("the mean time to regenerate is not proved finite")
     time = (staged.height(z) + 1) / -delta

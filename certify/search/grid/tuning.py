@@ -18,8 +18,8 @@ FULL_ATOMS = 4
 COARSE_KNOTS = 500
 # Integer states with at most so many successors have sparse factors.
 SPARSE_ROW = 12
-# The iteration's relative residual, its length between restarts, and their number.
-RESIDUAL, RESTART, RESTARTS = 1e-10, 50, 6
+# The iteration's relative residual, for v and for w; its length between restarts, and their number.
+RESIDUAL, ROUGH_RESIDUAL, RESTART, RESTARTS = 1e-9, 1e-6, 50, 4
 # Steps that take the coarse stationary law to the fine grid, where it only steers refinement.
 PUSHES = 12
 
@@ -31,8 +31,8 @@ FIRST_KNOTS, MOST_FIRST_KNOTS, MOST_INTEGERS = {1: 500, 2: 72}, {1: 3000, 2: 90}
 # Spacing is even within so many spreads of the centre, and within this share of a bounded axis.
 EVEN_SPREADS, EVEN_SHARE = 2, 0.1
 # The error of a cell is small beside a step's variance if it is at most this share of a step.
-# Beyond so many spreads, functions curve less, and cells may grow like the root of the distance.
-STEP_SHARE, NEAR_SPREADS = 0.25, 1.5
+# Beyond so many spreads for each degree, cells may grow like the root of the distance.
+STEP_SHARE, NEAR_SPREADS = 0.25, 0.6
 SCAFFOLD = 4000  # points on which the density of knots is integrated
 SLIVER = 1e-9  # the width of the cells around a jump, as a share of the axis
 
@@ -45,7 +45,7 @@ SLOPE_STEPS, SLOPE_CHANGE = 1500, 0.2
 DISCOUNT = 1 - 1e-6  # makes the equations for the starts regular
 # The weight has so many degrees more than the reward, up to a degree that leaves room for the square.
 SPARE_DEGREES, MOST_WEIGHT = 2, 4
-# As multiples of how far the pilot went: the reach's start and the grid's edge with degrees to
+# As multiples of how far the pilot went: the reach's start and the grid's edge with two degrees to
 # spare, and the start without. Then the edge is further by a factor, where the chain drifts and
 # where it contracts. It is at least so many steps beyond the start.
 EARLY_START, DISTANT_EDGE, LATE_START, EDGES, EDGE_STEPS = 0.6, 12, 1.8, (1.6, 8), 30
@@ -64,10 +64,14 @@ PRICE_SHARE, MOST_RAISE = 0.05, 2.0**30
 COST_MARGIN, PULL_MARGIN = 0.25, 0.25
 # The error of its enclosure is forecast as a multiple of its bends. That is paid for with a margin,
 # which bends it further, so it is solved for again, so often at most.
-BLUR, BLUR_MARGIN, FORECASTS = 0.7, 1.5, 5
+BLUR, BLUR_MARGIN, FORECASTS = 0.7, 1.5, {1: 10, 2: 4}
+# A rough forcing gives a rough table, unless a continuous draw smooths it. So the forcing is smoothed
+# over so many knots, without and with such a draw, by the number of axes. Where the errors still
+# grow, the window does too.
+WINDOWS, WINDOW_GROWTH = {1: (6, 1), 2: (1, 1)}, 2
 # Where a cell exceeds the plan, a multiple of the excess is added, so often at most. An excess of
 # this share of the plan is accepted.
-EXCESS_FACTOR, ATTEMPTS, ACCEPTED_EXCESS = 2.5, 4, 0.25
+EXCESS_FACTOR, ATTEMPTS, ACCEPTED_EXCESS = 2.5, {1: 4, 2: 2}, 0.25
 # A box of noise may add the forcing over this, on a bounded cell and on a far one.
 BOXES, FAR_BOXES = 256, 1024
 
@@ -77,9 +81,9 @@ BOXES, FAR_BOXES = 256, 1024
 # what is only wanted.
 BUDGET, SPARE_BUDGET = 2e9, 1.5e8
 # Cells of one stage at most, by the number of axes. They bound a certificate's size.
-MOST_CELLS = {1: 24_000, 2: 50_000}
+MOST_CELLS = {1: 24_000, 2: 40_000}
 # Rounds; the factor by which one may shrink a cell; and the gain below which it is not worth it.
-ROUNDS, MOST_SPLIT, LEAST_GAIN = 6, 6, 1.4
+ROUNDS, MOST_SPLIT, LEAST_GAIN = 6, 6, 1.5
 # delta is about this multiple of the residual's stationary mean. A round aims this far below.
 OVERHEAD, UNDERSHOOT = 1.8, 0.75
 # At first a box may add this share of the reward's size. Later the noise may add NOISE_SHARE of a
@@ -94,6 +98,8 @@ CELL_COST = 4000
 CENTRES, HALF_WIDTHS = (0.5, 0.8), (0.4, 1.0)
 # A target that is hit less often than this is of no use.
 LEAST_CHANCE = 2e-4
+# A proof that finds this share of the chance is good enough.
+ENOUGH_CHANCE = 0.25
 # A box of noise may add this share of the chance; and the level that a contraction needs.
 CHANCE_TOLERANCE, CONTRACTION_LEVEL = 2.0**-7, 14
 # States and steps of the iteration for the norm's weights.

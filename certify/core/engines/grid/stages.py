@@ -21,6 +21,7 @@ from certify.core.graph import (
     is_linear,
     mask,
     rational,
+    substitute,
     total,
     unguarded,
     variable,
@@ -55,7 +56,10 @@ def _cut(step: Sequence[Node], z: Node) -> tuple[list[Node], list[Node]]:
             late = (rational(w) * rebuilt(a) for a, w in form.items() if a not in early)
             new[node] = rebuilt(combination(early)) + total(late)
     last = list(map(rebuilt, step))
-    return list(parts), last
+    # Each part goes to the place of the first coordinate that uses it, so that axes keep their role.
+    order = sorted(parts, key=lambda p: [not f.uses & parts[p].uses for f in last])
+    places = {parts[part]: variable("state", i) for i, part in enumerate(order)}
+    return order, substitute(last, places)
 
 
 def _split(chain: Chain, z: Node) -> tuple[Chain, Chain]:

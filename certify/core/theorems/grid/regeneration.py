@@ -168,6 +168,8 @@ def contraction(staged: Staged, proof: Regeneration, guide: Guide) -> Contractio
 def establish(chain: Chain, proof: Regeneration, guide: Guide) -> Forgetting:
     """The premises of `closed` must be proved already, and that the chain does not explode."""
     staged, z = Staged(chain, proof.layout), proof.lyapunov
+    if proof.target.chance(chain) is ONE:  # every step regenerates
+        return Forgetting(ONE, 1, contraction(staged, proof, guide))
     costs = [np.zeros(grid.cells.size) for grid in staged.grids]
     costs[0] = -chances(whole_step(staged), proof.target, proof.levels, guide)
     gamma = -balance(staged, z, costs, staged.drifts(z, guide)).delta
