@@ -18,7 +18,7 @@ from certify.search.grid.survey import late_draws
 
 
 def spreading_draws(chain: Chain, question: Density) -> list[list[int]]:
-    """Each coordinate with its draw. It raises NotCertified if the question is not one for grids."""
+    """Each coordinate with its draw. It raises NotCertified unless grids may serve."""
     if question.kernel is not None or not question.at:
         raise NotCertified("brackets from stationary means need `at`, and the step itself")
     closed_domain(chain, premises.closed)
@@ -27,7 +27,9 @@ def spreading_draws(chain: Chain, question: Density) -> list[list[int]]:
     return draws
 
 
-def gather(chain: Chain, question: Density, task: Task) -> tuple[GridDensity, list[tuple[str, str]]]:
+def gather(
+    chain: Chain, question: Density, task: Task
+) -> tuple[GridDensity, list[tuple[str, str]]]:
     """The section, and facts about it."""
     draws, setting = spreading_draws(chain, question), grids.setting(chain, question, task)
 
@@ -51,4 +53,6 @@ def gather(chain: Chain, question: Density, task: Task) -> tuple[GridDensity, li
         averages=proofs,
     )
     names = (f"Witness at {chain.place(y)}" for y in question.at)
-    return section, [(name, grids.described(p.layout)) for name, p in zip(names, proofs, strict=True)]
+    return section, [
+        (name, grids.described(p.layout)) for name, p in zip(names, proofs, strict=True)
+    ]

@@ -66,7 +66,9 @@ def _aims(setting: Setting, question: Poisson, forgetting: Forgetting | None) ->
         gaps = np.append(gaps, fit.lattice.laws[0] @ np.abs(fit.values[0]))
         least = float((gaps / (times[-len(gaps) :] + times[0])).min())
         wanted = question.precision * least / tuning.ERROR_TIMES
-        return needed, float(np.clip(wanted, needed * tuning.MOST_WANTED, needed * tuning.MEAN_WANTED))
+        return needed, float(
+            np.clip(wanted, needed * tuning.MOST_WANTED, needed * tuning.MEAN_WANTED)
+        )
 
     return aims
 
@@ -128,12 +130,17 @@ def _on_grids(chain: Chain, question: Poisson, task: Task) -> tuple[Proposal, fl
             plots=guarded("solution", lambda: _plot(setting, function)),
         )
         second = _optional(
-            facts, "the CLT variance has", 1.0, lambda: _variance(setting, known, question.precision)
+            facts,
+            "the CLT variance has",
+            1.0,
+            lambda: _variance(setting, known, question.precision),
         )
     if second:
         facts.append(("Witness for the variance", grids.described(second.mean.proof.layout)))
         variance = _value(second.mean.bracket)
-        answer = replace(answer, variance=replace(variance, estimate=max(second.mean.proof.centre, 0.0)))
+        answer = replace(
+            answer, variance=replace(variance, estimate=max(second.mean.proof.centre, 0.0))
+        )
     section = GridPoisson(
         grade="proved",
         domain=stored_domain(chain),
@@ -159,7 +166,9 @@ def _well_estimated(answer: PoissonResult) -> bool:
 
 def _width(section: object) -> float:
     """Of the bracket that the residuals of a trained witness would give."""
-    if not isinstance(section, PoissonSection) or any(p.proof.method == "sampling" for p in section.residuals):
+    if not isinstance(section, PoissonSection) or any(
+        p.proof.method == "sampling" for p in section.residuals
+    ):
         return math.inf
     return sum(sum(item.proof.bounds) for item in section.residuals)
 

@@ -36,7 +36,11 @@ class Lattice:
     """
 
     def __init__(
-        self, staged: Staged, meshes: Sequence[Mesh], gains: Sequence[Node], rng: np.random.Generator
+        self,
+        staged: Staged,
+        meshes: Sequence[Mesh],
+        gains: Sequence[Node],
+        rng: np.random.Generator,
     ) -> None:
         self.staged, self.meshes, self.moves, self._steps = staged, meshes, [], []
         first = meshes[0]
@@ -58,18 +62,27 @@ class Lattice:
     def _coarsen(self, mesh: Mesh) -> None:
         stage, n = mesh.site.stage, mesh.x.shape[1]
         modes, lines = mode_axes(stage.axes), [np.arange(size) for size in mesh.shape]
-        self._exact = stage.integer.all() and sum(p.nnz for p in self._steps) <= tuning.SPARSE_ROW * n
+        self._exact = (
+            stage.integer.all() and sum(p.nnz for p in self._steps) <= tuning.SPARSE_ROW * n
+        )
         if not self._exact:
             room = max(tuning.COARSE_KNOTS / np.prod([mesh.shape[i] for i in modes]), 9)
             count = round(room ** (1 / long_axes(stage)))
-            few = [np.unique(np.linspace(0, size - 1, count).round().astype(int)) for size in mesh.shape]
+            few = [
+                np.unique(np.linspace(0, size - 1, count).round().astype(int))
+                for size in mesh.shape
+            ]
             lines = [lines[i] if i in modes else own for i, own in enumerate(few)]
         self._rows = np.ravel_multi_index(tuple(grid(lines)), mesh.shape)  # type: ignore[arg-type]
         coarse = [knots[line] for knots, line in zip(mesh.knots, lines, strict=True)]
         self._spread = matrix(coarse, mesh.x, np.arange(n), np.ones(n), n)
         step = self._steps[0][self._rows]
         for later in (*self._steps[1:], self._spread):
-            step = step @ later if self._exact else np.asarray(sparse.csr_array(step).toarray() @ later)
+            step = (
+                step @ later
+                if self._exact
+                else np.asarray(sparse.csr_array(step).toarray() @ later)
+            )
         pinned = sparse.csr_array(self.clock[self._rows, None]) @ self._spread[[self._pin]]
         whole = sparse.eye_array(len(self._rows)) + pinned - step
         self._direct: Callable[[Floats, bool], Floats]
@@ -107,10 +120,14 @@ class Lattice:
             return self._apply(self._roughly(c * size)) / size
 
         operator = LinearOperator((len(b), len(b)), scaled, dtype=np.float64)
-        c, _ = gmres(operator, b / size, rtol=residual, restart=tuning.RESTART, maxiter=tuning.RESTARTS)
+        c, _ = gmres(
+            operator, b / size, rtol=residual, restart=tuning.RESTART, maxiter=tuning.RESTARTS
+        )
         return self._roughly(c * size)
 
-    def solve(self, forcing: Sequence[Floats], residual: float = tuning.RESIDUAL) -> tuple[list[Floats], float]:
+    def solve(
+        self, forcing: Sequence[Floats], residual: float = tuning.RESIDUAL
+    ) -> tuple[list[Floats], float]:
         """Values at each stage whose drift is minus the forcing, plus its average at the first."""
         b = forcing[-1]
         for j in reversed(range(len(forcing) - 1)):
@@ -142,7 +159,9 @@ class Lattice:
     def blur(self, values: Sequence[Floats]) -> list[Floats]:
         """At each knot, the bends of a function there and where the stage leads."""
         bends = [mesh.bends(own) for mesh, own in zip(self.meshes, values, strict=True)]
-        found = [bends[j] + step @ bends[(j + 1) % len(bends)] for j, step in enumerate(self._steps)]
+        found = [
+            bends[j] + step @ bends[(j + 1) % len(bends)] for j, step in enumerate(self._steps)
+        ]
         return [found[0] / self.clock, *found[1:]]
 
     def drift(self, j: int, here: Node, there: Node) -> Floats:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,9 @@ def first_meshes(found: Survey, form: Shape, extent: Extent) -> tuple[list[Mesh]
     """And the starts of the reach."""
     starts, edges = (form.starts(found, stretch) for stretch in extent)
     parts = zip(found.sites, starts, edges, strict=True)
-    return [Mesh.first(site, start, edge, form.degree, form.contracts) for site, start, edge in parts], starts
+    return [
+        Mesh.first(site, start, edge, form.degree, form.contracts) for site, start, edge in parts
+    ], starts
 
 
 class _Search:
@@ -127,8 +130,12 @@ class _Search:
             near, rows = ~mesh.grid.far, np.zeros((3 + len(mesh.shape), len(tolerance)))
             tolerance[~near] = self._far_tolerance(fit, j)[~near]
             cells, own = mesh.grid.cells.columns(near), np.array(levels(tolerance[near]))
-            value, state, noise, operations, _ = assess(mesh.grid.scores(residual, cells), cells, own)
-            rows[:, near] = np.vstack([np.maximum(-value.low, value.high), noise, operations, state])
+            value, state, noise, operations, _ = assess(
+                mesh.grid.scores(residual, cells), cells, own
+            )
+            rows[:, near] = np.vstack(
+                [np.maximum(-value.low, value.high), noise, operations, state]
+            )
             if not np.isfinite(rows[0]).all():
                 raise NotCertified("the residual has no finite enclosure")
             mass = mesh.masses(fit.lattice.laws[j])
@@ -162,8 +169,12 @@ class _Search:
         fit, payer, self.starts, self.inward = best
         return fit, payer
 
-    def finish(self, fit: Fit, payer: Payer, errors: list[Errors], wanted: float) -> tuple[Found, list[Floats]]:
-        costs = [own.bound + far for own, far in zip(errors, self.far_costs(fit, payer), strict=True)]
+    def finish(
+        self, fit: Fit, payer: Payer, errors: list[Errors], wanted: float
+    ) -> tuple[Found, list[Floats]]:
+        costs = [
+            own.bound + far for own, far in zip(errors, self.far_costs(fit, payer), strict=True)
+        ]
         extra, own_levels = self.allowance(fit, payer)
         costs[0] += extra
         mean = sum(own.mean for own in errors)
@@ -194,14 +205,9 @@ def prove(
         errors = search.errors(fit, tolerances)
         (needed, wanted), mean = aims(fit), sum(own.mean for own in errors)
         trouble = [np.zeros(len(own)) for own in tolerances]
-
-        def finer(trouble: list[Floats], overhead: float) -> list[tuple[Mesh, Floats]] | None:
-            if not left or runtime.current().expired:
-                return None
-            share = tuning.UNDERSHOOT / overhead
-            return refine(errors, trouble, needed * share, wanted * share, setting.effort)
-
-        plan = finer(trouble, overhead) if overhead * mean > wanted else None
+        more = left and not runtime.current().expired
+        finer = partial(refine, errors, needed, wanted, setting.effort)
+        plan = finer(trouble, overhead) if more and overhead * mean > wanted else None
         if plan is None:
             try:
                 found, trouble = search.finish(fit, payer, errors, wanted)
@@ -215,8 +221,10 @@ def prove(
             near = min(needed, wanted * tuning.LEAST_GAIN)
             if rest <= max(near, best.allowance) or stalled:
                 break
-            overhead = float(np.clip(rest / (mean + 1e-300), overhead, tuning.MOST_SPLIT * overhead))
-            if (plan := finer(trouble, overhead)) is None:
+            overhead = float(
+                np.clip(rest / (mean + 1e-300), overhead, tuning.MOST_SPLIT * overhead)
+            )
+            if not more or (plan := finer(trouble, overhead)) is None:
                 break
         tolerances = [own for _, own in plan]
         fit, payer = search.fit([mesh for mesh, _ in plan])

@@ -35,11 +35,16 @@ def interpolation(knots: Sequence[Floats], y: Floats) -> tuple[Ints, Floats]:
         if ((t == 0) | (t == 1)).all():
             index = index + t.astype(np.int64)
         else:
-            index, weight = np.vstack([index, index + 1]), np.vstack([weight - weight * t, weight * t])
+            index, weight = (
+                np.vstack([index, index + 1]),
+                np.vstack([weight - weight * t, weight * t]),
+            )
     return index, weight
 
 
-def matrix(knots: Sequence[Floats], y: Floats, row: Ints, weight: Floats, rows: int) -> sparse.csr_array:
+def matrix(
+    knots: Sequence[Floats], y: Floats, row: Ints, weight: Floats, rows: int
+) -> sparse.csr_array:
     """Row i gives the weighted sum of an interpolant's values at the states with that row."""
     index, shares = interpolation(knots, y)
     places = np.tile(row, len(index)), index.ravel()
@@ -60,7 +65,9 @@ class Mesh:
         self.grid, self.x = Grid(site.stage, self.knots), grid(self.knots)
         self.shape = [len(line) for line in self.knots]
         self._ends, self._widths = [], []
-        for line, cells, integer in zip(self.knots, self.grid.lines, site.stage.integer, strict=True):
+        for line, cells, integer in zip(
+            self.knots, self.grid.lines, site.stage.integer, strict=True
+        ):
             first = np.searchsorted(line, cells.low, "right") - 1
             last = np.searchsorted(line, cells.high, "left")
             self._ends.append((first.clip(0), last.clip(max=len(line) - 1)))
@@ -88,7 +95,9 @@ class Mesh:
             t = np.linspace(*np.arcsinh((ends[:, i] - site.centre[i]) / scale), tuning.SCAFFOLD + 1)
             points = site.centre[i] + scale * np.sinh(t)
             points[[0, -1]] = low, high
-            out = np.abs(points[1:] - site.centre[i]) / (tuning.NEAR_SPREADS * degree * site.spread[i])
+            out = np.abs(points[1:] - site.centre[i]) / (
+                tuning.NEAR_SPREADS * degree * site.spread[i]
+            )
             steps = np.diff(points) / (tuning.STEP_SHARE * site.stride[i] * np.sqrt(1 + out))
             steps *= (points[1:] >= inner[0, i]) & (points[:-1] <= inner[1, i])
             most = tuning.MOST_FIRST_KNOTS[axes]
@@ -138,7 +147,9 @@ class Mesh:
             gaps, rows = np.diff(line), np.moveaxis(table, axis, -1)
             wide = gaps > max(self.site.stage.integer[axis], 3 * tuning.SLIVER * np.ptp(line))
             spacing = np.maximum(gaps[1:], gaps[:-1]) * (wide[1:] & wide[:-1])
-            np.moveaxis(found, axis, -1)[..., 1:-1] += np.abs(np.diff(np.diff(rows) / gaps)) * spacing
+            np.moveaxis(found, axis, -1)[..., 1:-1] += (
+                np.abs(np.diff(np.diff(rows) / gaps)) * spacing
+            )
         return found.ravel()
 
     def on_cells(self, values: Floats) -> Floats:

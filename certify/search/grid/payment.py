@@ -47,7 +47,11 @@ class Payer:
         self._lattice, staged, meshes = lattice, lattice.staged, lattice.meshes
         flat = [Sheet(values=[0.0] * mesh.x.shape[1], levels=[]) for mesh in meshes]
         self.unit = unit = Lyapunov(
-            sheets=flat, reaches=shape.stored(starts), size=1.0, degree=shape.degree, weight=shape.weight
+            sheets=flat,
+            reaches=shape.stored(starts),
+            size=1.0,
+            degree=shape.degree,
+            weight=shape.weight,
         )
         tails = [staged.tail(unit, j, stage.x) for j, stage in enumerate(staged.stages)]
         self._tails = [at_states(m.site.stage, q, m.x) for m, q in zip(meshes, tails, strict=True)]
@@ -142,7 +146,9 @@ class Payer:
             drifts = lattice.staged.drifts(w, GUIDE)
             sums = [
                 (cost + drift) * np.where(mesh.grid.far, weight, 1)
-                for cost, drift, mesh, weight in zip(costs, drifts, meshes, self._weights, strict=True)
+                for cost, drift, mesh, weight in zip(
+                    costs, drifts, meshes, self._weights, strict=True
+                )
             ]
             excess = [np.nan_to_num(own - plan * (j == 0), posinf=0) for j, own in enumerate(sums)]
             limit = tuning.ACCEPTED_EXCESS * abs(plan) / len(meshes)

@@ -81,7 +81,9 @@ def mode_states(site: Site) -> Floats:
     """The centre, in each mode."""
     modes, (low, high) = mode_axes(site.stage.axes), (site.stage.low, site.stage.high)
     centre = np.where(site.stage.integer, np.round(site.centre), site.centre)
-    return grid([np.arange(low[i], high[i] + 1) if i in modes else centre[[i]] for i in range(len(low))])
+    return grid(
+        [np.arange(low[i], high[i] + 1) if i in modes else centre[[i]] for i in range(len(low))]
+    )
 
 
 def _far_states(site: Site, factor: float = 1.0) -> Floats:
@@ -163,7 +165,9 @@ def _drifting(sites: list[Site], rng: np.random.Generator) -> tuple[list[Floats]
         far = _FarMoves(site, sites[k], centre, rng)
         if not (slopes[j].size and slopes[k].size):
             continue
-        here = sum(unit[i] * (s * (far.x[i] - centre[i])).clip(0) for i, s in open_sides(site.stage.axes))
+        here = sum(
+            unit[i] * (s * (far.x[i] - centre[i])).clip(0) for i, s in open_sides(site.stage.axes)
+        )
         gain = far.moves.mean(far.reach(slopes[k])) - here
         level = np.abs(gain) < np.sqrt(tuning.FAR)
         b[firsts[j] : firsts[j + 1]] = gain * level
@@ -195,6 +199,11 @@ def shape(survey: Survey, reward: Node, least_weight: int, rng: np.random.Genera
     if least >= HIGHEST_DEGREE:
         raise NotCertified("the reward grows too fast")
     most = min(growth + tuning.SPARE_DEGREES * _light_tailed(first.stage), tuning.MOST_WEIGHT)
+    if len({i for i, _ in open_sides(first.stage.axes)}) > 1:
+        highest = tuning.PLANE_WEIGHTS[any(site.draws for site in sites)]
+        if least > highest:
+            raise NotCertified("in a plane, a Lyapunov function of that degree costs too much")
+        most = min(most, highest // 2 if growth < highest // 2 else highest)
     most = max(most, least)
     for k in range(max(most, 1), max(least, 1) - 1, -1) if not pace else ():
         ample = k == max(least, 1) or _contracting(sites, 2 * k + 2, rng)

@@ -1,7 +1,7 @@
 """Finer meshes, from the residual's enclosure on each cell and the stationary mass there.
 
-An error falls with the square of a cell's width. So if a slab of cells adds c to the stationary mean
-of the residual, it is best cut into (c / price)^(1/3) slabs, for a price that is common to all.
+An error falls with the square of a cell's width. So if a slab of cells adds c to the residual's
+stationary mean, it is best cut into (c / price)^(1/3) slabs, for a price that is common to all.
 """
 
 from __future__ import annotations
@@ -62,7 +62,9 @@ class _Plan:
     def shrinkage(self, price: float) -> Floats:
         """The share of each cell's error that is left."""
         parts = zip(self._shares, self.cuts(price), self._slabs, strict=True)
-        found = sum((share / cuts[slab] ** 2 for share, cuts, slab in parts), np.zeros(len(self._load)))
+        found = sum(
+            (share / cuts[slab] ** 2 for share, cuts, slab in parts), np.zeros(len(self._load))
+        )
         return found if self._axes else found + tuning.MOST_SPLIT**-2
 
     def mean(self, price: float) -> float:
@@ -91,7 +93,9 @@ class _Plan:
         for i, counts in zip(self._axes, self._counts(price), strict=True):
             if counts.max() > 1:
                 base[i] = spaced(base[i], counts, bool(mesh.site.stage.integer[i]))
-        gain = np.where(errors.noise > 0, tuning.NOISE_SHARE * errors.bound * left / errors.noise, left)
+        gain = np.where(
+            errors.noise > 0, tuning.NOISE_SHARE * errors.bound * left / errors.noise, left
+        )
         moves = -np.log2(np.nan_to_num(gain, nan=1.0) + 1e-300) * (1 + max(mesh.site.draws, 1) / 2)
         tolerance = errors.tolerance * 2.0 ** -moves.clip(*tuning.LEVEL_MOVES)
         finer = Mesh(mesh.site, base)
@@ -116,10 +120,16 @@ def _least_price(holds: Callable[[float], bool], top: float) -> float:
 
 
 def refine(
-    errors: Sequence[Errors], trouble: Sequence[Floats], needed: float, wanted: float, effort: float
+    errors: Sequence[Errors],
+    needed: float,
+    wanted: float,
+    effort: float,
+    trouble: Sequence[Floats],
+    overhead: float,
 ) -> list[tuple[Mesh, Floats]] | None:
-    """Meshes and tolerances on which the residual's mean should be as `wanted` if that is cheap,
-    and as `needed` if that is affordable. None, if too little can be gained."""
+    """Meshes and tolerances on which delta, which is `overhead` times the residual's mean, should
+    be as `wanted` if that is cheap, and as `needed` if that is affordable. The cells in `trouble`
+    are cut in any case. None, if too little can be gained."""
     plans = list(map(_Plan, errors, trouble))
     now = sum(own.mean for own in errors)
 
@@ -133,9 +143,13 @@ def refine(
         return _least_price(affordable, now + 1e-250)
 
     def reaching(aim: float) -> float:
-        return _least_price(lambda price: mean(price) > aim, now + 1e-250)
+        return _least_price(
+            lambda price: mean(price) * overhead > aim * tuning.UNDERSHOOT, now + 1e-250
+        )
 
-    price = max(reaching(wanted), min(within(tuning.SPARE_BUDGET), reaching(needed)), within(tuning.BUDGET))
+    price = max(
+        reaching(wanted), min(within(tuning.SPARE_BUDGET), reaching(needed)), within(tuning.BUDGET)
+    )
     troubled = any(own.any() for own in trouble)
     troubled = troubled and sum(p.operations(price) for p in plans) <= tuning.BUDGET * effort
     if not (troubled or mean(price) * tuning.LEAST_GAIN < now):

@@ -57,11 +57,15 @@ def _spreads(setting: Setting, point: list[float | None]) -> Iterator[tuple[floa
     z, f = draw(chain.noise, setting.rng, x.shape[1]), unguarded(chain.f)
     nodes = {i: innermost(f[i]) for i, value in enumerate(point) if value is None}
     pairs = pairing(chain, nodes)
-    slopes = [abs(jacobian([nodes[i]], [chain.z[j]])[0][0]) * chain.noise[j].law.scale for i, j in pairs]
+    slopes = [
+        abs(jacobian([nodes[i]], [chain.z[j]])[0][0]) * chain.noise[j].law.scale for i, j in pairs
+    ]
     values = PointProgram([*(nodes[i] for i, _ in pairs), *slopes], chain.x, chain.z).values(x, z)
     y, scales = values[: len(pairs)], np.median(values[len(pairs) :], axis=1)
     for share, width in itertools.product(tuning.CENTRES, tuning.HALF_WIDTHS):
-        ends = zip(pairs, np.quantile(y, share, axis=1).tolist(), (width * scales).tolist(), strict=True)
+        ends = zip(
+            pairs, np.quantile(y, share, axis=1).tolist(), (width * scales).tolist(), strict=True
+        )
         spreads = [Spread(axis=i, draw=j, low=c - h, high=c + h) for (i, j), c, h in ends]
         target = Target(point=point, spreads=spreads)
         program = Program([target.chance(chain)], chain.x, chain.z)
@@ -119,12 +123,16 @@ def _attempt(setting: Setting, target: Target, chance: float) -> tuple[Regenerat
     level = math.ceil(-math.log2(max(chance, tuning.LEAST_CHANCE) * tuning.CHANCE_TOLERANCE))
     levels = [max(level, tuning.CONTRACTION_LEVEL * bool(free))] * len(costs[0])
     norm = _norm(setting, meshes[0], free) if free else []
-    draft = Regeneration(target=target, layout=staged.layout, levels=levels, lyapunov=payer.unit, norm=norm)
+    draft = Regeneration(
+        target=target, layout=staged.layout, levels=levels, lyapunov=payer.unit, norm=norm
+    )
     contraction = theorem.contraction(staged, draft, GUIDE)
     if target.chance(chain) is ONE:
         return draft, Forgetting(ONE, 1, contraction)
     costs[0] = -theorem.chances(theorem.whole_step(staged), target, levels, GUIDE)
-    z, delta, _ = payer.pay(costs, size, tuning.PRICE_SHARE * chance, -tuning.ENOUGH_CHANCE * chance)
+    z, delta, _ = payer.pay(
+        costs, size, tuning.PRICE_SHARE * chance, -tuning.ENOUGH_CHANCE * chance
+    )
     if not delta < 0:
         raise NotCertified("the mean time to regenerate is not proved finite")
     time = (staged.height(z) + 1) / -delta

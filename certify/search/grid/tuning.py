@@ -27,7 +27,11 @@ PUSHES = 12
 
 # By the number of axes: the knots that are spaced by distance from the centre, and the most that
 # short steps may ask for on a real axis and on an integer one.
-FIRST_KNOTS, MOST_FIRST_KNOTS, MOST_INTEGERS = {1: 500, 2: 72}, {1: 3000, 2: 90}, {1: 12_000, 2: 180}
+FIRST_KNOTS, MOST_FIRST_KNOTS, MOST_INTEGERS = (
+    {1: 500, 2: 72},
+    {1: 3000, 2: 90},
+    {1: 12_000, 2: 180},
+)
 # Spacing is even within so many spreads of the centre, and within this share of a bounded axis.
 EVEN_SPREADS, EVEN_SHARE = 2, 0.1
 # The error of a cell is small beside a step's variance if it is at most this share of a step.
@@ -43,8 +47,11 @@ FAR = 1e6
 # Steps of the iteration for slopes. It has converged if they change by this share of the forcing.
 SLOPE_STEPS, SLOPE_CHANGE = 1500, 0.2
 DISCOUNT = 1 - 1e-6  # makes the equations for the starts regular
-# The weight has so many degrees more than the reward, up to a degree that leaves room for the square.
+# The weight has so many degrees more than the reward, up to one that leaves room for its square.
 SPARE_DEGREES, MOST_WEIGHT = 2, 4
+# With two unbounded axes a far cell has many monomials and cases. These are the highest degrees of a
+# weight there, without and with continuous draws.
+PLANE_WEIGHTS = (6, 4)
 # As multiples of how far the pilot went: the reach's start and the grid's edge with two degrees to
 # spare, and the start without. Then the edge is further by a factor, where the chain drifts and
 # where it contracts. It is at least so many steps beyond the start.
@@ -65,9 +72,9 @@ COST_MARGIN, PULL_MARGIN = 0.25, 0.25
 # The error of its enclosure is forecast as a multiple of its bends. That is paid for with a margin,
 # which bends it further, so it is solved for again, so often at most.
 BLUR, BLUR_MARGIN, FORECASTS = 0.7, 1.5, {1: 10, 2: 4}
-# A rough forcing gives a rough table, unless a continuous draw smooths it. So the forcing is smoothed
-# over so many knots, without and with such a draw, by the number of axes. Where the errors still
-# grow, the window does too.
+# A rough forcing gives a rough table, unless a continuous draw smooths it. So the forcing is
+# smoothed over so many knots, without and with such a draw, by the number of axes. Where the errors
+# still grow, the window does too.
 WINDOWS, WINDOW_GROWTH = {1: (6, 1), 2: (1, 1)}, 2
 # Where a cell exceeds the plan, a multiple of the excess is added, so often at most. An excess of
 # this share of the plan is accepted.

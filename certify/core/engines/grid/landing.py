@@ -25,9 +25,7 @@ def innermost(f: Node) -> Node:
     return f
 
 
-def landing(
-    chain: Chain, equations: Sequence[tuple[Node, Node, int]], factor: Node = ONE
-) -> Node:
+def landing(chain: Chain, equations: Sequence[tuple[Node, Node, int]], factor: Node = ONE) -> Node:
     """An integrand whose mean is the joint density of some nodes at some values, times the
     conditional mean of `factor` there.
 

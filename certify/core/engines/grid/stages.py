@@ -56,7 +56,7 @@ def _cut(step: Sequence[Node], z: Node) -> tuple[list[Node], list[Node]]:
             late = (rational(w) * rebuilt(a) for a, w in form.items() if a not in early)
             new[node] = rebuilt(combination(early)) + total(late)
     last = list(map(rebuilt, step))
-    # Each part goes to the place of the first coordinate that uses it, so that axes keep their role.
+    # A part takes the place of the first coordinate that uses it, so that axes keep their role.
     order = sorted(parts, key=lambda p: [not f.uses & parts[p].uses for f in last])
     places = {parts[part]: variable("state", i) for i, part in enumerate(order)}
     return order, substitute(last, places)

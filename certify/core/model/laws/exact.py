@@ -85,8 +85,9 @@ _FORMULAS: dict[str, Callable[..., Node]] = {
     "gamma": _gamma,
     "laplace": lambda z, loc, scale: _exp(-abs(z - loc) / scale) / (2 * scale),
     "logistic": _logistic,
-    "lognormal": lambda z, mu, s: _positive(z, _normal(_log(z), mu - s * s, s))
-    * _exp(s * s / 2 - mu),
+    "lognormal": lambda z, mu, s: (
+        _positive(z, _normal(_log(z), mu - s * s, s)) * _exp(s * s / 2 - mu)
+    ),
     "normal": _normal,
     "pareto": lambda z, a, low: a / low * _exp(-(a + 1) * _log(apply("max", z / low, 1))),
     "student_t": _student,
