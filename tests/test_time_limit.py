@@ -72,7 +72,7 @@ def test_a_long_call_of_a_program_stops_between_its_pieces(clock, monkeypatch):
 @pytest.mark.parametrize(("owner", "name"), [(search._Search, "__init__"), (issuer, "audits")])
 def test_the_estimate_outlives_the_search_and_the_final_check(clock, owner, name):
     clock.jump(owner, name, 100)
-    found = averaging().poisson("x ** 2", time_limit=10)
+    found = averaging().poisson("x ** 2", time_limit=10, learner="spline")
     assert found.grade == "estimate"
     assert found.mean.estimate == pytest.approx(10 / 36, rel=0.01)
     assert "time limit" in found.reason
@@ -81,7 +81,8 @@ def test_the_estimate_outlives_the_search_and_the_final_check(clock, owner, name
 
 def test_a_round_that_is_cut_short_leaves_a_valid_cover(clock):
     clock.jump(search._Search, "_refine", 10.5)
-    results = certify.run(averaging().case(poisson={"reward": "x ** 2"}), time_limit=10)
+    case = averaging().case(poisson={"reward": "x ** 2"}, learner="spline")
+    results = certify.run(case, time_limit=10)
     bracket = results.poisson.mean.bracket
     assert bracket.lower <= 10 / 36 <= bracket.upper
     assert certify.check(results.certificate).outcome == "confirmed"
@@ -102,7 +103,7 @@ def test_a_reason_found_in_a_hurry_names_the_time_limit(clock, monkeypatch):
         raise certify.core.errors.NotCertified("the paths had not settled")
 
     monkeypatch.setattr("certify.questions.poisson.solve.solve", hasty)
-    reason = averaging().poisson("x", time_limit=10).reason
+    reason = averaging().poisson("x", time_limit=10, learner="spline").reason
     assert "time limit" in reason
     assert "had not settled" in reason
 
@@ -116,7 +117,7 @@ def test_a_rate_keeps_its_estimate_when_the_verifier_runs_late(clock):
 
 def test_a_late_premise_does_not_become_a_weaker_claim(clock):
     clock.jump(premises, "continuous", 100)
-    found = averaging().poisson("x ** 2", time_limit=10)
+    found = averaging().poisson("x ** 2", time_limit=10, learner="spline")
     assert found.grade == "estimate"
     assert "time limit" in found.reason
 

@@ -127,10 +127,13 @@ def test_a_claim_names_its_state_exactly(tilted):
     assert "density(x = 0.2500000001)" in "".join(check(data).findings)
 
 
-def test_the_autoregression_is_estimated_from_its_step(cases):
+def test_the_autoregression_is_bracketed_from_its_step(cases):
     result = answer(load_case(cases / "autoregression_density.toml")).answers["density"]
-    assert result.grade == "estimate" and "unbounded" in result.reason
-    assert all(value.bracket is None for value in result.values)
+    assert result.grade == "proved" and result.precision_met
+    for value in result.values:
+        assert (
+            value.bracket.lower <= stats.norm.pdf(*value.at, 0, 0.19**-0.5) <= value.bracket.upper
+        )
     x = np.linspace(-7, 7, 29)
     assert result.function(x[None]) == pytest.approx(stats.norm.pdf(x, 0, 0.19**-0.5), rel=5e-3)
 

@@ -36,7 +36,7 @@ def holds(value, right):
 
 @pytest.fixture(scope="module")
 def infinite_servers():
-    return birth_death(5, "q").poisson(reward="q", at=[{"q": 0}, {"q": 3}])
+    return birth_death(5, "q").poisson(reward="q", at=[{"q": 0}, {"q": 3}], learner="spline")
 
 
 @pytest.fixture(scope="module")

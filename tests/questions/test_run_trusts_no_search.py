@@ -9,6 +9,8 @@ from certify.questions.interface import Proposal
 from certify.questions.poisson import solve
 from certify.search.attempt import Attempt
 
+TRAINED = {"learner": "spline"}  # these tests concern the engine of cells
+
 
 def averaging():
     """x' = (x + U) / 2 has the rate 1/2, and its stationary mean of x^2 is 1/4 + 1/36."""
@@ -30,7 +32,7 @@ def boastful(monkeypatch):
 
 @pytest.mark.parametrize("grade", ["proved", "statistical"])
 def test_a_faulty_search_gives_no_false_bracket(boastful, grade):
-    found = averaging().poisson("x ** 2", grade=grade)
+    found = averaging().poisson("x ** 2", grade=grade, **TRAINED)
     assert found.mean.bracket.lower <= 1 / 4 + 1 / 36 <= found.mean.bracket.upper
     assert certify.check(found.certificate).outcome == "confirmed"
 
@@ -40,7 +42,8 @@ def test_a_faulty_search_gives_no_false_rate(boastful):
 
 
 def test_uniqueness_needs_its_lemma():
-    certificate = certify.run(averaging().case(convergence={}, poisson={"reward": "x"})).certificate
+    case = averaging().case(convergence={}, poisson={"reward": "x"}, **TRAINED)
+    certificate = certify.run(case).certificate
     assert certificate["poisson"]["unique"]
     assert certify.check(certificate).outcome == "confirmed"
     assert certify.check({**certificate, "convergence": None}).outcome == "inconclusive"
@@ -53,7 +56,7 @@ def test_evidence_for_another_question_is_refused(monkeypatch):
         return honest(chain, replace(question, reward=chain.x[0]), task)
 
     monkeypatch.setattr(solve, "solve", other)
-    found = averaging().poisson("x ** 2")
+    found = averaging().poisson("x ** 2", **TRAINED)
     assert not found.certified and "another question" in found.reason
 
 
@@ -61,4 +64,4 @@ def test_a_solver_cannot_grade_itself(monkeypatch):
     boast = Proposal(certify.PoissonResult(grade="proved"))
     monkeypatch.setattr(solve, "solve", lambda *_: boast)
     with pytest.raises(ValueError, match="cannot certify"):
-        averaging().poisson("x")
+        averaging().poisson("x", **TRAINED)

@@ -50,7 +50,8 @@ class PoissonResult(FunctionResult):
     def claiming(self, section: Any) -> Self:
         """Every engine's section names its claims alike, and leaves out those it cannot make. All
         the claims of a section have its grade."""
-        everywhere, variance = getattr(section, "everywhere", True), getattr(section, "variance", 0)
+        everywhere = getattr(section, "everywhere", True)
+        variance = getattr(section, "variance", None)
         values, averages = (getattr(section, key, ()) for key in ("values", "averages"))
         return replace(
             self,

@@ -19,7 +19,6 @@ from certify.learn.breaks import state_jumps
 from certify.search.grid import tuning
 from certify.search.grid.mesh import Mesh, matrix
 from certify.search.grid.moves import at_states, long_axes, moves
-from certify.simulation.frame import grid
 
 
 def laid_out(chain: Chain, late: list[int], meshes: Sequence[Mesh]) -> Staged:
@@ -73,7 +72,7 @@ class Lattice:
                 for size in mesh.shape
             ]
             lines = [lines[i] if i in modes else own for i, own in enumerate(few)]
-        self._rows = np.ravel_multi_index(tuple(grid(lines)), mesh.shape)  # type: ignore[arg-type]
+        self._rows = np.arange(n).reshape(mesh.shape)[np.ix_(*lines)].ravel()
         coarse = [knots[line] for knots, line in zip(mesh.knots, lines, strict=True)]
         self._spread = matrix(coarse, mesh.x, np.arange(n), np.ones(n), n)
         step = self._steps[0][self._rows]
@@ -117,7 +116,7 @@ class Lattice:
         size += self.laws[0] @ size + 1e-300
 
         def scaled(c: Floats) -> Floats:
-            return self._apply(self._roughly(c * size)) / size
+            return np.asarray(self._apply(self._roughly(c * size)) / size)
 
         operator = LinearOperator((len(b), len(b)), scaled, dtype=np.float64)
         c, _ = gmres(
@@ -147,7 +146,7 @@ class Lattice:
         law[self._rows] = self._direct(self._spread[[self._pin]].toarray()[0], True).clip(0)
         if not self._exact:  # each coarse knot's mass goes to the fine knots around it
             law = self._spread @ (law[self._rows] / self._spread.sum(axis=0))
-        found = []
+        found: list[Floats] = []
         for _ in range(1 if self._exact else tuning.PUSHES):
             found = []
             for step in self._steps:

@@ -204,6 +204,8 @@ def prove(
     for left in reversed(range(tuning.ROUNDS)):
         errors = search.errors(fit, tolerances)
         (needed, wanted), mean = aims(fit), sum(own.mean for own in errors)
+        if mean > tuning.HOPELESS * fit.size + 1e-100 and best is None:
+            raise NotCertified("the residual is far larger than the reward")
         trouble = [np.zeros(len(own)) for own in tolerances]
         more = left and not runtime.current().expired
         finer = partial(refine, errors, needed, wanted, setting.effort)

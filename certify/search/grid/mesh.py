@@ -92,7 +92,8 @@ class Mesh:
             scale = tuning.EVEN_SPREADS * site.spread[i]
             if np.isfinite(stage.high[i] - stage.low[i]):
                 scale = max(scale, tuning.EVEN_SHARE * (high - low))
-            t = np.linspace(*np.arcsinh((ends[:, i] - site.centre[i]) / scale), tuning.SCAFFOLD + 1)
+            first, last = np.arcsinh((ends[:, i] - site.centre[i]) / scale)
+            t = np.linspace(first, last, tuning.SCAFFOLD + 1)
             points = site.centre[i] + scale * np.sinh(t)
             points[[0, -1]] = low, high
             out = np.abs(points[1:] - site.centre[i]) / (

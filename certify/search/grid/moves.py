@@ -90,7 +90,7 @@ def moves(
         smooth, atoms = draws(stage, nodes)
         if smooth > tuning.MOST_DRAWS:
             raise NotCertified("a stage has too many draws")
-        count = tuning.POINTS[2 if coarse else long_axes(stage)][smooth]
+        count: float = tuning.POINTS[2 if coarse else long_axes(stage)][smooth]
         count = max(count * min(atoms, tuning.FULL_ATOMS), atoms * rules.USEFUL_POINTS**smooth)
         if (held := held + count * x.shape[1]) > tuning.MOST_POINTS:
             raise NotCertified("the quadrature needs too many points")

@@ -158,7 +158,7 @@ class Payer:
                 found = balance(lattice.staged, w, costs, drifts)
                 delta = found.delta if found.inward or found.delta < 0 else delta
             if best is None or delta < best.delta:
-                best = Payment(w, delta, [own * 1.0 for own in trouble])
+                best = Payment(w, delta, [own.astype(np.float64) for own in trouble])
             far = (own[m.grid.far] for own, m in zip(sums, meshes, strict=True))
             if not all((own < min(plan, 0)).all() for own in far):
                 sizes = [size * tuning.FAR_RAISE]

@@ -156,7 +156,7 @@ def _contracting(sites: list[Site], k: int, rng: np.random.Generator) -> list[Fl
 
 def _drifting(sites: list[Site], rng: np.random.Generator) -> tuple[list[Floats], list[Floats]]:
     """Slopes, which are powers of 2 so that the highest terms cancel exactly, and origins."""
-    centre, unit = sites[0].centre, 2.0 ** -np.round(np.log2(sites[0].spread))
+    centre, unit = sites[0].centre, np.exp2(-np.round(np.log2(sites[0].spread)))
     slopes = [_by_side(site, unit) for site in sites]
     firsts = np.cumsum([0, *(own.size for own in slopes)])
     Q, b = np.zeros((firsts[-1], firsts[-1])), np.zeros(firsts[-1])

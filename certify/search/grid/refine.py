@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from certify.core import Floats
 from certify.core.witnesses.growing import mode_axes
@@ -53,7 +54,7 @@ class _Plan:
             slab = slab.clip(0, gaps - 1)[places[i]]
             self._slabs.append(slab)
             self._loads.append(_smoothed(np.bincount(slab, self._load * share, gaps)))
-            self._least.append(1 + _smoothed(1.0 * (np.bincount(slab, trouble, gaps) > 0)))
+            self._least.append(1 + _smoothed(np.bincount(slab, trouble, gaps) > 0))
 
     def cuts(self, price: float) -> list[Floats]:
         pairs = zip(self._loads, self._least, strict=True)
@@ -102,8 +103,9 @@ class _Plan:
         return finer, finer.taken_from(mesh, tolerance)
 
 
-def _smoothed(values: Floats) -> Floats:
+def _smoothed(rough: ArrayLike) -> Floats:
     """So that neighbouring cells stay of about one size."""
+    values = np.asarray(rough, dtype=np.float64)
     for _ in range(2):
         padded = np.pad(values, 1, mode="edge")
         values = np.maximum(values, (padded[:-2] + padded[2:]) / 2)

@@ -128,7 +128,7 @@ def _attempt(setting: Setting, target: Target, chance: float) -> tuple[Regenerat
     )
     contraction = theorem.contraction(staged, draft, GUIDE)
     if target.chance(chain) is ONE:
-        return draft, Forgetting(ONE, 1, contraction)
+        return draft, Forgetting(target, ONE, 1, contraction)
     costs[0] = -theorem.chances(theorem.whole_step(staged), target, levels, GUIDE)
     z, delta, _ = payer.pay(
         costs, size, tuning.PRICE_SHARE * chance, -tuning.ENOUGH_CHANCE * chance
@@ -136,7 +136,7 @@ def _attempt(setting: Setting, target: Target, chance: float) -> tuple[Regenerat
     if not delta < 0:
         raise NotCertified("the mean time to regenerate is not proved finite")
     time = (staged.height(z) + 1) / -delta
-    return draft.model_copy(update={"lyapunov": z}), Forgetting(time, z.degree, contraction)
+    return draft.model_copy(update={"lyapunov": z}), Forgetting(target, time, z.degree, contraction)
 
 
 def prove(setting: Setting, contracting: bool = True) -> tuple[Regeneration, Forgetting]:

@@ -95,9 +95,9 @@ def survey(
     ahead, so its jumps need no knots."""
     late, sites = late_draws(chain, reward), []
     x, marks = pilot.pick(tuning.STATES, rng), breaks(chain, [reward])
-    for i, own in enumerate(marks):  # a rare reward lies beyond what the pilot saw
-        there = np.repeat(pilot.centre[:, None], len(own), axis=1)
-        there[i] = np.clip(own, chain.low[i], chain.high[i])
+    for i, values in enumerate(marks):  # a rare reward lies beyond what the pilot saw
+        there = np.repeat(pilot.centre[:, None], len(values), axis=1)
+        there[i] = np.clip(values, chain.low[i], chain.high[i])
         asked = np.hstack([asked, there])
     x = np.hstack([x, asked, pilot.states.min(axis=1)[:, None], pilot.states.max(axis=1)[:, None]])
     for j, stage in enumerate(stages(chain, late, reward)):

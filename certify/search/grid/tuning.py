@@ -49,8 +49,8 @@ SLOPE_STEPS, SLOPE_CHANGE = 1500, 0.2
 DISCOUNT = 1 - 1e-6  # makes the equations for the starts regular
 # The weight has so many degrees more than the reward, up to one that leaves room for its square.
 SPARE_DEGREES, MOST_WEIGHT = 2, 4
-# With two unbounded axes a far cell has many monomials and cases. These are the highest degrees of a
-# weight there, without and with continuous draws.
+# With two unbounded axes a far cell has many monomials and cases. These are the highest degrees of
+# a weight there, without and with continuous draws.
 PLANE_WEIGHTS = (6, 4)
 # As multiples of how far the pilot went: the reach's start and the grid's edge with two degrees to
 # spare, and the start without. Then the edge is further by a factor, where the chain drifts and
@@ -68,7 +68,7 @@ FAR_MARGIN, FAR_RAISE = 4, 8
 # It is raised further, by at most the factor, while it costs this share of the mean cost.
 PRICE_SHARE, MOST_RAISE = 0.05, 2.0**30
 # The room for its own enclosure, as shares of the cost and of the growing part's drift.
-COST_MARGIN, PULL_MARGIN = 0.25, 0.25
+COST_MARGIN, PULL_MARGIN = 0.15, 0.25
 # The error of its enclosure is forecast as a multiple of its bends. That is paid for with a margin,
 # which bends it further, so it is solved for again, so often at most.
 BLUR, BLUR_MARGIN, FORECASTS = 0.7, 1.5, {1: 10, 2: 4}
@@ -86,9 +86,11 @@ BOXES, FAR_BOXES = 256, 1024
 
 # Operations for one enclosure of the residual at effort 1: to reach what is needed, and to reach
 # what is only wanted.
-BUDGET, SPARE_BUDGET = 2e9, 1.5e8
+BUDGET, SPARE_BUDGET = 2e9, 2.5e8
 # Cells of one stage at most, by the number of axes. They bound a certificate's size.
 MOST_CELLS = {1: 24_000, 2: 40_000}
+# A residual of this many times the reward's size is not worth refining, as with two closed classes.
+HOPELESS = 100
 # Rounds; the factor by which one may shrink a cell; and the gain below which it is not worth it.
 ROUNDS, MOST_SPLIT, LEAST_GAIN = 6, 6, 1.5
 # delta is about this multiple of the residual's stationary mean. A round aims this far below.
@@ -108,6 +110,6 @@ LEAST_CHANCE = 2e-4
 # A proof that finds this share of the chance is good enough.
 ENOUGH_CHANCE = 0.25
 # A box of noise may add this share of the chance; and the level that a contraction needs.
-CHANCE_TOLERANCE, CONTRACTION_LEVEL = 2.0**-7, 14
+CHANCE_TOLERANCE, CONTRACTION_LEVEL = 2.0**-9, 14
 # States and steps of the iteration for the norm's weights.
 NORM_STATES, NORM_STEPS = 400, 300

@@ -110,6 +110,7 @@ class Contraction(NamedTuple):
 class Forgetting(NamedTuple):
     """`time` bounds E T, and grows like the power `degree` of the state."""
 
+    target: Target
     time: Node
     degree: int
     contraction: Contraction | None
@@ -169,10 +170,11 @@ def establish(chain: Chain, proof: Regeneration, guide: Guide) -> Forgetting:
     """The premises of `closed` must be proved already, and that the chain does not explode."""
     staged, z = Staged(chain, proof.layout), proof.lyapunov
     if proof.target.chance(chain) is ONE:  # every step regenerates
-        return Forgetting(ONE, 1, contraction(staged, proof, guide))
+        return Forgetting(proof.target, ONE, 1, contraction(staged, proof, guide))
     costs = [np.zeros(grid.cells.size) for grid in staged.grids]
     costs[0] = -chances(whole_step(staged), proof.target, proof.levels, guide)
     gamma = -balance(staged, z, costs, staged.drifts(z, guide)).delta
     if not gamma > 0:
         raise NotCertified("the mean time to regenerate is not proved finite")
-    return Forgetting((staged.height(z) + 1) / gamma, z.degree, contraction(staged, proof, guide))
+    time = (staged.height(z) + 1) / gamma
+    return Forgetting(proof.target, time, z.degree, contraction(staged, proof, guide))

@@ -12,7 +12,19 @@ from flint import arb
 from certify.core import Floats, NotCertified
 from certify.core.engines import Guide
 from certify.core.evidence import Interval, Record, intervals
-from certify.core.graph import ZERO, Node, jacobian, mask, substitute, total, unguarded, variables
+from certify.core.graph import (
+    ONE,
+    ZERO,
+    Node,
+    apply,
+    choose,
+    jacobian,
+    mask,
+    substitute,
+    total,
+    unguarded,
+    variables,
+)
 from certify.core.interval import Box, above
 from certify.core.model import Chain, ahead, precision, premises
 from certify.core.tape import Program
@@ -27,13 +39,15 @@ _REST = 0.01  # the steps are followed until what is left is this share of delta
 
 
 class Solution(NamedTuple):
-    """For some constant c, |u - near - c| <= error, which grows like the power `degree`."""
+    """For some constant c, |u - near - c| <= error, which grows like the power `degree`. If the
+    chain regenerates at a `point`, the left side is 0 there."""
 
     mean: Mean
     reward: Node
     near: Node
     error: Node
     degree: int
+    point: list[float | None]
 
 
 def _coupled(mean: Mean, reward: Node, pull: Contraction, passed: Node, guide: Guide) -> Node:
@@ -66,15 +80,18 @@ def solution(mean: Mean, reward: Node, forgetting: Forgetting, guide: Guide) -> 
         error += _coupled(mean, reward, forgetting.contraction, passed, guide)
     near = staged.table(proof.solution, 0, staged.chain.x)
     near += reward - proof.centre if proof.ahead else ZERO
-    return Solution(mean, reward, near, error, max(proof.lyapunov.degree, forgetting.degree))
+    degree = max(proof.lyapunov.degree, forgetting.degree)
+    return Solution(mean, reward, near, error, degree, forgetting.target.point)
 
 
 def differences(u: Solution, at: Floats) -> list[Interval]:
     """u at each state, less u at the first."""
     x = u.mean.staged.chain.x
     first = variables("anchor", len(x))
-    near, error = substitute([u.near, u.error], dict(zip(x, first, strict=True)))
-    gap, radius = u.near - near, u.error + error
+    pins = (ZERO if b is None else apply("eq", a, b) for a, b in zip(x, u.point, strict=True))
+    error = choose(math.prod(pins, start=ONE), ZERO, u.error)
+    near_first, error_first = substitute([u.near, error], dict(zip(x, first, strict=True)))
+    gap, radius = u.near - near_first, error + error_first
     program = Program(unguarded([gap - radius, gap + radius]), x, first)
     low, high = program.bounds(Box.point(at), Box.point(at[:, :1]))
     same = (at == at[:, :1]).all(axis=0)
