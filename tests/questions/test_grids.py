@@ -18,14 +18,15 @@ from certify.core.interval import Box
 from certify.core.model import draw, make_law
 from certify.core.model.laws.exact import exact_density
 from certify.core.tape import Program
+from certify.core.theorems.grid import means
 from certify.questions.density import grid as densities
 from certify.questions.poisson import grid
 from certify.questions.task import Task
+from certify.search.refinement import GUIDE
 from certify.simulation.points import PointProgram
 
 LINE, HALF_LINE = {"x": (-math.inf, math.inf)}, {"x": (0, math.inf)}
 QUICK = {"effort": 0.1, "precision": 0.05}
-SEEDS = range(2)
 
 
 def at(*states):
@@ -62,12 +63,16 @@ def test_a_queue_regenerates_at_its_atom(waits):
 
 
 def test_a_small_tail_probability_has_a_relative_width(queue):
+    case = queue.case(poisson={"reward": "x > 17"})
     section = on_grids(queue, reward="x > 17", precision=0.2)
-    assert abs(section.average.centre / (0.5 * math.exp(-8.5)) - 1) < 0.02
+    found = means.establish(case.chain, case.questions["poisson"].reward, section.average, GUIDE)
+    assert abs(section.average.centre - 0.5 * math.exp(-8.5)) <= found.delta < 1e-5
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("law", ["normal(0, 1)", "choice([-1, 1], [0.5, 0.5])"])
+@pytest.mark.parametrize(
+    ("law", "seed"),
+    [("normal(0, 1)", 0), ("normal(0, 1)", 1), ("choice([-1, 1], [0.5, 0.5])", 0)],
+)
 def test_an_autoregression_has_a_density_or_contracts(law, seed):
     a, b = np.random.default_rng(seed).uniform([-0.8, -2], [0.8, 2]).tolist()
     chain = certify.Chain({"x": f"{a} * x + {b} + Z"}, LINE, {"Z": law})

@@ -52,13 +52,11 @@ class Fit(NamedTuple):
 
 
 class Found(NamedTuple):
-    """`mean` is what the core is expected to establish. `levels` are those of the allowance, and
-    `allowance` is about its stationary mean."""
+    """`mean` is what the core is expected to establish. `levels` are those of the allowance."""
 
     mean: Mean
     size: float
     levels: list[int]
-    allowance: float
 
 
 Aims = Callable[[Fit], tuple[float, float]]  # the delta that is needed, and the one that is wanted
@@ -181,13 +179,12 @@ class _Search:
         size = payer.size(costs, self.inward, mean)
         allowed = tuning.PRICE_SHARE * max(mean, wanted / tuning.OVERHEAD)
         w, delta, trouble = payer.pay(costs, size, allowed, max(wanted, tuning.OVERHEAD * mean))
-        allowance = float(errors[0].mass @ np.where(errors[0].mesh.grid.far, 0, extra))
         staged, pairs = fit.lattice.staged, zip(fit.values, errors, strict=True)
         sheets = [Sheet(values=v.tolist(), levels=levels(own.tolerance)) for v, own in pairs]
         proof = MeanProof(
             layout=staged.layout, ahead=self.ahead, centre=fit.mean, solution=sheets, lyapunov=w
         )
-        return Found(Mean(staged, proof, delta), fit.size, own_levels, allowance), trouble
+        return Found(Mean(staged, proof, delta), fit.size, own_levels), trouble
 
 
 def prove(
@@ -201,15 +198,19 @@ def prove(
         tuning.FIRST_TOLERANCE * (mesh.on_cells(np.abs(gain)) + fit.size)
         for mesh, gain in zip(lattice.meshes, lattice.gains, strict=True)
     ]
+    masses, far = lattice.meshes[0].masses(lattice.laws[0]), lattice.meshes[0].grid.far
+    before, floor = np.inf, float(masses[~far] @ search.allowance(fit, payer)[0][~far])
     for left in reversed(range(tuning.ROUNDS)):
         errors = search.errors(fit, tolerances)
-        (needed, wanted), mean = aims(fit), sum(own.mean for own in errors)
+        needed, wanted = (max(aim, floor / tuning.OVERHEAD) for aim in aims(fit))
+        mean = sum(own.mean for own in errors)
         if mean > tuning.HOPELESS * fit.size + 1e-100 and best is None:
             raise NotCertified("the residual is far larger than the reward")
         trouble = [np.zeros(len(own)) for own in tolerances]
         more = left and not runtime.current().expired
         finer = partial(refine, errors, needed, wanted, setting.effort)
-        plan = finer(trouble, overhead) if more and overhead * mean > wanted else None
+        gaining, before = mean * tuning.LEAST_GAIN < before, mean
+        plan = finer(trouble, overhead) if more and gaining and overhead * mean > wanted else None
         if plan is None:
             try:
                 found, trouble = search.finish(fit, payer, errors, wanted)
@@ -219,9 +220,8 @@ def prove(
                 break
             stalled = best is not None and found.mean.delta * tuning.LEAST_GAIN >= best.mean.delta
             best = min(best or found, found, key=lambda own: own.mean.delta)
-            rest = best.mean.delta - tuning.OVERHEAD * best.allowance
-            near = min(needed, wanted * tuning.LEAST_GAIN)
-            if rest <= max(near, best.allowance) or stalled:
+            rest = best.mean.delta - tuning.OVERHEAD * floor
+            if rest <= min(needed, wanted * tuning.LEAST_GAIN) or stalled:
                 break
             overhead = float(
                 np.clip(rest / (mean + 1e-300), overhead, tuning.MOST_SPLIT * overhead)

@@ -85,10 +85,14 @@ class _Plan:
         if cells.sum() > max(tuning.MOST_CELLS[long_axes(errors.mesh.site.stage)], len(cells)):
             return np.inf
         boxes = self.shrinkage(price) ** (-errors.mesh.site.draws / 2)
-        return float(cells @ (errors.operations * boxes + tuning.CELL_COST))
+        return float(
+            cells
+            @ (errors.operations * boxes + tuning.CELL_COSTS[long_axes(errors.mesh.site.stage)])
+        )
 
-    def refined(self, price: float) -> tuple[Mesh, Floats]:
-        """The new mesh, and the tolerance on its cells."""
+    def refined(self, price: float, mean: float) -> tuple[Mesh, Floats]:
+        """The new mesh, and the tolerance on its cells. No cell needs an error far below the
+        residual's `mean`."""
         errors, mesh = self.errors, self.errors.mesh
         base, left = list(mesh.base), self.shrinkage(price)
         for i, counts in zip(self._axes, self._counts(price), strict=True):
@@ -99,6 +103,7 @@ class _Plan:
         )
         moves = -np.log2(np.nan_to_num(gain, nan=1.0) + 1e-300) * (1 + max(mesh.site.draws, 1) / 2)
         tolerance = errors.tolerance * 2.0 ** -moves.clip(*tuning.LEVEL_MOVES)
+        tolerance = tolerance.clip(mean * tuning.LEAST_TOLERANCES[mesh.site.draws])
         finer = Mesh(mesh.site, base)
         return finer, finer.taken_from(mesh, tolerance)
 
@@ -156,4 +161,4 @@ def refine(
     troubled = troubled and sum(p.operations(price) for p in plans) <= tuning.BUDGET * effort
     if not (troubled or mean(price) * tuning.LEAST_GAIN < now):
         return None
-    return [plan.refined(price) for plan in plans]
+    return [plan.refined(price, mean(price)) for plan in plans]

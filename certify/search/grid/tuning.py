@@ -98,15 +98,18 @@ OVERHEAD, UNDERSHOOT = 1.8, 0.75
 # At first a box may add this share of the reward's size. Later the noise may add NOISE_SHARE of a
 # cell's error, and a level moves within these limits in a round.
 FIRST_TOLERANCE, NOISE_SHARE, LEVEL_MOVES = 1e-4, 0.35, (-2, 12)
-# The operations of a cell, besides those of its boxes: its quadrature, and the linear algebra.
-CELL_COST = 4000
+# The operations of a cell, besides those of its boxes: its quadrature and the linear algebra, by
+# the number of axes.
+CELL_COSTS = {1: 20_000, 2: 4000}
+# A box of noise may always add this share of the residual's mean, by the number of draws.
+LEAST_TOLERANCES = (1e-4, 2e-4, 2e-5)
 
 # --- Regeneration (regeneration.py) ---
 
 # Intervals to try: their centres' quantiles, and their half-widths in units of the draw's scale.
 CENTRES, HALF_WIDTHS = (0.5, 0.8), (0.4, 1.0)
 # A target that is hit less often than this is of no use.
-LEAST_CHANCE = 2e-4
+LEAST_CHANCE = 1e-3
 # A proof that finds this share of the chance is good enough.
 ENOUGH_CHANCE = 0.25
 # A box of noise may add this share of the chance; and the level that a contraction needs.
