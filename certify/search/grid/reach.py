@@ -162,13 +162,17 @@ def _drifting(sites: list[Site], rng: np.random.Generator) -> tuple[list[Floats]
     Q, b = np.zeros((firsts[-1], firsts[-1])), np.zeros(firsts[-1])
     for j, site in enumerate(sites):
         k = (j + 1) % len(sites)
-        far = _FarMoves(site, sites[k], centre, rng)
         if not (slopes[j].size and slopes[k].size):
             continue
-        here = sum(
-            unit[i] * (s * (far.x[i] - centre[i])).clip(0) for i, s in open_sides(site.stage.axes)
-        )
-        gain = far.moves.mean(far.reach(slopes[k])) - here
+        gains = []
+        for others in (site.least, site.most, site.centre):  # the worst must still drift inwards
+            far = _FarMoves(site._replace(centre=others), sites[k], centre, rng)
+            sides = open_sides(site.stage.axes)
+            here = np.array([unit[i] * sign * (far.x[i] - centre[i]) for i, sign in sides])
+            there = slopes[k][:, far.mode] * far.distances
+            there = (there * (there > np.sqrt(tuning.FAR))).sum(axis=0)
+            gains.append(far.moves.mean(there) - here.max(axis=0))
+        gain = np.max(gains, axis=0)
         level = np.abs(gain) < np.sqrt(tuning.FAR)
         b[firsts[j] : firsts[j + 1]] = gain * level
         to = far.distances.argmax(axis=0) * slopes[k].shape[1] + far.mode
