@@ -218,3 +218,16 @@ def test_exact_densities(name, parameters, law):
     found = Program([exact_density(make_law(name, parameters), z)], [z]).bounds(Box.point(values))
     for end in found:
         assert end[0] == pytest.approx(law.pdf(values[0]), rel=1e-10)
+
+
+def test_two_queues_in_tandem():
+    """By Jackson's theorem the queues are independent and geometric."""
+    count = {"range": [0, math.inf], "integer": True}
+    events = {
+        "arrive": {"rate": 1, "a": "a + 1"},
+        "move": {"rate": "3 * (a > 0)", "a": "a - 1", "b": "b + 1"},
+        "leave": {"rate": "5 * (b > 0)", "b": "b - 1"},
+    }
+    found = certify.Events(events, state={"a": count, "b": count}).poisson("a", **QUICK)
+    holds(found.mean, 0.5, 0.05)
+    holds(found.variance, 2 * (1 / 3) * (4 / 3) / (3 * (2 / 3) ** 4), 0.1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from certify.core import Floats
-from certify.core.graph import Node, Table, apply, constant, total
+from certify.core.graph import Node, Table, apply, constant
 from certify.core.model import Axis
 
 
@@ -43,9 +43,10 @@ class Reach:
         table = Table(values.reshape([knots.values.size for knots in self.knots]))
         return apply("interpolate", *modes, data=(self.knots, table))
 
-    def at(self, y: Sequence[Node]) -> Node:
+    def terms(self, y: Sequence[Node]) -> list[Node]:
+        """One for each open side."""
         sides = zip(open_sides(self.axes), self.slopes, self.starts, strict=True)
-        return total(
+        return [
             self._by_mode(slope, y) * apply("max", sign * y[i] - self._by_mode(start, y), 0)
             for (i, sign), slope, start in sides
-        )
+        ]

@@ -150,6 +150,8 @@ class _Search:
             try:
                 self.inward = payer.inward()
             except NotCertified as failure:  # a drift of high degree turns inward only far out
+                if best and not isinstance(failure, LimitReached):
+                    break
                 if retried or isinstance(failure, LimitReached):
                     raise
                 extent, retried = extent._replace(edge=extent.edge * tuning.STRETCHES[1]), True

@@ -50,6 +50,7 @@ class Payer:
             sheets=flat,
             reaches=shape.stored(starts),
             size=1.0,
+            separate=not shape.contracts and long_axes(staged.chain) > 1,
             degree=shape.degree,
             weight=shape.weight,
         )

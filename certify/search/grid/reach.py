@@ -203,8 +203,9 @@ def shape(survey: Survey, reward: Node, least_weight: int, rng: np.random.Genera
     if least >= HIGHEST_DEGREE:
         raise NotCertified("the reward grows too fast")
     most = min(growth + tuning.SPARE_DEGREES * _light_tailed(first.stage), tuning.MOST_WEIGHT)
-    if len({i for i, _ in open_sides(first.stage.axes)}) > 1:
-        highest = tuning.PLANE_WEIGHTS[any(site.draws for site in sites)]
+    drawn = any(site.draws for site in sites)
+    if plane := len({i for i, _ in open_sides(first.stage.axes)}) > 1:
+        highest = tuning.PLANE_WEIGHTS[drawn]
         if least > highest:
             raise NotCertified("in a plane, a Lyapunov function of that degree costs too much")
         most = min(most, highest // 2 if growth < highest // 2 else highest)
@@ -214,5 +215,7 @@ def shape(survey: Survey, reward: Node, least_weight: int, rng: np.random.Genera
         if ample and (slopes := _contracting(sites, k, rng)):
             origins = [_origins(site, site.centre) for site in sites]
             return Shape(slopes, origins, k, k, k - growth, True)
+    if plane and drawn:
+        raise NotCertified("the chain only drifts, and no grid of a plane is fine enough for that")
     weight = max(least, min(most, tuning.MOST_WEIGHT - 1 + pace))
     return Shape(*_drifting(sites, rng), weight + 1 - pace, weight, weight - growth, False)

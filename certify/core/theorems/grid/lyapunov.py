@@ -17,7 +17,7 @@ from certify.core.engines.grid.grid import MOST_CELLS, Grid
 from certify.core.engines.grid.stages import stages
 from certify.core.evidence import Index, Record
 from certify.core.evidence.records import Moderate
-from certify.core.graph import ZERO, Node, Table, apply, power
+from certify.core.graph import ZERO, Node, Table, apply, power, total
 from certify.core.interval import above
 from certify.core.model import Chain, drift
 from certify.core.tape import MOST_AXES, Program
@@ -51,11 +51,13 @@ class StoredReach(Record):
 
 class Lyapunov(Record):
     """At each stage w = the sheet + size * l^degree, and the far cells have the weight
-    (1 + l)^weight, where l is the stage's reach."""
+    (1 + l)^weight, where l is the stage's reach. If `separate`, each is a sum of such powers, one
+    for each term of l."""
 
     sheets: list[Sheet]
     reaches: list[StoredReach]
     size: Positive
+    separate: bool
     degree: Annotated[int, Field(ge=1, le=HIGHEST_DEGREE)]
     weight: Annotated[int, Field(ge=0, le=HIGHEST_DEGREE)]
 
@@ -92,21 +94,22 @@ class Staged:
             values, knots[i] = values.repeat(2, axis=i), Table(line)
         return apply("interpolate", *y, data=(tuple(knots), Table(values)))
 
-    def _reach(self, w: Lyapunov, j: int, y: Sequence[Node]) -> Node:
+    def _reach(self, w: Lyapunov, j: int, y: Sequence[Node]) -> list[Node]:
         axes = self.stages[j].axes
         knots = tuple(self.knots[j][i] for i in mode_axes(axes))
         shape = [math.prod(line.values.size for line in knots)] * len(open_sides(axes))
         if len(w.reaches) == len(self.stages):
             slopes, starts = w.reaches[j].slopes, w.reaches[j].starts
             if list(map(len, slopes)) == list(map(len, starts)) == shape:
-                return Reach(axes, knots, np.array(slopes), np.array(starts)).at(y)
+                terms = Reach(axes, knots, np.array(slopes), np.array(starts)).terms(y)
+                return terms if w.separate and terms else [total(terms)]
         raise NotCertified("a Lyapunov function needs a slope and a start for each side and mode")
 
     def tail(self, w: Lyapunov, j: int, y: Sequence[Node]) -> Node:
-        return w.size * power(self._reach(w, j, y), w.degree)
+        return w.size * total(power(term, w.degree) for term in self._reach(w, j, y))
 
     def weight(self, w: Lyapunov, j: int = 0) -> Node:
-        return power(1 + self._reach(w, j, self.stages[j].x), w.weight)
+        return total(power(1 + term, w.weight) for term in self._reach(w, j, self.stages[j].x))
 
     def lightest(self, w: Lyapunov, j: int) -> float:
         """A lower bound on the weight over the far cells."""
