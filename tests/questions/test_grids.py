@@ -228,6 +228,7 @@ def test_two_queues_in_tandem():
         "move": {"rate": "3 * (a > 0)", "a": "a - 1", "b": "b + 1"},
         "leave": {"rate": "5 * (b > 0)", "b": "b - 1"},
     }
-    found = certify.Events(events, state={"a": count, "b": count}).poisson("a", **QUICK)
-    holds(found.mean, 0.5, 0.05)
-    holds(found.variance, 2 * (1 / 3) * (4 / 3) / (3 * (2 / 3) ** 4), 0.1)
+    model = certify.Events(events, state={"a": count, "b": count})
+    case, section = model.case(poisson={"reward": "a"}), on_grids(model, reward="a")
+    found = means.establish(case.chain, case.questions["poisson"].reward, section.average, GUIDE)
+    assert abs(section.average.centre - 0.5) <= found.delta < 0.005

@@ -51,7 +51,7 @@ DISCOUNT = 1 - 1e-6  # makes the equations for the starts regular
 SPARE_DEGREES, MOST_WEIGHT = 2, 4
 # With two unbounded axes a far cell has many monomials and cases. These are the highest degrees of
 # a weight there, without and with continuous draws.
-PLANE_WEIGHTS = (8, 4)
+PLANE_WEIGHTS = (6, 4)
 # As multiples of how far the pilot went: the reach's start and the grid's edge with two degrees to
 # spare, and the start without. Then the edge is further by a factor, where the chain drifts and
 # where it contracts. It is at least so many steps beyond the start.
