@@ -86,7 +86,7 @@ BOXES, FAR_BOXES = 256, 1024
 
 # Operations for one enclosure of the residual at effort 1: to reach what is needed, and to reach
 # what is only wanted.
-BUDGET, SPARE_BUDGET = 2e9, 2.5e8
+BUDGET, SPARE_BUDGET = 2e9, 1.6e8
 # Cells of one stage at most, by the number of axes. They bound a certificate's size.
 MOST_CELLS = {1: 24_000, 2: 40_000}
 # A residual of this many times the reward's size is not worth refining, as with two closed classes.
