@@ -13,7 +13,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -100,7 +100,10 @@ class Kernel:
 
     def prove_premises(self) -> list[Premise]:
         if not self.chain.bounded:
-            raise NotCertified("the domain is unbounded, and a density is certified only on a box")
+            raise NotCertified(
+                "the domain is unbounded, and there a density is certified only at the states of "
+                "`at`, from a step and no `kernel`"
+            )
         if self.chain.integer.any() or (self.chain.low == self.chain.high).any():
             raise NotCertified("a density needs every coordinate to range over an interval")
         defined = premises.defined(self.pairs, self.support, [self.joint])
@@ -200,6 +203,7 @@ class DensitySection(Section):
     No bound is stored as evidence: each is computed from its grid, without random draws."""
 
     STREAM = 3
+    engine: Literal["cells"] = "cells"
     kernel: Index
     at: list[list[float]]
     witness: StoredWitness
