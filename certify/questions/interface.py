@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -53,12 +53,13 @@ Solver = Callable[[Chain, Any, Task], Proposal | None]  # None: the route is not
 class Kind:
     """A question. `outlook` says in a sentence what can be certified, without training.
 
-    The package also has `template.toml`, and a module for each of `routes`, with a `Solver` named
-    `solve`. They are tried in order, until one proposes evidence. Those modules may load torch, so
-    they are imported only when they are needed. With `paper`, the module of that name is the one
-    route of `--method paper`. If the question is `listed`, the module of that name has the matrix
-    engine's `sections` and `answer`. If it `adds` to a question, the module `addition` has `add`,
-    which follows whichever route answered, and returns an `Addition` or None.
+    The package also has `template.toml`, and a module for each of `routes`, with a `Solver` that
+    is named after a colon, or else `solve`. They are tried in order, until one proposes evidence.
+    Those modules may load torch, so they are imported only when they are needed. With `paper`, the
+    module of that name is the one route of `--method paper`. If the question is `listed`, the
+    module of that name has the matrix engine's `sections` and `answer`. If it `adds` to a question,
+    the module `addition` has `add`, which follows whichever route answered, and returns an
+    `Addition` or None.
     """
 
     package: str
@@ -73,4 +74,4 @@ class Kind:
 
     def solvers(self, method: str) -> Iterator[Solver]:
         for route in ("paper",) if self.paper and method == "paper" else self.routes:
-            yield importlib.import_module(f"{self.package}.{route}").solve
+            yield pkgutil.resolve_name(f"{self.package}.{route}" + ":solve" * (":" not in route))

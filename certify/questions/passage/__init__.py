@@ -14,6 +14,12 @@ KIND = Kind(
     PassageResult,
     PassageSection.STREAM,
     partial(outlook_on_cells, prove_premises, unless="paths can bracket u at the states of `at`"),
-    routes=("series.solve", "relative.solve", "paths.solve", "solve"),
+    routes=(
+        "series.solve",
+        "relative.route:before_paths",
+        "paths.solve",
+        "relative.route:after_paths",
+        "solve",
+    ),
     adds=lambda question: question.law is not None,
 )

@@ -13,9 +13,9 @@ from certify.core.tape import Program
 from certify.core.theorems import passage as theorems
 from certify.core.theorems.relative import Confined, Ends, Exit
 from certify.learn.grid import Anchor, Basis, graded_line, respaced
-from certify.questions.passage import tuning, units
-from certify.questions.passage.collocation import Collocation, rows
 from certify.questions.passage.problem import Problem
+from certify.questions.passage.relative import tuning, units
+from certify.questions.passage.relative.collocation import Collocation, rows
 
 
 def step_lengths(problem: Problem, at: Floats) -> Floats:

@@ -7,46 +7,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from certify.case.opaque import Opaque
 from certify.core import Floats, LimitReached, NotCertified, runtime
-from certify.core.engines import Inequality, Scores
 from certify.core.evidence import StoredWitness, stored_domain
 from certify.core.graph import ZERO, Node, apply, choose
 from certify.core.interval import Box
-from certify.core.model import Chain, support_of
+from certify.core.model import Chain
 from certify.core.tape import Program
 from certify.core.theorems import passage as theorems
 from certify.core.theorems.relative import Evidence, Relative
 from certify.core.theorems.stopping import Passage
 from certify.learn.trainer import reproducible
 from certify.questions.interface import Proposal
-from certify.questions.passage import escapes, tuning, units
-from certify.questions.passage.collocation import Collocation
 from certify.questions.passage.plots import plots
 from certify.questions.passage.problem import Problem, prepare
-from certify.questions.passage.region import Region, step_lengths
+from certify.questions.passage.relative import escapes, tuning, units
+from certify.questions.passage.relative.collocation import Collocation
+from certify.questions.passage.relative.region import Region, step_lengths
 from certify.questions.passage.result import PassageResult
 from certify.questions.passage.simulations import simulations
+from certify.questions.passage.tuning import RESIDUAL_SHARE
 from certify.questions.task import Task
 from certify.results import Estimate
-from certify.search.cover import Goal, affordable
+from certify.search.cover import Goal
 from certify.simulation.estimates import reported, supported, within
 from certify.simulation.frame import Frame
-
-
-def _continuous_draws(problem: Problem) -> int | None:
-    """How many continuous draws a partition must split, or None if that is not affordable."""
-    chain = problem.chain
-    if chain.speed is not None:
-        return 0
-    terms = (*chain.f, problem.question.reward)
-    scores = Scores(Inequality(support_of(chain), terms, (), ()), sampled=False)
-    return sum(not noise.law.discrete for noise in scores.noise) if affordable(scores) else None
-
-
-def _is_costly(chain: Chain, draws: int) -> bool:
-    """Whether cells and boxes of noise together have four real dimensions or more."""
-    return bool((~chain.integer).sum() > 1 and draws > 1)
 
 
 def _rarity(chain: Collocation) -> Floats:
@@ -60,12 +44,12 @@ def _is_hard(pilot: Collocation, costly: bool) -> bool:
     return bool(work.max() > (tuning.COSTLY_WORK if costly else tuning.HARD_WORK))
 
 
-def _fitted(region: Region, draws: int) -> units.Fit:
+def _fitted(region: Region, draws: int, costly: bool) -> units.Fit:
     """On finer grids, until the fit's own residual leaves room for the enclosures."""
     problem, real = region.problem, int((~region.problem.chain.integer).sum())
     d = len(problem.chain.axes)
     size, most = tuning.GRIDS[real, min(d, 2)]
-    if _is_costly(problem.chain, draws):
+    if costly:
         size = most = tuning.COSTLY_GRID
     count = tuning.GRID_NODES[min(d, 2)][min(draws, 2)]
     while True:
@@ -133,7 +117,7 @@ def _prove(region: Region, found: units.Fit) -> tuple[Relative, Node, list[tuple
     reach = Program([w.at(chain.axes, chain.x)], chain.x).bounds(Box.point(region.at)).high[0]
     share = (reach / _sizes(found)).max() / e
     aim = tuning.SIDE_SHARE * problem.question.precision / share
-    with runtime.share_of_time(tuning.RESIDUAL_SHARE):
+    with runtime.share_of_time(RESIDUAL_SHARE):
         goals = [Goal(aim, tuning.RELATIVE_SLACK * max(aim, 1))] * 2
         residual = task.attempt(
             confined.residual_inequality(v, unit),
@@ -164,18 +148,20 @@ def _sizes(found: units.Fit) -> Floats:
     )
 
 
-def _solve(chain: Chain, question: Passage, task: Task) -> Proposal | None:
+@reproducible()
+def solve(chain: Chain, question: Passage, task: Task, draws: int, costly: bool) -> Proposal | None:
+    """None if the problem is easy or out of reach. A partition splits `draws` continuous draws."""
     problem = Problem(chain, question, task)
     at = chain.columns(question.at)
     at = at[:, problem.running(at)]
-    if not at.size or (draws := _continuous_draws(problem)) is None:
+    if not at.size:
         return None
     if not (problem.enclosed or theorems.plain_ends(chain, question)):
         return None
     steps, pilot = step_lengths(problem, at), tuning.PILOT_GRID[min(len(at), 2)]
     if problem.enclosed:
         rough = Region(problem, at, steps).collocate(pilot, tuning.PILOT_NODES, smooth=False)
-        if task.obstacle or not _is_hard(rough, _is_costly(chain, draws)):
+        if task.obstacle or not _is_hard(rough, costly):
             return None
     problem = prepare(chain, question, task)
     chain, found = problem.chain, [] if problem.enclosed else escapes.search(problem, steps)
@@ -186,7 +172,7 @@ def _solve(chain: Chain, question: Passage, task: Task) -> Proposal | None:
     shown = region.box
     if not problem.enclosed:
         region.collocate(pilot, tuning.PILOT_NODES, smooth=False)
-    solution = _fitted(region, draws)
+    solution = _fitted(region, draws, costly)
     if problem.enclosed and _gives_way(solution):
         return None
     answer = _answer(problem, solution)
@@ -215,16 +201,3 @@ def _solve(chain: Chain, question: Passage, task: Task) -> Proposal | None:
         simulations=narrowing,
     )
     return Proposal(answer, section, facts, lambda derived: figures(derived.bracket))
-
-
-@reproducible()
-def solve(chain: Chain, question: Passage, task: Task) -> Proposal | None:
-    """None if the problem is easy or out of this route's reach, which leaves it to the next."""
-    settings, d = task.settings, len(chain.axes)
-    if isinstance(chain, Opaque) or d > (tuning.MOST_INTEGER_AXES if chain.integer.all() else 2):
-        return None
-    if settings.grade == "statistical" or settings.learner == "network":
-        return None
-    with suppress(NotCertified), runtime.share_of_time(tuning.ROUTE_SHARE):
-        return _solve(chain, question, task)
-    return None

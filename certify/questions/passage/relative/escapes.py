@@ -12,8 +12,8 @@ import numpy as np
 from certify.core import Floats, LimitReached, NotCertified
 from certify.core.theorems import escape
 from certify.core.theorems.escape import Escape, Level
-from certify.questions.passage import tuning
 from certify.questions.passage.problem import Problem
+from certify.questions.passage.relative import tuning
 from certify.search.cover import Goal
 from certify.simulation.frame import grid
 

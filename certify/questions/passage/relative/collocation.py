@@ -19,8 +19,8 @@ from certify.core.interval import Box
 from certify.core.tape import Program
 from certify.core.theorems.relative import Confined
 from certify.learn.grid import Basis
-from certify.questions.passage import tuning
 from certify.questions.passage.problem import Problem
+from certify.questions.passage.relative import tuning
 
 
 class Rows(NamedTuple):

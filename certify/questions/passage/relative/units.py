@@ -18,9 +18,9 @@ from certify.core import Bools, Floats, runtime
 from certify.core.theorems.relative import Confined, Solution
 from certify.core.witnesses import TableWitness
 from certify.learn.grid import Basis
-from certify.questions.passage import tuning
-from certify.questions.passage.collocation import Collocation, Rows, rows
 from certify.questions.passage.problem import Problem
+from certify.questions.passage.relative import tuning
+from certify.questions.passage.relative.collocation import Collocation, Rows, rows
 from certify.simulation.frame import grid
 
 

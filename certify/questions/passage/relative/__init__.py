@@ -1,0 +1,1 @@
+"""`[passage]` by relative residuals: rare events, long waits and chains that may never stop."""
