@@ -81,8 +81,16 @@ def _chain_rule(
         rule = OPERATORS[node.op].slopes
         assert rule is not None
         pairs = list(zip(rule(node, *node.args), inner, strict=True))
-        result = {j: total(reduced("mul", p, d[j]) for p, d in pairs if j in d) for j in columns}
+        result = {j: total(_times(p, d[j]) for p, d in pairs if j in d) for j in columns}
     return {j: slope for j, slope in result.items() if slope is not ZERO}
+
+
+def _times(outer: Node, inner: Node) -> Node:
+    """A product that is no square, if its two factors may differ though they are one node: a
+    comparison can be a jump that is held fixed in one, and a kink's branch in the other."""
+    if outer is inner and any(map(jumps, walk([outer]))):
+        return -(outer * -inner)
+    return reduced("mul", outer, inner)
 
 
 def _sum_rule(p: dict[int, Node], q: dict[int, Node]) -> dict[int, Node]:

@@ -7,12 +7,18 @@ import numpy as np
 import pytest
 from scipy import integrate, interpolate, stats
 
-from certify.core.engines import Inequality, Scores, mean
-from certify.core.graph import ONE, Table, apply, choose, jacobian, variables
-from certify.core.interval import Box
-from certify.core.model import Axis, Chain, Noise, make_law, support_of
+from certify.core.engines.cells.inequality import Inequality, mean
+from certify.core.engines.cells.scores import Scores
+from certify.core.graph.branches import choose
+from certify.core.graph.calculus import jacobian
+from certify.core.graph.nodes import ONE, Table, apply, variables
+from certify.core.interval.box import Box
+from certify.core.model.chain import Axis, Chain
+from certify.core.model.laws.catalogue import make_law
 from certify.core.model.laws.chances import chance, has_formula
-from certify.core.tape import Program
+from certify.core.model.laws.noise import Noise
+from certify.core.model.premises import support_of
+from certify.core.tape.program import Program
 from certify.core.theorems.crossings import stopping
 from certify.core.witnesses.cubic import CubicWitness
 from certify.search.refinement import GUIDE
@@ -123,3 +129,15 @@ def test_taking_out_the_jump_changes_no_mean(until, final):
     for state in ([0.3, 0.7], [0.9, -0.8], [-0.5, 0.1]):
         plain, smooth = program.values(np.array(state)[:, None], z).mean(axis=1)
         assert smooth == pytest.approx(plain, abs=2e-3)
+
+
+@pytest.mark.parametrize("curved", [False, True])
+def test_a_held_jump_is_not_the_branch_of_a_kink(curved):
+    """Left of 0 the integrand is 0.25, though the slope of each factor's branch is -1."""
+    (x,), (z,) = variables("state", 1), variables("noise", 1)
+    noise = Noise("z", make_law("choice", ([0.0, 1e-9], [0.5, 0.5])))
+    support = support_of(Chain((Axis("x", -0.01, 0.51),), (noise,), (x,)))
+    integrand = apply("where", apply("lt", x + z, 0), -1, 1) * (abs(x + z) - 0.25) - x
+    scores = Scores(Inequality(support, (integrand,), (mean(0),), ("it",), curved=curved), False)
+    low, high = scores.enclose(support.domain, np.array([10]), GUIDE)
+    assert low.item() <= -0.25 and high.item() >= 0.25
