@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -20,23 +20,30 @@ from certify.questions.convergence.geometric import Search
 from certify.search.cover import Goal
 
 
-def _sequence(search: Search, norm: Norm) -> Iterator[tuple[Link, tuple[str, str]]]:
-    """Each link in turn, with a fact about it, until one is not verified."""
-    chain, task, frame = search.chain, search.task, search.frame
+def _solutions(search: Search, norm: Norm) -> Iterator[TableWitness]:
+    """V_1, V_2 and so on, each with the last one as its drift."""
+    task, frame = search.task, search.frame
     family = family_for(frame, task.settings, task.rng)
     x = training_states(family, task.rng, beyond=True)
-    Df = norm.lipschitz(step_jacobian(chain))
-    data = search.transitions([Df], x)
-    equation, slack = Equation(data, data.terms[0]), search.slack
-    previous, demand = TableWitness.flat(), np.ones(x.shape[1])
-    for order in range(1, max(search.question.orders) + 1):
+    data = search.transitions([norm.lipschitz(step_jacobian(search.chain))], x)
+    equation, demand = Equation(data, data.terms[0]), np.ones(x.shape[1])
+    for _ in range(max(search.question.orders)):
         model = equation.dominate(
             family,
             demand,
             tuning.LINK_WEIGHT_ON_A_LINE if frame.d == 1 else tuning.LINK_WEIGHT,
             tuning.LINK_TOLERANCE,
         ).model
-        V = model.freeze(least=demand.min() / 2)
+        yield (V := model.freeze(least=demand.min() / 2))
+        demand = np.maximum(model(x), V.least)
+
+
+def _sequence(
+    search: Search, norm: Norm, solutions: Iterable[TableWitness]
+) -> Iterator[tuple[Link, tuple[str, str]]]:
+    """Each link in turn, with a fact about it, until one is not verified."""
+    chain, task, slack, previous = search.chain, search.task, search.slack, TableWitness.flat()
+    for order, V in enumerate(solutions, 1):
         inequality = link_inequality(chain, norm, V, previous, order)
         attempt = task.attempt(
             inequality, [Goal(slack - 1, slack, hopeless=0.0)], tuning.LINK_EFFORT
@@ -53,14 +60,17 @@ def _sequence(search: Search, norm: Norm) -> Iterator[tuple[Link, tuple[str, str
         drift = Drift(witness=StoredWitness.of(V), proof=attempt.proof())
         fact = f"Link {order} of the sequence", f"{V.describe()}; {attempt.describe()}"
         yield Link(drift=drift, length=length), fact
-        previous, demand = V, np.maximum(model(x), V.least)
+        previous = V
 
 
-def links(search: Search, norm: Norm) -> tuple[list[Link], list[tuple[str, str]]]:
-    """As many links as can be verified, up to the highest order, and facts about each."""
+def links(
+    search: Search, norm: Norm, solutions: Iterable[TableWitness] | None = None
+) -> tuple[list[Link], list[tuple[str, str]]]:
+    """As many links as can be verified, up to the highest order, and facts about each. Without
+    `solutions`, they are trained here."""
     found, facts = [], []
     with search.within_limits():
-        for link, fact in _sequence(search, norm):
+        for link, fact in _sequence(search, norm, solutions or _solutions(search, norm)):
             found.append(link)
             facts.append(fact)
     while found and found[-1].length is None:
