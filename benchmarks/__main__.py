@@ -22,6 +22,7 @@ NAMES = (
     "samples",
     "soundness",
     "estimates",
+    "papers",
 )
 
 

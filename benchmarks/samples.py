@@ -13,7 +13,8 @@ from benchmarks.harness import Options, Outcome, figure
 from certify.case.case import Settings
 from certify.core import Floats
 from certify.core.model.chain import Axis
-from certify.learn.paper.adam import Sample, train
+from certify.learn.paper.samples import Sample
+from certify.learn.paper.training import train
 from certify.learn.trainer import reproducible
 from certify.report.figures import png
 from certify.report.text import image, table

@@ -23,6 +23,12 @@ class Settings:
     depth: int | None = None
     effort: float = 1.0
     time_limit: float | None = None
+    # Only `method = "paper"` reads these.
+    paper_width: int | None = None
+    paper_depth: int | None = None
+    paper_loop: Literal["batched", "single"] | None = None
+    paper_step_size: float | None = None
+    paper_u: float | str | None = None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
@@ -14,6 +14,8 @@ from certify.core import InputError
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Confidence = Annotated[float, Field(gt=0, lt=1)]
+Width = Annotated[int, Field(ge=1, le=10_000)]
+Depth = Annotated[int, Field(ge=1, le=32)]
 
 
 class Table(BaseModel):
@@ -60,10 +62,22 @@ class Tuning(Table):
     learner: Literal["auto", "spline", "network"] | None = None
     norm: Literal["auto", "l1", "l2", "linf", "quadratic"] | None = None
     grade: Literal["auto", "proved", "statistical"] | None = None
-    width: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    depth: Annotated[int, Field(ge=1, le=32)] | None = None
+    width: Width | None = None
+    depth: Depth | None = None
     effort: Annotated[Positive, Field(le=1000)] | None = None
     time_limit: Positive | None = None
+    paper_width: Width | None = None
+    paper_depth: Depth | None = None
+    paper_loop: Literal["batched", "single"] | None = None
+    paper_step_size: Annotated[Positive, Field(le=1)] | None = None
+    paper_u: Any = None
+
+    @model_validator(mode="after")
+    def _number_or_text(self) -> Self:
+        if isinstance(self.paper_u, bool) or not isinstance(self.paper_u, int | float | str | None):
+            wrong = f"{self.paper_u!r:.60}"
+            raise InputError(f"paper_u should be a number or an expression as text, not {wrong}")
+        return self
 
 
 class Changes(Tuning):

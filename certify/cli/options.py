@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Context, Option
 
-_TUNING, _WORKERS = "Tuning", "Workers"
+_TUNING, _PAPER, _WORKERS = "Tuning", "With --method paper", "Workers"
 
 CaseFile = Annotated[Path, Argument(metavar="CASE", help="The case, a TOML file.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
@@ -44,6 +44,18 @@ Effort = Annotated[
 TimeLimit = Annotated[
     float | None,
     Option(metavar="SECONDS", help="Return the best found by then.", rich_help_panel=_TUNING),
+]
+PaperLoop = Annotated[
+    Literal["batched", "single"] | None,
+    Option(help="'single' is the published loop, of one state a step.", rich_help_panel=_PAPER),
+]
+PaperStepSize = Annotated[
+    float | None,
+    Option(metavar="SIZE", help="The single loop's step; default 0.001.", rich_help_panel=_PAPER),
+]
+PaperU = Annotated[
+    str | None,
+    Option(metavar="EXPRESSION", help="U in KV = V - U; default 0.1.", rich_help_panel=_PAPER),
 ]
 Threads = Annotated[
     int | None,

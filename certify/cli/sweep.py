@@ -37,6 +37,9 @@ def sweep(
     depth: options.Depth = None,
     effort: options.Effort = None,
     time_limit: options.TimeLimit = None,
+    paper_loop: options.PaperLoop = None,
+    paper_step_size: options.PaperStepSize = None,
+    paper_u: options.PaperU = None,
     threads: options.Threads = None,
     scheduler: options.Scheduler = None,
 ) -> None:

@@ -163,3 +163,9 @@ ADAM_STEPS, ADAM_RATE, WARM_UP, ADAM_EPSILON = 10_000, 0.02, 50, 1e-30
 # The states in a batch; the draws from each, whose pairs average out the noise; and the batches
 # that are simulated at once, which is cheaper.
 BATCH_STATES, BATCH_DRAWS, BATCHES_AT_ONCE = 32, 16, 100
+# The published loop of single samples: its steps and its constant step size.
+SINGLE_STEPS, SINGLE_RATE = 10**6, 1e-3
+# It looks at the clock after so many updates of a weight, or steps: about a fifth of a second.
+UPDATES_AT_ONCE, SINGLES_AT_ONCE = 1 << 25, 8192
+# Its result averages about the last 1 / RECENCY of the steps. More would blur moving units.
+RECENCY = 10.0

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from certify.core import Floats, memory
 from certify.core.graph import Node
 from certify.core.model import Chain, draw
-from certify.learn.paper.adam import Sample
 from certify.simulation.frame import Frame
 from certify.simulation.points import PointProgram
 from certify.simulation.stepper import Stepper
 
-U = 0.1  # the papers' constant in the drift equation V = U + KV
+
+class Sample(NamedTuple):
+    """Draws of the residual u(x) - g - sum over k of h[k] u(y[k]), along each array's last axis."""
+
+    g: Floats
+    h: Floats
+    y: Floats
 
 
 def uniform(frame: Frame, count: int, rng: np.random.Generator) -> Floats:
@@ -28,10 +36,14 @@ def _step(stepper: Stepper, x: Floats, rng: np.random.Generator) -> tuple[Floats
     return np.hstack([y for y, _ in steps]), np.hstack([values for _, values in steps])
 
 
-def contractive(stepper: Stepper, x: Floats, rng: np.random.Generator) -> Sample:
-    """V(X_0) - U - Df(X_0) V(f(X_0)). The stepper's extra value is Df."""
+def contractive(
+    stepper: Stepper, U: Callable[[Floats], Floats], x: Floats, rng: np.random.Generator
+) -> Sample:
+    """V(X_0) - U(X_0) - Df(X_0) V(f(X_0)). The stepper's extra value is Df. U may be a network,
+    so it is evaluated once for each run of equal states."""
     y, Df = _step(stepper, x, rng)
-    return Sample(np.full(x.shape[1], U), Df, y[None])
+    new = np.append(True, (x[:, 1:] != x[:, :-1]).any(axis=0))
+    return Sample(U(x[:, new])[new.cumsum() - 1], Df, y[None])
 
 
 def poisson(stepper: Stepper, x: Floats, rng: np.random.Generator) -> Sample:

@@ -1,4 +1,4 @@
-"""The convergence paper's own check of a learned V, and its Theorems 3 and 5. All are estimates."""
+"""The convergence paper's own check of a learned V, and its Theorems 3 to 5. All are estimates."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from certify.case.opaque import Opaque
 from certify.core import Floats, memory, runtime
 from certify.core.graph import Node, jacobian, jumps, mask, walk
 from certify.core.model import draw
-from certify.learn.paper.samples import U, uniform
+from certify.learn.paper.samples import uniform
 from certify.questions.convergence import tuning
 from certify.questions.convergence.geometric import Search
 from certify.questions.pictures import Function
 from certify.simulation.stepper import Stepper, first_states
 
 _ORDERS = {"l1": 1, "l2": 2, "linf": np.inf}
-_EPSILON = U / 100
+_EPSILON_SHARE = 0.01  # of the least U: the error that Theorem 5 is asked to allow
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,9 @@ def check(search: Search, Df: Node, V: Function) -> Check:
     return Check(x, total / maps - V(x), maps, float(values.min()), float(values.max()))
 
 
-def theorem3(search: Search, kind: str, V: Function, found: Check) -> tuple[float, float]:
-    """r and C, for the Euclidean distance. With no start, C is the largest from some states."""
+def length(search: Search, kind: str, V: Function) -> float:
+    """The numerator in Theorems 3 and 4, for the Euclidean distance: the first step's length,
+    weighted by V. With no start, it is the largest from some states."""
     chain, rng, count = search.chain, search.task.rng, tuning.C_DRAWS
     if search.question.start is None:
         x = search.frame.points(tuning.C_STARTS, rng).repeat(count, axis=1)
@@ -73,11 +74,17 @@ def theorem3(search: Search, kind: str, V: Function, found: Check) -> tuple[floa
         x = first_states(chain, search.question, count, rng)
     move = Stepper(chain)(x, draw(chain.noise, rng, x.shape[1]))[0] - x
     lengths = np.linalg.norm(move, _ORDERS[kind], axis=0) * V(x + rng.random(x.shape[1]) * move)
-    L = lengths.reshape(-1, count).mean(axis=1).max() * (math.sqrt(len(x)) if kind == "linf" else 1)
-    return 1 - found.drift / found.most, float(L * found.most / (found.drift * found.least))
+    stretch = math.sqrt(len(x)) if kind == "linf" else 1
+    return float(lengths.reshape(-1, count).mean(axis=1).max() * stretch)
 
 
-def theorem5(search: Search, Df: Node, V: Function, found: Check) -> str:
+def theorem3(search: Search, kind: str, V: Function, found: Check) -> tuple[float, float]:
+    """r and C."""
+    C = length(search, kind, V) * found.most / (found.drift * found.least)
+    return 1 - found.drift / found.most, C
+
+
+def theorem5(search: Search, Df: Node, V: Function, found: Check, least_U: float) -> str:
     """M and N from the constants in the theorem's proof, each estimated by sampling."""
     chain, frame, x = search.chain, search.frame, found.x
     if isinstance(chain, Opaque):
@@ -92,9 +99,9 @@ def theorem5(search: Search, Df: Node, V: Function, found: Check) -> str:
     rises = [(V(x + h[:, None]) - V(x - h[:, None])) / (2 * h.sum()) for h in np.diag(sides / 1e3)]
     slope = float(np.linalg.norm(rises, axis=0).max())
     lipschitz = slope * square + found.most * curvature + slope
-    delta = 1 - search.task.settings.confidence
-    cubes = float(np.prod(np.floor(2 * lipschitz * math.sqrt(frame.d) * sides / _EPSILON) + 1))
+    delta, epsilon = 1 - search.task.settings.confidence, _EPSILON_SHARE * least_U
+    cubes = float(np.prod(np.floor(2 * lipschitz * math.sqrt(frame.d) * sides / epsilon) + 1))
     M = 2 * cubes * (1 + math.log(cubes)) / delta
-    N = 8 * found.most**2 * square / (delta * _EPSILON**2)
-    aim = f"epsilon = {_EPSILON:g} and delta = {delta:.2g}"
+    N = 8 * found.most**2 * square / (delta * epsilon**2)
+    aim = f"epsilon = {epsilon:.2g} and delta = {delta:.2g}"
     return f"M = {M:.2g} points and N = {N:.2g} maps, for {aim}"

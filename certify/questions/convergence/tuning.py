@@ -111,7 +111,7 @@ MARKS, SHORTEST, OVERRUN = 200, 10, 4
 # Simulation contradicts a bound only by so many standard errors, since every mark is tested.
 SURE = 6
 
-# --- The paper's method (paper.py, section4.py) ---
+# --- The paper's method (paper*.py, section4.py) ---
 
 # Its check's share of the time; its states, on a line and in more dimensions; its pairs of a state
 # and a map, at effort 1; and the maps between two looks at the time limit.
@@ -121,3 +121,12 @@ CHECK_SHARE, CHECK_ON_A_LINE, CHECK_STATES, CHECK_PAIRS, MAPS_AT_ONCE = 0.3, 128
 RANGE_STATES, C_STARTS, C_DRAWS, LIPSCHITZ_MAPS = 4096, 27, 4096, 256
 # Before V is verified, its drift is estimated at so many states inside and near the faces.
 DRIFT_INSIDE, DRIFT_NEAR_FACES = 1024, 256
+# V is sized from so many states, with so many paths each. The paths double in length until the mean
+# product of Df is below SUM_LEFT, or for SUM_DOUBLINGS rounds; the rest of the sum is extrapolated.
+SUM_STATES, SUM_PATHS, SUM_LEFT, SUM_DOUBLINGS = 16, 32, 0.01, 11
+# That size is rough, so the paper's Euclidean norm gives way only if V is smaller by this factor.
+OTHER_NORM_GAIN = 2
+# A cover that loses more than this multiple of its slack has met an enclosure that is too wide.
+LOST_SLACKS = 2
+# Theorem 4's sequence ends here, since the next function could overflow in the training's sums.
+LARGEST_TERM = 1e30

@@ -12,7 +12,7 @@ from certify.core.model import Chain
 from certify.core.theorems.density import Density
 from certify.learn.density import fine_rule
 from certify.learn.paper import samples
-from certify.learn.paper.adam import train
+from certify.learn.paper.training import train
 from certify.learn.trainer import reproducible
 from certify.questions import paper as shared
 from certify.questions.density.kernel import checked_kernel

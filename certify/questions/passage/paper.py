@@ -11,7 +11,8 @@ from certify.core import Floats, NotCertified, runtime
 from certify.core.model import Chain
 from certify.core.theorems.stopping import Passage
 from certify.learn.paper import samples
-from certify.learn.paper.adam import Sample, train
+from certify.learn.paper.samples import Sample
+from certify.learn.paper.training import train
 from certify.learn.trainer import reproducible
 from certify.questions import paper as shared
 from certify.questions.interface import Proposal

@@ -11,7 +11,7 @@ from certify.core import NotCertified, runtime
 from certify.core.model import Chain
 from certify.core.theorems.poisson import Poisson
 from certify.learn.paper import samples
-from certify.learn.paper.adam import train
+from certify.learn.paper.training import train
 from certify.learn.trainer import reproducible
 from certify.learn.transitions import Transitions
 from certify.questions import paper as shared
