@@ -34,6 +34,8 @@ def _start_up(case: Case, names: list[str]) -> None:
     for name in names:
         list(kind(name).solvers(case.settings.method))
     warm_up()
+    if (case.settings.method, case.settings.paper_loop) == ("paper", "single"):
+        importlib.import_module("certify.learn.paper.single").warm_up()
     torch.optim.Adam([torch.zeros(1)])  # this imports a large part of torch
 
 
