@@ -31,7 +31,8 @@ def _solution(search: Search, norm: Norm, x: Floats) -> Floats:
         if paths[-2].mean() < tuning.SUM_LEFT or runtime.current().expired:
             break
     sums = paths[-1] + paths[-2] / -np.expm1(-decay)  # the rest decays at the simulated rate
-    return np.where(np.isfinite(sums), sums, np.inf).reshape(-1, tuning.SUM_PATHS).mean(axis=1)
+    means = sums.reshape(-1, tuning.SUM_PATHS).mean(axis=1)
+    return np.where(np.isfinite(means), means, np.inf)
 
 
 def choose_norm(search: Search) -> tuple[Norm, float]:

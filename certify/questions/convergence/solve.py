@@ -55,7 +55,8 @@ def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
     """Prove the premises, and simulate the chain to see where it lives."""
     step = None
     if not isinstance(chain, Opaque):
-        chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
+        with obstacles.pointing_to_mixing(chain):
+            chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
         if (step := decomposed(chain, task.settings)) is None:
             obstacles.require_finite_distance(chain, question, task)
         elif unsimulated := without_a_pilot(chain, question, step, task):
@@ -110,14 +111,9 @@ def _estimate(search: Search, norm: Norm, fit: Fit | None) -> ConvergenceResult:
     return with_rate(answer, estimated_decay(search, learned)).failing(failure)
 
 
-@reproducible()
-def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
-    search = prepare(chain, question, task)
-    if isinstance(chain, Opaque):
-        return _from_simulator(search)
-    if proposal := on_shells(search):
-        return proposal
-    chain, pilot, estimating = search.chain, search.pilot, task.settings.estimate
+def ranked_norms(search: Search) -> list[Candidate]:
+    """The norms to try on cells. It raises NotCertified if none is expected to give a rate."""
+    chain, pilot, task = search.chain, search.pilot, search.task
     ranked = candidates(chain, pilot, task)
     trend = None if chain.bounded else pilot.trend
     if ranked[0].expected_decay < (
@@ -126,6 +122,17 @@ def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
         else tuning.LEAST_DECAY
     ):
         raise unsettled(trend) if trend else obstacles.no_contraction(estimated_decay(search))
+    return ranked
+
+
+@reproducible()
+def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
+    search = prepare(chain, question, task)
+    if isinstance(chain, Opaque):
+        return _from_simulator(search)
+    if proposal := on_shells(search):
+        return proposal
+    ranked, estimating = ranked_norms(search), task.settings.estimate
     with runtime.share_of_time(tuning.GEOMETRIC_SHARE if question.orders else 1.0):
         norm, fit = seek(search, ranked)
     try:
