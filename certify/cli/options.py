@@ -17,7 +17,7 @@ Seed = Annotated[int | None, Option(min=0, metavar="N", help="Override the case'
 Estimate = Annotated[bool, Option("--estimate", help="Skip verification: estimates only.")]
 Method = Annotated[
     Literal["default", "paper"] | None,
-    Option(help="'paper' runs the papers' algorithms as published.", rich_help_panel=_TUNING),
+    Option(help="'paper' runs the papers' own algorithms.", rich_help_panel=_TUNING),
 ]
 Learner = Annotated[
     Literal["auto", "spline", "network"] | None,

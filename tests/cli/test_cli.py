@@ -94,6 +94,7 @@ def test_options_reach_the_settings(autoregression, monkeypatch):
     )
     wanted = {"seed": 3, "method": "paper", "learner": "network", "norm": "l1", "grade": "proved"}
     wanted |= {"width": 8, "depth": 2, "effort": 0.5, "time_limit": 9.0}
+    wanted |= {"paper_loop": "single", "paper_step_size": 0.01, "paper_u": "1 + x"}
     certify("run", autoregression, *(f"--{k.replace('_', '-')}={v}" for k, v in wanted.items()))
     assert seen[0].settings == Settings(**wanted)
 
