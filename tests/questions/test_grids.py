@@ -232,3 +232,10 @@ def test_two_queues_in_tandem():
     case, section = model.case(poisson={"reward": "a"}), on_grids(model, reward="a")
     found = means.establish(case.chain, case.questions["poisson"].reward, section.average, GUIDE)
     assert abs(section.average.centre - 0.5) <= found.delta < 0.005
+
+
+def test_a_density_is_not_read_at_a_single_point():
+    """The law is uniform on (0, 2), and both supports of the step hold the state 1."""
+    chain = certify.Chain({"x": "(x < 1) + U"}, LINE, {"U": "uniform(0, 1)"})
+    for value in chain.density(at=at(1, 0.999), **QUICK).values:
+        assert value.bracket.lower <= 0.5 <= value.bracket.upper

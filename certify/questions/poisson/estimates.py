@@ -129,8 +129,8 @@ class _Simulation:
         for state, own in zip(x.T, found, strict=True):
             if isinstance(own, Doubt):
                 return Doubt(
-                    f"it may depend on the start: after {steps:,} simulated steps, paths from "
-                    f"{self.problem.chain.place(state)} still earn at another rate",
+                    f"it may depend on the start, or be infinite: after {steps:,} simulated steps, "
+                    f"paths from {self.problem.chain.place(state)} still earn at another rate",
                     "If the chain has several closed classes, restrict `[state]` to one of them.",
                 )
         return None

@@ -23,10 +23,14 @@ class PoissonResult(FunctionResult):
     """
 
     TITLE = "Poisson's equation"
-    NOTATION = "u solves u - Pu = reward - mean, and is 0 at the first state of `at`."
+    NOTATION = (
+        "u(x) is the expected total reward from x, less that from the first state of `at`. It "
+        "solves u - Pu = reward - mean. The CLT variance is that from a stationary start."
+    )
     TIMED_NOTATION = (
-        "The mean is a time average, and the CLT variance is per unit time. With A the generator, "
-        "u solves -Au = reward - mean, and is 0 at the first state of `at`."
+        "The mean is a time average, and the CLT variance is per unit time, from a stationary "
+        "start. u(x) is the expected total reward from x, less that from the first state of `at`. "
+        "With A the generator, it solves -Au = reward - mean."
     )
     mean: Value = field(default_factory=Value)
     variance: Value = field(default_factory=Value)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
 from certify.core import InputError, NotCertified, runtime
 from certify.core.engines.grid.landing import landing
 from certify.core.evidence import Audit, Derivation, Index, Interval, Reader, Section
-from certify.core.graph import Node, constant, unguarded
+from certify.core.graph import Node, apply, unguarded
 from certify.core.model import Chain, State, premises
 from certify.core.theorems.density import NO_KERNEL, Density, DensitySection
 from certify.core.theorems.grid import means, regeneration
@@ -20,12 +21,14 @@ Pair = Annotated[list[Index], Field(min_length=2, max_length=2)]
 
 
 def kernel_at(chain: Chain, draws: list[list[int]], y: State) -> Node:
-    """An integrand for p(x, y). `draws` pairs each coordinate with the draw that spreads it."""
+    """An integrand for p(x, .) on a neighbourhood of y, since at a single point a density may have
+    any value. `draws` pairs each coordinate with the draw that spreads it."""
     premises.in_steps(chain, NO_KERNEL)
     if sorted(i for i, _ in draws) != list(range(len(chain.axes))):
         raise NotCertified("a density needs one draw for each coordinate")
     f = unguarded(chain.f)
-    return landing(chain, [(f[i], constant(y[i]), j) for i, j in draws])
+    ends = np.nextafter(y, [[-np.inf], [np.inf]]).clip(chain.low, chain.high).T.tolist()
+    return landing(chain, [(f[i], apply("hull", *ends[i], data=i), j) for i, j in draws])
 
 
 class GridDensity(Section):
