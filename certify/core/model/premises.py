@@ -149,7 +149,7 @@ def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[
 
 def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node = ONE) -> str:
     """Prove that at every active state, every operation is almost surely within its domain."""
-    wanted = duties(roots, support, active)
+    wanted = list(dict.fromkeys(duties(roots, support, active)))
     plain = enclosure([excess for excess, _, _ in wanted], support).high
     for (excess, most, what), upper in zip(wanted, plain, strict=True):
         if upper > most and (
