@@ -7,30 +7,24 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-import numpy as np
-
 from certify.case import formulas, noise
 from certify.case.expressions import Unavailable, evaluate
 from certify.case.gradient import gradient
 from certify.case.messages import located, unknown
+from certify.case.open_ends import refuse_undefined, with_open_ends
 from certify.case.operations import integer
-from certify.case.points import points
 from certify.case.scope import Definition, Scope, fitted
 from certify.case.tracing import Traced
 from certify.case.tracing.budget import charge
-from certify.case.tracing.floating import Evaluator
 from certify.core import InputError
-from certify.core.graph import Node, substitute, unrolled, walk
+from certify.core.graph import Node, unrolled, walk
 from certify.core.model import Chain, proposals
-from certify.core.model.laws.logarithms import clipped, just_inside
 from certify.core.model.sampler import Sampler, SamplerChain
 
 UNADJUSTED = (
     "`ula` has no accept/reject step, so its stationary law is not the target. "
     "These answers concern its own stationary law."
 )
-_MOST_LOST = 1e-7  # the share of the target that may lie between an end and the next double
-_TRIAL_STATES = 128  # at which the target is read, to see where it is undefined
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,49 +60,8 @@ class _Parts:
             for key, value in scope.names.items()
         }
         with located("log_density"):
-            self.target = self.up_to_the_ends(
-                formulas.scalar(given.log_density, scope.names, scope)
-            )
-
-    def up_to_the_ends(self, log_density: Node) -> Node:
-        """A formula that is undefined at an end of a range, as log(x) is, is read just inside."""
-        found = points(walk([*self.x, log_density]), self.scope, _TRIAL_STATES)
-        values = Evaluator([log_density]).values(found, _TRIAL_STATES)[0]
-        pairs = zip(self.x, self.scope.axes, strict=True)
-        at_an_end = np.any([np.isin(found[x], (a.low, a.high)) for x, a in pairs], axis=0)
-        if (undefined := np.flatnonzero(np.isnan(values) & ~at_an_end)).size:
-            states = np.array([found[x][undefined] for x in self.x])
-            _refuse_undefined(log_density, self.scope, states)
-        if np.isfinite(values[at_an_end]).all():
-            return log_density
-        self._refuse_mass_at_an_end(log_density, found)
-        inside = {
-            x: clipped(x, just_inside(a.low, a.high), just_inside(a.high, a.low))
-            for x, a in zip(self.x, self.scope.axes, strict=True)
-        }
-        return substitute([log_density], inside)[0]
-
-    def _refuse_mass_at_an_end(self, log_density: Node, found: dict[Node, Any]) -> None:
-        """A density like distance^(b - 1) has a share of about gap^b within a gap of its end."""
-        for x, axis in zip(self.x, self.scope.axes, strict=True):
-            for end, other in ((axis.low, axis.high), (axis.high, axis.low)):
-                if math.isinf(end):
-                    continue
-                gap = just_inside(end, other) - end
-                near, far = (
-                    Evaluator([log_density]).values(
-                        {**found, x: np.full(_TRIAL_STATES, end + k * gap)}, _TRIAL_STATES
-                    )[0]
-                    for k in (1, 2)
-                )
-                with np.errstate(all="ignore"):
-                    b = 1 + (far - near) / math.log(2)
-                    lost = (abs(gap) / min(abs(other - end), max(abs(end), 1))) ** b
-                if (lost[np.isfinite(b)] > _MOST_LOST).any():
-                    raise InputError(
-                        f"the target has mass nearer to {axis.name} = {end:g} than doubles can "
-                        "resolve. Transform the variable, as with a logarithm or a logit"
-                    )
+            self.target = formulas.scalar(given.log_density, scope.names, scope)
+            refuse_undefined(self.target, scope)
 
     def draw(self, name: str, law: Any, shape: noise.Shape) -> tuple[Node, ...]:
         drawn = noise.declare(name, law, self.constants, self.scope.noise, shape)
@@ -133,18 +86,6 @@ class _Parts:
                 )
         with located("log_density"):
             return tuple(gradient(self.target, self.x))
-
-
-def _refuse_undefined(log_density: Node, scope: Scope, states: Any) -> None:
-    """NaN may come from an overflow, so it is an error only if no value on the way is infinite."""
-    chain = Chain(tuple(scope.axes), (), None)
-    state = states[:, [np.abs(states).max(axis=0).argmin()]]
-    values = Evaluator(walk([log_density])).values(dict(zip(chain.x, state, strict=True)), 1)
-    if not np.isinf(values).any() and np.isnan(values[-1]).all():
-        raise InputError(
-            f"this is undefined at {chain.place(state[:, 0])}. "
-            "Make the range in [state] the support of the target"
-        )
 
 
 def _random_walk(parts: _Parts) -> Sampler:
@@ -212,7 +153,7 @@ def sampler_chain(given: WithSampler, scope: Scope) -> Chain:
     with located("[sampler]", separator=" "):
         method = _method(given, scope)
         parts = _Parts(given, scope)
-        sampler = method(parts)
+        sampler = with_open_ends(method(parts), scope)
         if sampler.method != "ula":
             parts.draw("U", "uniform(0, 1)", ())
             charge(len(walk([sampler.target])) + sampler.leapfrog * len(walk(sampler.force)))

@@ -13,8 +13,8 @@ from typing import Any
 from certify.core import InputError
 from certify.core.graph import ONE, Form, Node, affine_form, total, variable, variables
 from certify.core.model.chain import Axis
+from certify.core.model.laws import logarithms
 from certify.core.model.laws.base import Law
-from certify.core.model.laws.logarithms import bounded_log_density
 from certify.core.model.laws.noise import Noise
 
 
@@ -93,7 +93,7 @@ def solved(proposal: Sequence[Node], noise: Sequence[Noise], values: Sequence[No
 def log_density(proposal: Sequence[Node], noise: Sequence[Noise], axes: Sequence[Axis]) -> Node:
     """The proposal's log density at the state, up to a constant. It must cover the domain."""
     draws = solved(proposal, noise, variables("state", len(axes)))
-    terms = [bounded_log_density(n.law, z) for n, z in zip(noise, draws, strict=False)]
+    terms = [logarithms.log_density(n.law, z) for n, z in zip(noise, draws, strict=False)]
     for i, (form, axis) in enumerate(zip(_forms(proposal, noise), axes, strict=True)):
         factor, law = float(form[variable("noise", i)]), noise[i].law
         low, high = (float(form.get(ONE, 0)) + factor * end for end in (law.low, law.high))

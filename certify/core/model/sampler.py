@@ -3,6 +3,9 @@ leaves exp(target) invariant, whatever the force.
 
 Each method gives a proposal y and the logarithm of its Hastings factor. The step goes to y if y is
 in the domain and log U < weight(y) - weight(x) + that logarithm, and otherwise stays.
+
+The weight need not be defined on an open end. A proposal there is rejected, and a state there has
+the weight of a point just inside. Every other state has its own weight.
 """
 
 from __future__ import annotations
@@ -11,7 +14,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from certify.core import InputError
 from certify.core.graph import ONE, ZERO, Node, apply, mask, substitute, total, variables
@@ -24,6 +27,28 @@ from certify.core.model.laws.noise import Noise
 Method = Literal["random_walk", "independence", "mala", "hmc", "ula"]
 Move = tuple[list[Node], Node]  # a proposal, and the logarithm of its Hastings factor
 UNIFORM, NORMAL = make_law("uniform", [0.0, 1.0]), make_law("normal", [0.0, 1.0])
+OpenEnd = tuple[int, int]  # a coordinate, and -1 for the lower end of its range or 1 for the upper
+_INSIDE_ZERO = 2.0**-340  # stands for an end at 0; its cube is still a normal double
+
+
+class Ceiling(NamedTuple):
+    """The weight is at most `height` at every state outside these `ranges`."""
+
+    height: float
+    ranges: tuple[tuple[float, float], ...]
+
+
+def end_of(axis: Axis, sign: int) -> float:
+    return axis.high if sign > 0 else axis.low
+
+
+def just_inside(axis: Axis, sign: int) -> float:
+    end, other = end_of(axis, sign), end_of(axis, -sign)
+    return math.nextafter(end, other) if end else -sign * min(_INSIDE_ZERO, abs(other) / 2)
+
+
+def _off(value: Node, axis: Axis, sign: int) -> Node:
+    return apply("lt", value, axis.high) if sign > 0 else apply("lt", axis.low, value)
 
 
 def _at(roots: Sequence[Node], y: Sequence[Node]) -> list[Node]:
@@ -55,6 +80,8 @@ class Sampler:
     force: tuple[Node, ...] = ()
     step_sizes: tuple[float, ...] = ()
     leapfrog: int = 1
+    open_ends: tuple[OpenEnd, ...] = ()
+    ceiling: Ceiling | None = None
 
     @property
     def spreads(self) -> list[float]:
@@ -66,6 +93,32 @@ class Sampler:
         if self.method != "independence":
             return self.target
         return self.target - proposals.log_density(self.proposal, noise, axes)
+
+    def read(self, node: Node, axes: Sequence[Axis]) -> Node:
+        """The same function of the state, but that on an open end it is read just inside."""
+        x = variables("state", len(axes))
+        moved = list(x)
+        for i, sign in self.open_ends:
+            off = _off(x[i], axes[i], sign)
+            moved[i] = apply("where", off, moved[i], just_inside(axes[i], sign))
+        return _at([node], moved)[0]
+
+    def allows(self, y: Sequence[Node], axes: Sequence[Axis]) -> list[Node]:
+        """The conditions under which a proposal is in the domain, and on no open end."""
+        ranges = [[a.low, a.high] for a in axes]
+        for i, sign in self.open_ends:
+            ranges[i][sign > 0] = sign * math.inf
+        closed = within(y, [(low, high) for low, high in ranges])
+        return closed + [_off(y[i], axes[i], sign) for i, sign in self.open_ends]
+
+    def _under_ceiling(self, weight: Node, x: Sequence[Node]) -> Node:
+        """Equal to the weight, if the ceiling is true. Intervals can bound this form from above
+        next to an end, where they give -log(x) - 1 / x no bound."""
+        if self.ceiling is None:
+            return weight
+        height, ranges = self.ceiling
+        inner = _at([weight], [clipped(v, *ends) for v, ends in zip(x, ranges, strict=True)])[0]
+        return apply("where", all_of(within(x, ranges)), inner, apply("min", weight, height))
 
     def _require_fit(self, axes: Sequence[Axis], noise: Sequence[Noise]) -> None:
         d, laws = len(axes), [n.law for n in noise]
@@ -80,6 +133,8 @@ class Sampler:
             fits &= all(0 < 2 * h < math.inf for h in self.step_sizes) and self.leapfrog >= 1
             fits &= not self.proposal
             fits &= all(a.low == -math.inf and a.high == math.inf for a in axes)
+        fits &= all(i < d and math.isfinite(end_of(axes[i], s)) for i, s in self.open_ends)
+        fits &= self.ceiling is None or (bool(self.open_ends) and len(self.ceiling.ranges) == d)
         if not fits:
             raise InputError(f"the parts of {self.method} do not fit the state and the noise")
 
@@ -122,8 +177,9 @@ class Sampler:
             return tuple(y), ONE
         kept = [clipped(v, *ends) for v, ends in zip(y, ranges, strict=True)]
         weight, u = self.weight(axes, noise), variables("noise", len(noise))[-1]
-        ratio = _at([weight], kept)[0] - weight + hastings
-        accepted = all_of([apply("lt", apply("log", u), ratio), *within(y, ranges)])
+        here = self.read(self._under_ceiling(weight, x), axes)
+        ratio = _at([self.read(weight, axes)], kept)[0] - here + hastings
+        accepted = all_of([apply("lt", apply("log", u), ratio), *self.allows(y, axes)])
         return tuple(apply("where", accepted, b, a) for a, b in zip(x, kept, strict=True)), accepted
 
 

@@ -18,7 +18,7 @@ from certify.core.engines.pairs.formula import Formula, simplified, surely, sure
 from certify.core.graph import ZERO, Node, apply, variable, variables
 from certify.core.interval import Box
 from certify.core.model import Noise, draw
-from certify.core.model.sampler import UNIFORM, SamplerChain, all_of, within
+from certify.core.model.sampler import UNIFORM, SamplerChain, all_of
 
 U = variable("uniform", 0)
 _HANDLING = 40  # the work of drawing and copying one coordinate, in instructions of a tape
@@ -60,7 +60,8 @@ class Coupling(ABC):
     def __init__(self, chain: SamplerChain, kept: Sequence[Node] = ()) -> None:
         self.d, self._domain = len(chain.axes), Box.column(chain.low, chain.high)
         weight = chain.sampler.weight(chain.axes, chain.noise)
-        self._read = Formula(simplified([weight, *kept]), chain.x)
+        weight, *kept = simplified([weight, *kept])
+        self._read = Formula([chain.sampler.read(weight, chain.axes), *kept], chain.x)
         self.cost = self._read.cost + _HANDLING * (self.d + 3)
 
     def enter(self, x: Box) -> Box:
@@ -83,7 +84,7 @@ class Metropolis(Coupling):
         super().__init__(chain, kept)
         old, new = (variables(kind, self.d + 1 + len(kept)) for kind in ("old", "new"))
         ratio = new[self.d] - old[self.d] + self._hastings(old, new)
-        inside = within(chain.x, [(a.low, a.high) for a in chain.axes])
+        inside = chain.sampler.allows(chain.x, chain.axes)
         self._test = Formula([all_of([below(U, ratio), *inside])], old, new, chain.x, [U])
 
     def _hastings(self, old: Sequence[Node], new: Sequence[Node]) -> Node:

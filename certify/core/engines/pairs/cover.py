@@ -22,10 +22,15 @@ MOST_COORDINATES = 4
 
 # Any values of these are sound: every bound is an enclosure, on cells that cover the box.
 _RADII = (2.0**12, 2.0**30, 2.0**90)  # of the box, in units of the domain's largest finite end
+_DEPTHS = (1, 2, 4)  # the box stops short of a singular end by the radius to minus this power
 _MOST_CELLS, _MOST_WORK, _MOST_ROUNDS = 300_000, 2e9, 1000
 _FEWEST_SPLIT, _SHARE_SPLIT = 64, 6  # a round halves this many cells, or one in this many
 _CLOSE_HEIGHT = 0.01  # of a bound on the height to a value
 _SMALL = 2.0**-8  # a side from 0 that is shorter is cut at its square
+
+
+class MassAtAnEnd(NotCertified):
+    """The mass is finite, but its bound next to an end is too large to be counted as lost."""
 
 
 class _Cells(NamedTuple):
@@ -99,14 +104,13 @@ def _refined(examine: _Examiner, box: Box, mass: bool) -> tuple[_Cells, float]:
 
 def _bounded(part: Part, mass: bool, excess: float) -> tuple[_Cells, float]:
     """The cells, and a bound outside them that is at most `excess` above what they surely hold."""
-    examine, domain = _Examiner(part), part.domain
-    unit = np.abs(np.nan_to_num(domain, posinf=1, neginf=1)).max(initial=1)
-    for radius in (float(unit * r) for r in _RADII):
-        tails = Tails(part, radius)
+    examine = _Examiner(part)
+    for radius, depth in zip(_RADII, _DEPTHS, strict=True):
+        tails = Tails(part, radius * part.unit, depth)
         tail = tails.bound(HUGE, mass)
         if tail.bound > HUGE:
             continue
-        cells, least = _refined(examine, Box(*np.clip(domain, -radius, radius)), mass)
+        cells, least = _refined(examine, tails.box, mass)
         if not (cells.top < HUGE).all():
             state = Box(cells.low, cells.high).anchor[:, cells.top.argmax()]
             place = ", ".join(f"{n} = {v:.6g}" for n, v in zip(part.names, state, strict=True))
@@ -115,7 +119,14 @@ def _bounded(part: Part, mass: bool, excess: float) -> tuple[_Cells, float]:
             tail = tails.bound(least + excess, mass)
         if tail.bound <= least + excess:
             return cells, tail.bound
-    raise NotCertified(f"it is not proved to fall fast enough {tail.direction}")
+    if not tail.at_an_end:
+        raise NotCertified(f"it is not proved to fall fast enough {tail.direction}")
+    if mass and tail.bound <= HUGE:
+        raise MassAtAnEnd(
+            f"the target may have too much mass where doubles cannot resolve it, {tail.direction}",
+            "Transform the variable, as with a shift, a logarithm or a logit.",
+        )
+    raise NotCertified(f"it may grow {'too fast' if mass else 'without bound'} {tail.direction}")
 
 
 def height(part: Part) -> float:

@@ -60,7 +60,7 @@ class Ellipsoids:
     """The `Pieces` of an envelope. Volumes and masses are in units of that of the ball |u| <= 1."""
 
     def __init__(self, part: Part, ridges: Ridges, centre: Floats, factor: Floats) -> None:
-        d, (low, high) = len(part.coordinates), part.domain.columns(0)
+        d, (low, high) = len(part.coordinates), part.inside.columns(0)
         fits = centre.shape == (d,) and factor.shape == (d, d)
         if not (fits and ((low <= centre) & (centre <= high)).all()):
             raise NotCertified("the centre of the shells is not a state")

@@ -10,7 +10,7 @@ import numpy as np
 from certify.core import Bools, NotCertified
 from certify.core.engines.pairs.layers import Layers
 from certify.core.engines.pairs.linear import is_linear
-from certify.core.engines.shells.forms import enclosed, factored, linear_form
+from certify.core.engines.shells.forms import enclosed, factored, linear_form, parts
 from certify.core.graph import ONE, OPERATORS, ZERO, Node, apply, jumps, mask, walk
 from certify.core.interval import Box
 from certify.core.tape import Program
@@ -89,6 +89,10 @@ def _identity(op: str, args: Sequence[Node], varying: int) -> Node | None:
         return apply(last.op, -last.args[0])
     if op == "log" and first.op == "sigmoid":
         return -apply("softplus", -first.args[0])
+    if op == "log" and len(terms := parts(first, varying) or []) == 1:
+        ((inner, factor),) = terms
+        if inner.op == "input" and enclosed([factor]).low.item() > 0:
+            return apply("log", inner) + apply("log", factor)
     return _log_of_sum(first, varying) if op == "log" else None
 
 

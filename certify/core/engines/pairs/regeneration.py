@@ -63,7 +63,7 @@ class Regeneration(Chance):
         x, z, noise, proposal = chain.x, chain.z[:-1], chain.noise[:-1], chain.sampler.proposal
         self._domain, self._source = Box.column(chain.low, chain.high), Source(noise)
         y, (value,), ratio = variables("next", len(x)), variables("term", 1), ZERO
-        tests = within(y, [(a.low, a.high) for a in chain.axes])
+        tests = chain.sampler.allows(y, chain.axes)
         if chain.sampler.method == "random_walk":
             needed = solved(proposal, noise, [b - a for a, b in zip(x, y, strict=True)])
             rows = zip(noise, needed, z, strict=True)

@@ -10,14 +10,10 @@ from certify.core import Bools, Floats, LimitReached, NotCertified
 from certify.core.engines.pairs import cover
 from certify.core.engines.pairs.ellipsoids import Ellipsoids
 from certify.core.engines.pairs.envelope import Pieces, Rejection, draw_parts
-from certify.core.engines.pairs.formula import Formula, surely
 from certify.core.engines.pairs.parts import Part
 from certify.core.engines.pairs.ridges import Ridges
-from certify.core.graph import ONE
 from certify.core.interval import Box
-from certify.core.model import proposals
-from certify.core.model.laws.logarithms import never_understated, regular_range
-from certify.core.model.sampler import SamplerChain, all_of, within
+from certify.core.model.sampler import SamplerChain
 
 Frame = tuple[Floats, Floats]  # the centre and the factor of shells
 Frames = Mapping[int, Frame]  # by the first coordinate of a part; the other parts get cells
@@ -40,7 +36,7 @@ def height(part: Part, frames: Frames) -> float:
 
 
 def no_envelope(failure: NotCertified) -> NotCertified:
-    if isinstance(failure, LimitReached):
+    if isinstance(failure, LimitReached | cover.MassAtAnEnd):
         return failure
     return NotCertified(
         f"the target's mass is not proved to be finite: {failure}",
@@ -50,25 +46,14 @@ def no_envelope(failure: NotCertified) -> NotCertified:
 
 
 class Stationary:
-    """Draws from the stationary law. `parts` are those of the target. It is picklable.
-
-    An independence sampler's step reads its proposal's density just inside a singular end. Its
-    stationary density is then below the target's there, so a draw there counts as undecided.
-    """
+    """Draws from the target, which has these `parts`. It is picklable."""
 
     def __init__(
         self, chain: SamplerChain, parts: Sequence[Part], frames: Frames, tolerance: float
     ) -> None:
         if not (chain.low < chain.high).all():
             raise NotCertified("a range of the state is a single point, so there is no density")
-        regular, share = ONE, _OUTSIDE * tolerance / len(parts)
-        if chain.sampler.method == "independence":
-            laws = [noise.law for noise in chain.noise[:-1]]
-            if not all(map(never_understated, laws)):
-                raise NotCertified("the proposal's density is infinite at an end of its support")
-            draws = proposals.solved(chain.sampler.proposal, chain.noise, chain.x)
-            regular = all_of(within(draws, list(map(regular_range, laws))))
-        self._regular, self.parts = Formula([regular], chain.x), []
+        self.parts, share = [], _OUTSIDE * tolerance / len(parts)
         try:
             for part in parts:
                 pieces: Pieces = _shells(part, frames) or cover.Cover(part, share)
@@ -78,5 +63,4 @@ class Stationary:
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Box, Bools]:
         """Independent draws, and whether each was decided."""
-        x, decided = draw_parts(self.parts, count, rng)
-        return x, decided & surely(self._regular.bounds(x).rows(0))
+        return draw_parts(self.parts, count, rng)

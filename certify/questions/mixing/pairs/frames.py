@@ -30,7 +30,7 @@ def _expansion(ridges: Ridges, x: Floats) -> tuple[float, Floats, Floats]:
 
 def _frame(part: Part, ridges: Ridges) -> Frame:
     """The mode, by Newton's method, and a root of the inverse of the curvature there."""
-    low, high = part.domain.columns(0)
+    low, high = part.inside.columns(0)
     x = np.clip(0.0, low, high)
     value, slope, curvature = _expansion(ridges, x)
     for _ in range(tuning.NEWTON_STEPS):
