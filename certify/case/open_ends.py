@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from certify.case.factors import with_factors
 from certify.case.points import points
 from certify.case.scope import Scope
 from certify.case.tracing.floating import Evaluator
+from certify.case.zeros import with_plain_zeros
 from certify.core import Floats, InputError
 from certify.core.engines.pairs.ceiling import ceiling
 from certify.core.graph import Node, variables, walk
@@ -76,7 +76,7 @@ def with_open_ends(sampler: Sampler, scope: Scope) -> Sampler:
     values = np.nan_to_num(_values([weight], states)[0], nan=-np.inf, posinf=-np.inf)
     if not (ends := _open_ends(weight, scope, states, states[:, values.argmax()])):
         return sampler
-    target = with_factors(sampler.target, [(i, end_of(axes[i], sign)) for i, sign in ends])
+    target = with_plain_zeros(sampler.target, axes, ends)
     sampler = replace(sampler, target=target, open_ends=tuple(ends))
     goal = float(values.max()) - _NEGLIGIBLE
     return replace(sampler, ceiling=ceiling(SamplerChain(axes, noise, None, sampler), goal))

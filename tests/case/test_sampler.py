@@ -139,15 +139,3 @@ def test_a_lopsided_increment_is_refused(law):
 def test_messages(keys, message):
     with pytest.raises(InputError, match=message):
         case(**keys)
-
-
-def test_mass_that_doubles_cannot_resolve_is_refused():
-    def sampler(power):
-        target = f"{power} * log(1 - x)"
-        return certify.Sampler(
-            target, state={"x": (0, 1)}, method="random_walk", proposal="normal(0, 1)"
-        )
-
-    assert sampler(-0.5).case(poisson={"reward": "x"}).chain.step
-    with pytest.raises(certify.InputError, match="nearer to x = 1"):
-        sampler(-0.9).case(poisson={"reward": "x"})

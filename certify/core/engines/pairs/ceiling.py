@@ -18,14 +18,16 @@ _RADIUS = 2.0**40  # the bound holds within about its inverse of an end. Any val
 
 
 def ceiling(chain: SamplerChain, goal: float) -> Ceiling | None:
-    """None if no end is singular, or no bound is found. Its height is whole, and at least `goal`."""
+    """None if no end is singular, or no bound is found. Its height is whole, and >= `goal`."""
     if len(chain.axes) > MOST_COORDINATES:
         return None
     weight = simplified([chain.sampler.weight(chain.axes, chain.noise)])[0]
     terms = {node: c for node, c in linear_form(weight, mask(chain.x)).items() if c is not ZERO}
     part = Part(chain, tuple(range(len(chain.axes))), terms)
     tails = Tails(part, _RADIUS * part.unit)
-    if not (tails.singular and abs(height := np.ceil(max(tails.bound(goal, False).bound, goal))) < HUGE):
+    if not (
+        tails.singular and abs(height := np.ceil(max(tails.bound(goal, False).bound, goal))) < HUGE
+    ):
         return None
     low, high = tails.box.columns(0)
     low = np.where(np.isfinite(chain.low) & (low > chain.low), low, -np.inf)
