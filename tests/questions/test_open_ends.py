@@ -57,9 +57,9 @@ def test_an_unbounded_weight_has_no_rate(sampler):
 
 
 def test_a_start_next_to_an_end_is_held_there():
-    """Its weight is 1000, so it stays with the chance 1 - 1 / 990 at each step."""
-    found = independent("-0.01 * log(x)", UNIT, "uniform(0, 1)").mixing({"x": 1e-300}, 0.3)
-    assert found.steps >= math.log(0.3) / math.log1p(-1 / 990)
+    """Its weight is 100, so it leaves with the chance 1 / 99 at each step."""
+    found = independent("-0.01 * log(x)", UNIT, "uniform(0, 1)").mixing({"x": 1e-200}, 0.3, effort=0.02)
+    assert found.steps >= math.log(0.3) / math.log1p(-1 / 99)
 
 
 def test_a_proposal_that_is_infinite_at_an_end_keeps_the_target():

@@ -179,7 +179,10 @@ class Sampler:
         weight, u = self.weight(axes, noise), variables("noise", len(noise))[-1]
         here = self.read(self._under_ceiling(weight, x), axes)
         ratio = _at([self.read(weight, axes)], kept)[0] - here + hastings
-        accepted = all_of([apply("lt", apply("log", u), ratio), *self.allows(y, axes)])
+        allowed = self.allows(y, axes)
+        if self.open_ends:  # a rejection is then plain to intervals, however wide the ratio is
+            ratio = all_of(allowed) * ratio
+        accepted = all_of([apply("lt", apply("log", u), ratio), *allowed])
         return tuple(apply("where", accepted, b, a) for a, b in zip(x, kept, strict=True)), accepted
 
 
