@@ -28,6 +28,7 @@ def _choose(
     d, m = len(cell_radius), len(spread)
     stride = 2 + d + m
     radius, error, moves_jumps = np.empty(d + m), np.empty(d + m), np.empty(d + m)
+    steep = np.empty(d + m)
     for i in range(len(cells)):
         cell, all_moves, jump_weight = cells[i], 1e-300, fixed_jump_weight
         for v in range(d + m):
@@ -41,15 +42,22 @@ def _choose(
             plain = smaller((high[row, i] - low[row, i]) / 2, HUGE)
             jump = smaller((high[row + 1, i] - low[row + 1, i]) / 2, HUGE)
             width, reach = jump, jump + 1e-300  # `reach` is the plain half-width to first order
+            # Next to a pole in the state alone, its slope accounts for no more than the width.
+            smooth = True
+            for v in range(d, d + m):
+                smooth &= larger(-low[row + 2 + v, i], high[row + 2 + v, i]) < HUGE
             for v in range(d + m):
                 a, b = low[row + 2 + v, i], high[row + 2 + v, i]
-                reach += smaller(larger(-a, b), HUGE) * radius[v]
+                steep[v] = smaller(larger(-a, b), HUGE)
+                if smooth and steep[v] == HUGE and radius[v] > 0:
+                    steep[v] = smaller(plain / radius[v], HUGE)
+                reach += steep[v] * radius[v]
                 width += smaller((b - a) / 2, HUGE) * radius[v] if v < d else 0.0
             centred[k, i] = narrower = width + slack(low, high, row + 2 + d, spread, i) < plain
             scale = 1.0 if narrower else plain / reach
             for v in range(d + m):
                 a, b = low[row + 2 + v, i], high[row + 2 + v, i]
-                speed = smaller((b - a) / 2 if narrower else larger(-a, b), HUGE)
+                speed = smaller((b - a) / 2, HUGE) if narrower else steep[v]
                 size = radius[v] * (flat_spread if narrower and v >= d else 1.0)
                 from_jump = jump_weight * jump * (moves_jumps[v] / all_moves) if jump else 0.0
                 error[v] += scale * (speed * size + from_jump)
