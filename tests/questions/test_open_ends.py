@@ -58,7 +58,9 @@ def test_an_unbounded_weight_has_no_rate(sampler):
 
 def test_a_start_next_to_an_end_is_held_there():
     """Its weight is 100, so it leaves with the chance 1 / 99 at each step."""
-    found = independent("-0.01 * log(x)", UNIT, "uniform(0, 1)").mixing({"x": 1e-200}, 0.3, effort=0.02)
+    found = independent("-0.01 * log(x)", UNIT, "uniform(0, 1)").mixing(
+        {"x": 1e-200}, 0.3, effort=0.02
+    )
     assert found.steps >= math.log(0.3) / math.log1p(-1 / 99)
 
 
