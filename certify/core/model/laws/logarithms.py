@@ -30,7 +30,7 @@ def _normal(z: Node, mean: Node, sd: Node, *ends: Node) -> Node:
 
 def _triangular(z: Node, low: Node, mode: Node, high: Node) -> Node:
     sides = [(z - end) / (mode - end) for end in (low, high) if end is not mode]
-    return _log(apply("min", sides[0], sides[-1]))
+    return apply("min", _log(sides[0]), _log(sides[-1]))
 
 
 _FORMULAS: dict[str, Callable[..., Node]] = {
