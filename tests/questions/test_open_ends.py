@@ -56,6 +56,12 @@ def test_an_unbounded_weight_has_no_rate(sampler):
     assert found.certificate is None and "without bound as x goes to 0" in found.reason
 
 
+def test_a_proposal_that_grows_as_the_target_does_gives_its_rate():
+    """The weight is a multiple of exp(-x / 2), and the target over the proposal peaks at 2^0.5."""
+    sampler = independent("-0.5 * log(x - 1) - x", (1, math.inf), stats.gamma(0.5, 1, 2))
+    assert 1 - 0.5**0.5 <= sampler.mixing(effort=0.02).rate < 0.33
+
+
 def test_a_start_next_to_an_end_is_held_there():
     """Its weight is 100, so it leaves with the chance 1 / 99 at each step."""
     found = independent("-0.01 * log(x)", UNIT, "uniform(0, 1)").mixing(

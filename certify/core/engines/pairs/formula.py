@@ -10,8 +10,9 @@ import numpy as np
 from certify.core import Bools, NotCertified
 from certify.core.engines.pairs.layers import Layers
 from certify.core.engines.pairs.linear import is_linear
-from certify.core.engines.shells.forms import enclosed, factored, linear_form, parts
-from certify.core.graph import ONE, OPERATORS, ZERO, Node, apply, jumps, mask, walk
+from certify.core.engines.shells.forms import enclosed, factored, linear_form
+from certify.core.graph import ONE, OPERATORS, ZERO, Node, affine_form, apply, jumps, mask, walk
+from certify.core.graph.affine import rational
 from certify.core.interval import Box
 from certify.core.tape import Program
 
@@ -83,17 +84,27 @@ def _log_of_sum(arg: Node, varying: int) -> Node | None:
     )
 
 
+def _log_of_line(arg: Node) -> Node | None:
+    """log(a x + b) with |a| taken out, so that a target's and a proposal's terms can cancel."""
+    form = affine_form(arg)
+    offset = form.pop(ONE, 0)
+    if len(form) != 1:
+        return None
+    ((x, slope),) = form.items()
+    shift = rational(offset / abs(slope))
+    if x.op != "input" or shift.op != "const":
+        return None
+    unit = apply("log", x + shift if slope > 0 else shift - x)
+    return unit if abs(slope) == 1 else unit + apply("log", rational(abs(slope)))
+
+
 def _identity(op: str, args: Sequence[Node], varying: int) -> Node | None:
     first, last = args[0], args[-1]
     if op == "sub" and first is ONE and last.op in ("sigmoid", "normal_cdf"):
         return apply(last.op, -last.args[0])
     if op == "log" and first.op == "sigmoid":
         return -apply("softplus", -first.args[0])
-    if op == "log" and len(terms := parts(first, varying) or []) == 1:
-        ((inner, factor),) = terms
-        if inner.op == "input" and enclosed([factor]).low.item() > 0:
-            return apply("log", inner) + apply("log", factor)
-    return _log_of_sum(first, varying) if op == "log" else None
+    return (_log_of_line(first) or _log_of_sum(first, varying)) if op == "log" else None
 
 
 def simplified(roots: Sequence[Node]) -> list[Node]:
