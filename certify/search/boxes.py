@@ -15,7 +15,7 @@ from certify.core.evidence import Proof
 from certify.core.graph import walk
 from certify.core.interval import Box
 from certify.core.model import Chain
-from certify.core.theorems.boxes.trials import GROWTH, Trials
+from certify.core.theorems.boxes.trials import GROWTH, BoxPaths
 
 # None; the two ends of one coordinate, for unit jumps; more for batches; and several coordinates.
 _CUTS = (Cuts(0, 1), Cuts(1, 3), Cuts(3, 7), Cuts(24, 49), Cuts(2, 256))
@@ -83,9 +83,8 @@ class Pilot:
     def unbounded(self) -> bool:
         return bool(np.isinf(self.boxes.high - self.boxes.low).any(axis=0).all())
 
-    def trials(self, paths: int, bounds: list[float]) -> Trials:
-        proof = Proof(method="sampling", cover=[], bounds=bounds)
-        return Trials(paths=paths, proof=proof, **self.cuts._asdict())
+    def trials(self, paths: int, proof: Proof) -> BoxPaths:
+        return BoxPaths(paths=paths, proof=proof, **self.cuts._asdict())
 
 
 def race(

@@ -159,7 +159,7 @@ def test_blocks_give_the_same_counts_on_any_workers():
 
 def test_a_claim_that_is_just_false_passes_within_its_budget(monkeypatch):
     """The distance after 2 steps is 1 / 4, and the true rate is 1 / 2."""
-    monkeypatch.setattr("certify.core.engines.pairs.trials._GROWTH", 2)
+    monkeypatch.setattr(Trials, "growth", (1, 2, 4, 8))
     case, risk, seeds = sampler(**HALVING).case(mixing={"start": {"x": 0.5}}), 0.4, range(100)
     chain, tolerance = case.chain, math.nextafter(0.25, 0)
     parts, start = split(chain, chain.sampler.target), Start(chain, case.questions["mixing"])
@@ -168,11 +168,8 @@ def test_a_claim_that_is_just_false_passes_within_its_budget(monkeypatch):
     )
 
     def passes(trial, stated, seed):
-        try:
-            Trials(trial, 200, 1).confirm(np.array([stated]), Draws((seed,), risk), False)
-        except certify.core.NotCertified:
-            return False
-        return True
+        found = Trials(trial, 200, 1).confirm(np.array([stated]), Draws((seed,), risk), False)
+        return found.state is None
 
     with runtime.using(blocks=runtime.threads(1)):
         for trial, false, true in (

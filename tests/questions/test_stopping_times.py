@@ -199,8 +199,24 @@ def test_sums_of_uniforms_by_paths(no_u):
         elif change == "bound":
             section["starts"][0]["proof"]["bounds"][3] = -0.55
         else:
-            section["tail"]["running"][0][1] = 0.5
+            section["tail"]["ticks"] = 1
         assert certify.check(forged).outcome != "confirmed"
+
+
+def test_sd_of_a_chain_that_contracts_on_an_unbounded_domain(no_u):
+    """The first coordinate is drawn afresh, so T is geometric. No box of all starts is bounded."""
+    chain = certify.Chain(
+        lambda x, z: np.array([0, 0.5, 0.5, 0.5, 0.5]) * x + z,
+        state={"x": {"size": 5, "range": [-math.inf, math.inf]}},
+        noise={"z": "normal(0, 1, size=5)"},
+    )
+    until = "x[0] + 1e-9 * x[1] > 1"
+    answer = confirmed(chain.passage(until, at={"x": 0}, sd=True, effort=0.05, precision=0.05))
+    assert answer.certificate["stopping"]["tail"]["kind"] == "attracted"
+    holds(answer.sd[0], stats.geom(stats.norm.sf(1)).std(), 0.5, 1e-6)
+    forged = copy.deepcopy(answer.certificate)
+    forged["stopping"]["tail"]["quiet"] = 1
+    assert certify.check(forged).outcome != "confirmed"
 
 
 def test_events_on_real_states_by_paths(no_u):

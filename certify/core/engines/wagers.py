@@ -12,6 +12,7 @@ import numpy as np
 from flint import arb
 
 from certify.core import Floats, NotCertified
+from certify.core.engines.looks import Reading
 from certify.core.interval import EPSILON, Box, above
 
 # Any values in (0, 1), and any count, are sound.
@@ -27,13 +28,11 @@ class Wagers:
     `interval` is right however many draws have been added, so a test may stop when it likes.
     """
 
-    def __init__(
-        self, bounds: tuple[float, float], centre: float, stake: float, risk: float
-    ) -> None:
+    def __init__(self, bounds: tuple[float, float], centre: float, stake: float) -> None:
         self._low, self._high = bounds
         if not (-_LARGEST < self._low <= self._high < _LARGEST and 1 / _LARGEST < stake < _LARGEST):
             raise NotCertified("the payoff of a path has no finite range")
-        self._centre, self._risk = min(max(centre, self._low), self._high), risk
+        self._centre = min(max(centre, self._low), self._high)
         reach = np.array([self._high - self._centre, self._centre - self._low])
         self._stakes = stake / np.maximum(1, stake * reach / BOLDEST)
         self._sums, self.count = np.zeros((2, 2)), 0
@@ -51,7 +50,7 @@ class Wagers:
         self._sums += sums
         self.count += count
 
-    def _excess(self, side: int) -> float:
+    def _excess(self, side: int, risk: float) -> float:
         """How far the mean can lie past the centre, on one side."""
         n, (gain, loss) = self.count, map(arb, self._sums[side].tolist())
         # A gain errs by 2 roundings. As 1 + t >= 0.09, its loss errs by under 40. Adding n terms
@@ -60,7 +59,7 @@ class Wagers:
         rounding = arb(n + 100) * EPSILON
         loss = loss * (1 + rounding) + 1e-9
         gain -= rounding * (n * loss).sqrt()
-        logarithm, stake = -arb(self._risk).log(), n * arb(self._stakes[side])
+        logarithm, stake = -arb(risk).log(), n * arb(self._stakes[side])
         return min(
             above(
                 ((logarithm + (j + 1) * arb(2).log()) * 2**j + loss / 2 ** (j + 1) - gain) / stake
@@ -68,14 +67,21 @@ class Wagers:
             for j in range(_STAKES)
         )
 
-    def interval(self) -> tuple[float, float]:
+    def interval(self, risk: float) -> tuple[float, float]:
         if not self.count:
             return self._low, self._high
-        high = math.nextafter(self._centre + self._excess(0), math.inf)
-        low = math.nextafter(self._centre - self._excess(1), -math.inf)
+        high = math.nextafter(self._centre + self._excess(0, risk), math.inf)
+        low = math.nextafter(self._centre - self._excess(1, risk), -math.inf)
         return max(low, self._low), min(high, self._high)
 
     def means(self) -> tuple[float, float]:
         """The sample means of the draws' lower and upper ends. They are no bounds."""
         up, down = (self._sums[:, 0] / self._stakes / max(self.count, 1)).tolist()
         return self._centre + down, self._centre - up
+
+    def reading(self, risk: float, room: float, bias: float = 0.0) -> Reading:
+        """Bounds on a number within `bias` of the mean, and on its negative. `room` is a share of
+        each half-width."""
+        (low, high), (least, most) = self.interval(risk), self.means()
+        upper = np.nextafter(np.array([high, -low]) + bias, np.inf)
+        return Reading.of_pairs(upper, room * np.fmax([high - most, least - low], 0))

@@ -12,7 +12,7 @@ import numpy as np
 from certify.case.opaque import Opaque
 from certify.core import NotCertified, runtime
 from certify.core.engines.paths.boxes import maps_of
-from certify.core.evidence import Derivation
+from certify.core.evidence import Derivation, Proof
 from certify.core.graph import OPERATORS, walk
 from certify.core.interval import below
 from certify.core.model import Chain
@@ -147,7 +147,8 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
     )
     if obstacle := task.obstacle or not_proved(task.settings):
         return Proposal(answer.failing(obstacle))
-    evidence = {"trials": first.trials(plan.paths, [plan.q]), "horizon": plan.horizon}
+    proof = Proof(method="sampling", cover=[], bounds=[plan.q])
+    evidence = {"trials": first.trials(plan.paths, proof), "horizon": plan.horizon}
     section = BoxedMixing.of(chain, question, tolerance, task.write, lead=plan.lead, **evidence)
     followed = f"at least {plan.paths:,}, each for {span(chain, plan.lead + plan.horizon)}"
 

@@ -11,8 +11,9 @@ from certify.case.opaque import Opaque
 from certify.core import Bools, Floats, NotCertified, runtime
 from certify.core.graph import ZERO, Node, choose
 from certify.core.interval import Box
-from certify.core.model import Chain, Support
+from certify.core.model import Chain
 from certify.core.theorems.passage import prove_premises, transition
+from certify.core.theorems.paths.envelope import running_box
 from certify.core.theorems.stopping import Passage
 from certify.learn.breaks import with_breaks
 from certify.learn.family import Family, Model
@@ -29,33 +30,6 @@ from certify.simulation.ends import graded, moved_inside
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.points import PointProgram
 from certify.simulation.stepper import first_states
-
-
-def _running_box(chain: Chain, until: Node) -> Box:
-    """A box around the states that have not stopped: the domain, less the slab along each face
-    on which `until` is shown to hold."""
-    box, program = Support(chain.axes).domain, PointProgram([until], chain.x)
-    for i, side in np.ndindex(len(chain.axes), 2):
-        for depth in range(tuning.EDGE_ROUNDS):
-            if depth == 0:
-                ladder = 2.0 ** np.arange(-20, 60)
-                cuts = np.concatenate([-ladder[::-1], [0], ladder]).clip(box.low[i], box.high[i])
-            slabs = box.columns(np.zeros(len(cuts), dtype=np.int64))
-            slabs[1 - side][i] = cuts
-            stopped = np.flatnonzero(program.bounds(slabs).low[0] > 0)
-            if not len(stopped):
-                break
-            k = stopped[0] if side else stopped[-1]
-            edge = cuts[k]
-            cuts = np.linspace(
-                cuts[max(k - 1, 0)], cuts[min(k + 1, len(cuts) - 1)], tuning.EDGE_CUTS
-            )
-            found = box.rows(slice(None)).columns([0])
-            if chain.axes[i].integer:  # the first value that has not stopped
-                edge = np.ceil(edge) - 1 if side else np.floor(edge) + 1
-            found[side][i] = np.clip(edge, box.low[i, 0], box.high[i, 0])
-            box = found
-    return box
 
 
 @dataclass
@@ -92,7 +66,7 @@ class Problem:
 
     @cached_property
     def running_box(self) -> Box:
-        return _running_box(self.chain, self.question.until).columns(0)
+        return running_box(self.chain, self.question.until)
 
     @cached_property
     def enclosed(self) -> bool:

@@ -12,8 +12,6 @@ MOSTLY_RUNNING = 0.8
 
 # --- The frame and training (problem.py, paper.py) ---
 
-# The edge of the stopped set is sought among the powers of 2, and then among equally spaced cuts.
-EDGE_ROUNDS, EDGE_CUTS = 4, 129
 # With no `region`, so many paths from each state run for 1, 2, 4, ... steps. The frame holds these
 # quantiles of their ends, and a share more on each side, so that few transitions leave it.
 FRAME_PATHS, FRAME_DOUBLINGS, FRAME_QUANTILES, FRAME_PADDING = 64, 9, [0.002, 0.998], 0.3

@@ -9,14 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Floats, runtime
+from certify.core.engines.looks import ROOM
 from certify.core.engines.paths.boxes import maps_of
+from certify.core.engines.wagers import BOLDEST
 from certify.core.interval import Box
 from certify.core.model import Chain
-from certify.core.theorems.boxes.poisson import ROOM, STAKE, Rewards
-from certify.core.theorems.boxes.trials import MOST_PATHS, Trials
+from certify.core.theorems.boxes.poisson import Rewards
+from certify.core.theorems.boxes.trials import MOST_PATHS, BoxPaths
 from certify.questions.task import Task
 from certify.results import Value
 from certify.search.boxes import Pilot, affordable, race, surprise
+from certify.search.proofs import open_proof
 
 # Operations at effort 1. A test gets the larger budget if the smaller leaves its bracket more than
 # _FAR_OFF times as wide as was asked.
@@ -31,7 +34,6 @@ _LENGTH, _READINGS = 8, 256  # of the pilot: in the times that its boxes took to
 _READING_SHARE = 0.25  # of the operations may go to reading the reward
 _AIM = 0.85  # of the width asked for, since the pilot's deviation is itself uncertain
 _MEETING = 0.25  # of the pilot's boxes; so many make it all but sure that a test sees one meet
-_NO_BOUND = -1e150  # a run states the bounds that its own test gives
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Window:
     """`centre` and `spread` are the mean and the deviation of a path's average, and `gap` is the
     mean distance between its two ends. `size` is the reward's, and `states` ended the pilot."""
 
-    trials: Trials
+    trials: BoxPaths
     burn_in: int
     stride: int
     readings: int
@@ -98,8 +100,8 @@ def _read(pilot: Pilot, rewards: Rewards, stride: int, count: int) -> tuple[Box,
 
 
 def _width(paths: Floats, spread: float, ranges: tuple[float, float], risk: float) -> Floats:
-    """What sampling adds to a bracket, to second order in the bets of `mean_at_most`."""
-    bets = [np.minimum(np.sqrt(2 * risk / paths) / spread, STAKE / (r + spread)) for r in ranges]
+    """What sampling adds to a bracket, to second order in the bets of `Wagers`."""
+    bets = [np.minimum(np.sqrt(2 * risk / paths) / spread, BOLDEST / (r + spread)) for r in ranges]
     return np.asarray((1 + ROOM) * sum(risk / (b * paths) + b * spread**2 / 2 for b in bets))
 
 
@@ -149,7 +151,7 @@ def plan(chain: Chain, rewards: Rewards, precision: float, task: Task) -> Window
             break
     *_, chosen, start, stop, spread = best
     return Window(
-        trials=first.trials(chosen, [_NO_BOUND] * 2),
+        trials=first.trials(chosen, open_proof(2)),
         burn_in=(start + 1) * stride,
         stride=stride,
         readings=stop - start,

@@ -12,10 +12,10 @@ from certify.core import runtime
 from certify.core.engines import Draws
 from certify.core.engines.paths.boxes import Cuts, Maps
 from certify.core.engines.paths.cancel import cancelled
+from certify.core.engines.wagers import Wagers
 from certify.core.graph import apply, choose, constant, mask, variables
 from certify.core.interval import Box
 from certify.core.theorems.boxes.mixing import Meetings, Starts
-from certify.core.theorems.boxes.poisson import mean_at_most
 from certify.core.theorems.distance import Mixing
 from certify.simulation.points import PointProgram
 
@@ -155,7 +155,7 @@ def test_the_rewrites_keep_every_value():
 def test_a_chance_that_is_just_false_passes_within_its_budget(tmp_path):
     """All starts meet at the first reset, so 0.75^3 of the boxes have not met after three steps."""
     chain, truth = chain_of(tmp_path, RESET), 0.75**3
-    engine = Meetings(Maps(chain), Starts(chain, Mixing()), 0, 3, 20)
+    engine = Meetings(Maps(chain), Starts(chain, Mixing()), 0, 3, 20, 20)
 
     def passes(stated, seeds):
         with runtime.using(blocks=runtime.threads(1)):
@@ -166,8 +166,13 @@ def test_a_chance_that_is_just_false_passes_within_its_budget(tmp_path):
     assert passes(truth + 0.15, range(20)) == 20
 
 
-@pytest.mark.parametrize(("chance", "centre", "spread"), [(0.02, 0.0, 1e-6), (0.5, 0.4, 0.5)])
-def test_a_mean_that_is_just_false_passes_within_its_budget(chance, centre, spread):
+@pytest.mark.parametrize(("chance", "centre", "stake"), [(0.02, 0.0, 1e5), (0.5, 0.4, 0.35)])
+def test_a_mean_that_is_just_false_passes_within_its_budget(chance, centre, stake):
+    def bound(x):
+        wagers = Wagers((0.0, 1.0), centre, stake)
+        wagers.add(wagers.sums(Box.point(x)), len(x))
+        return wagers.reading(0.1, 0.0).upper[0]
+
     draws = 1.0 * (np.random.default_rng(3).random((1000, 150)) < chance)
-    bounds = np.array([mean_at_most(x, 1.0, centre, spread, 0.1) for x in draws])
+    bounds = np.array([bound(x) for x in draws])
     assert (bounds < chance).mean() <= 0.1 and np.median(bounds) < chance + 0.12

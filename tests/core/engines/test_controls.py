@@ -91,10 +91,10 @@ def test_a_column_of_the_network_does_not_depend_on_its_neighbours():
 def test_wagers_keep_to_their_risk_however_often_they_are_read(chance, stake):
     rng, wrong = np.random.default_rng(2), np.zeros(2)
     for _ in range(100):
-        wagers, missed = Wagers((0, 1), 0.4, stake, 0.2), np.zeros(2, dtype=bool)
+        wagers, missed = Wagers((0, 1), 0.4, stake), np.zeros(2, dtype=bool)
         for _ in range(10):
             wagers.add(wagers.sums(Box.point(rng.random(40) < chance)), 40)
-            low, high = wagers.interval()
+            low, high = wagers.interval(0.2)
             missed |= [low > chance, high < chance]
         wrong += missed
     assert (wrong <= 20).all()
@@ -124,7 +124,9 @@ def test_payoffs_enclose_the_mean_wherever_paths_are_cut(cut):
 def test_a_claim_that_is_just_false_passes_no_more_often_than_its_risk():
     plan = Plan(size=2000, blocks=1, aim=0.1, centre=2.0, stake=0.03)
     engine = SequentialPaths(coin_walker(control=True), (1.0,), Cut(40, 0.0, -9, 20), plan, "x = 1")
-    found = [engine.confirm(np.zeros(2), Draws((seed,), 0.1), True).bounds for seed in range(60)]
+    found = [
+        engine.confirm(np.full(2, -9.0), Draws((seed,), 0.1), True).bounds for seed in range(60)
+    ]
     assert np.sum(np.array(found) < [2, -2], axis=0).max() <= 6
     assert engine.confirm(np.array([2.05, -1.95]), Draws((0,), 0.01), False).state is None
     assert engine.confirm(np.array([1.95, math.inf]), Draws((0,), 0.01), False).refuted

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
 
-from certify.core import Floats, Ints, NotCertified, runtime
-from certify.core.engines.draws import Draws
-from certify.core.engines.engine import LOOKS, NOWHERE, Outcome
+from certify.core import Ints
+from certify.core.engines.looks import Looks, Reading, Sampled
 
-# Any values of these are sound. A run tests at a smaller risk, which leaves room: with 27 times the
-# trials, a check's last look then fails less than once in 5,000 times.
-_RUN_SHARE, _GROWTH = 1 / 256, 3
-_BLOCKS_AT_ONCE = 16
+# A run tests at this share of its risk, which leaves room: with 27 times the trials, a check's last
+# look then fails less than once in 5,000 times. Any value up to 1 is sound.
+_RUN_SHARE = 1 / 256
 
 
 class Trial(Protocol):
@@ -32,37 +29,22 @@ class Trial(Protocol):
         """An upper bound that is false with probability at most `risk`."""
 
 
-def _block(
-    counts: Callable[[int, np.random.Generator], Ints], size: int, draws: Draws, number: int
-) -> Ints:
-    with np.errstate(all="ignore"):
-        return counts(size, draws.generator(number))
+class Trials(Sampled[Ints]):
+    """`counts` and `risk` are those of the last look."""
 
-
-class Trials:
-    """Each look adds blocks to those before it. `counts` and `risk` are those of the last look."""
+    growth = (1, 3, 9, 27)
+    at_once = 16
 
     def __init__(self, trial: Trial, size: int, blocks: int) -> None:
-        self.names: Sequence[str] = [trial.name]
-        self._trial, self._size, self._blocks = trial, size, blocks
-        self.counts, self.risk = np.zeros(1, dtype=np.int64), 0.0
+        super().__init__([trial.name], size * blocks, size)
+        self._trial = trial
 
-    def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
-        if draws is None:
-            raise NotCertified("simulated paths are samples, and prove nothing")
-        block = functools.partial(_block, self._trial.counts, self._size, draws)
-        self.risk, done = draws.branch(0, (_RUN_SHARE if brief else 1) / LOOKS).risk, 0
-        for look in range(1 if brief else LOOKS):
-            while done < (wanted := self._blocks * _GROWTH**look):
-                numbers = range(done, min(wanted, done + _BLOCKS_AT_ONCE))
-                self.counts = self.counts + sum(runtime.current().blocks(block, numbers))
-                done = numbers.stop
-            found = self._trial.bound(self.counts, self.risk)
-            if found <= stated[0]:
-                return Outcome(stated)
-        if brief and np.isfinite(found):
-            return Outcome(np.array([found]), NOWHERE)
-        name = self._trial.name
-        if brief:
-            raise NotCertified(f"too many trials failed, or were undecided, to bound {name}")
-        raise NotCertified(f"the stated bound on {name} is not established")
+    def block(self, count: int, rng: np.random.Generator) -> Ints:
+        with np.errstate(all="ignore"):
+            return self._trial.counts(count, rng)
+
+    def readings(self, looks: Looks[Ints], risk: float, brief: bool) -> Iterator[Reading]:
+        self.counts, self.risk = np.zeros(1, dtype=np.int64), risk * (_RUN_SHARE if brief else 1)
+        for blocks in looks:
+            self.counts = sum(blocks, self.counts)
+            yield Reading(np.array([self._trial.bound(self.counts, self.risk)]))

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from certify.core import Floats, NotCertified, memory, runtime
+from certify.core import memory
 from certify.core.engines.confidence import Tally
-from certify.core.engines.draws import Draws, around
-from certify.core.engines.engine import LOOKS, Outcome
+from certify.core.engines.draws import around
+from certify.core.engines.looks import ROOM, Looks, Reading, Sampled
 from certify.core.graph import ZERO, Node, apply, choose, variables
 from certify.core.interval import Box
 from certify.core.model import Chain, State, draw, support_of
@@ -18,14 +17,11 @@ from certify.core.tape import Program
 
 BLOCK = 1 << 15  # a certificate counts its paths in blocks of this size
 
-# Any values of these are sound.
-_BLOCKS_AT_ONCE = 16
 _ENDED_SHARE = 1 / 8  # of the paths; once more have stopped, they are set aside
-_ROOM = 0.4  # of a half-width: a check's last look then fails less than once in 10,000 times
 
 
-class Paths:
-    """The engine that bounds u(start) and -u(start) from `blocks` * BLOCK paths. It is picklable.
+class Paths(Sampled[Box]):
+    """The engine that bounds u(start) and -u(start) from `blocks` * BLOCK paths.
 
     It follows paths for some steps, and closes those still running with `closing`, a node in the
     state whose enclosure contains u(x) wherever the chain has not stopped.
@@ -33,6 +29,9 @@ class Paths:
     A path carries its state, its discount so far, and its payoff. The discount becomes 0 when the
     path stops; where `until` is undecided, the enclosures hold both outcomes.
     """
+
+    growth = (1, 3, 7, 15)  # as in format 1, a look has twice the new paths, and reads only those
+    at_once = 16
 
     def __init__(
         self,
@@ -47,7 +46,8 @@ class Paths:
         blocks: int,
     ) -> None:
         place = chain.place(start)
-        self.names: Sequence[str] = f"the upper end at {place}", f"the lower end at {place}"
+        names = f"the upper end at {place}", f"the lower end at {place}"
+        super().__init__(names, blocks * BLOCK, BLOCK, np.array(start))
         weight, payoff = carried = variables("carried", 2)
         inputs = chain.x + carried
         moved = [
@@ -58,8 +58,7 @@ class Paths:
         earned = payoff + weight * choose(until, final, reward)
         self._step = Program([*moved, discounted, earned], inputs, chain.z)
         self._close = Program([payoff + weight * choose(until, final, closing)], inputs)
-        self._support, self._steps = support_of(chain), steps
-        self._start, self._blocks = start, blocks
+        self._support, self._steps, self._start = support_of(chain), steps, start
 
     def payoffs(self, count: int, rng: np.random.Generator | None) -> Box:
         """One enclosure for each path. With no generator, one that holds every possible path."""
@@ -80,32 +79,15 @@ class Paths:
         result.low[running], result.high[running] = self._close.bounds(paths).rows(0)
         return result
 
-    def _block(self, draws: Draws, number: int) -> Box:
-        height = len(self._support.inputs) + 2
-        rng, parts = draws.generator(number), memory.pieces(BLOCK, height)
+    def block(self, count: int, rng: np.random.Generator) -> Box:
+        parts = memory.pieces(count, len(self._support.inputs) + 2)
         return Box.join([self.payoffs(len(part), rng) for part in parts])
 
-    def _tally(self, blocks: int, draws: Draws) -> Tally:
-        tally = Tally(self.payoffs(1, None), draws.risk)
-        for first in range(0, blocks, _BLOCKS_AT_ONCE):
-            numbers = range(first, min(blocks, first + _BLOCKS_AT_ONCE))
-            for found in runtime.current().blocks(functools.partial(self._block, draws), numbers):
+    def readings(self, looks: Looks[Box], risk: float, brief: bool) -> Iterator[Reading]:
+        for blocks in looks:
+            tally = Tally(self.payoffs(1, None), risk)
+            for found in blocks:
                 tally.add(found.rows(None))
-        return tally
-
-    def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
-        """Test the bounds (upper, -lower), with twice the paths at each further look. With `brief`
-        there is one look, which must leave room for other draws to pass."""
-        if draws is None:
-            raise NotCertified("simulated paths are samples, and prove nothing")
-        known = np.full(2, np.inf)
-        for look in range(1 if brief else LOOKS):
-            tally = self._tally(self._blocks << look, draws.branch(look, 1 / LOOKS))
             low, high = tally.interval().columns(0)
-            room = _ROOM * np.add(*tally.half_widths()).max() if brief else 0.0
-            known = np.fmin(known, np.array([high, -low]) + room)
-            if (known <= stated).all():
-                return Outcome(stated)
-            if refuted := bool(low > stated[0] or -high > stated[1]):
-                break
-        return Outcome(np.maximum(known, stated), np.array(self._start), refuted)
+            room = ROOM * np.add(*tally.half_widths()).max()
+            yield Reading.of_pairs(np.array([high, -low]), room)

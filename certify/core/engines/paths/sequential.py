@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from certify.core import Floats, NotCertified, OutOfTime, runtime
-from certify.core.engines.draws import Draws
-from certify.core.engines.engine import Outcome
+from certify.core import Floats, OutOfTime
+from certify.core.engines.looks import Looks, Reading, Sampled
 from certify.core.engines.paths.walker import Cut, Walker
 from certify.core.engines.wagers import Wagers
 from certify.core.model import State
@@ -19,7 +18,7 @@ from certify.core.model import State
 # Any values of these are sound.
 ROOM = 0.2  # of a half-width: a check then fails at an end less than once in 10,000 times
 RUN_BLOCKS, _CHECK_BLOCKS = 2, 128  # the most that are followed, as multiples of those planned
-_GROWTH, _MOST_AT_ONCE = 1 / 10, 256  # a round adds this share to the blocks so far
+_GROWTH = 1 / 10  # a look adds this share to the blocks so far
 
 
 class Plan(NamedTuple):
@@ -33,52 +32,38 @@ class Plan(NamedTuple):
     stake: float
 
 
-class SequentialPaths:
-    """The engine that bounds u(start) and -u(start). It is picklable."""
+class SequentialPaths(Sampled[Floats]):
+    """The engine that bounds u(start) and -u(start). A run follows paths until the aim is met or
+    the time is up."""
+
+    anytime = True
 
     def __init__(self, walker: Walker, start: State, cut: Cut, plan: Plan, place: str) -> None:
-        self.names: Sequence[str] = f"the upper end at {place}", f"the lower end at {place}"
+        names = f"the upper end at {place}", f"the lower end at {place}"
+        super().__init__(names, plan.blocks * plan.size, plan.size, np.array(start))
         self._walker, self._start, self._cut, self._plan = walker, start, cut, plan
+        low, high, self._bias = walker.reach(cut)
+        self._wagers = functools.partial(Wagers, (low, high), plan.centre, plan.stake)
 
-    def _block(self, wagers: Wagers, draws: Draws, number: int) -> Floats:
-        rng = draws.generator(number)
-        return wagers.sums(self._walker.payoffs(self._start, self._cut, self._plan.size, rng)[0])
+    def totals(self, brief: bool) -> Iterator[int]:
+        done, planned = 0, self._plan.blocks
+        while done < planned * (RUN_BLOCKS if brief else _CHECK_BLOCKS):
+            more = max(planned // 2 - done, 2 * math.ceil(_GROWTH * done / 2), 1)
+            done += min(more, self.at_once)
+            yield done * self._plan.size
 
-    def _rounds(self, wagers: Wagers, draws: Draws, most: int) -> Iterator[None]:
-        """Add blocks to the wagers, and pause after each round."""
-        done, follow = 0, functools.partial(self._block, wagers, draws)
-        while done < most:
-            more = max(self._plan.blocks // 2 - done, 2 * math.ceil(_GROWTH * done / 2), 1)
-            numbers = range(done, done + min(more, _MOST_AT_ONCE))
-            for sums in runtime.current().blocks(follow, numbers):
-                wagers.add(sums, self._plan.size)
-            done = numbers.stop
-            yield
+    def block(self, count: int, rng: np.random.Generator) -> Floats:
+        return self._wagers().sums(self._walker.payoffs(self._start, self._cut, count, rng)[0])
 
-    def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
-        """Follow paths until the bounds (upper, -lower) are established or refuted. With `brief`
-        they are ignored: paths are followed until the aim is met or the time is up, and the bounds
-        that are returned leave room for other draws to pass."""
-        if draws is None:
-            raise NotCertified("simulated paths are samples, and prove nothing")
-        (*reach, bias), plan = self._walker.reach(self._cut), self._plan
-        wagers = Wagers((reach[0], reach[1]), plan.centre, plan.stake, draws.risk)
-        known, state = np.full(2, np.inf), np.array(self._start)
+    def readings(self, looks: Looks[Floats], risk: float, brief: bool) -> Iterator[Reading]:
+        wagers = self._wagers()
         try:
-            for _ in self._rounds(
-                wagers, draws, plan.blocks * (RUN_BLOCKS if brief else _CHECK_BLOCKS)
-            ):
-                (low, high), (least, most) = wagers.interval(), wagers.means()
-                found = np.nextafter(np.array([high, -low]) + bias, np.inf)
-                if brief:
-                    known = found + ROOM * np.fmax([high - most, least - low], 0)
-                    if known.sum() <= plan.aim:
-                        break
-                elif ((known := np.fmin(known, found)) <= stated).all():
-                    return Outcome(stated)
-                elif (-known[::-1] > stated).any():
-                    return Outcome(np.maximum(known, stated), state, refuted=True)
+            for blocks in looks:
+                for sums in blocks:
+                    wagers.add(sums, self._plan.size)
+                yield (found := wagers.reading(risk, ROOM, self._bias))
+                if brief and (found.upper + found.room).sum() <= self._plan.aim:
+                    return
         except OutOfTime:
             if not (brief and wagers.count):
                 raise
-        return Outcome(known if brief else np.maximum(known, stated), state)

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import bisect
-import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from certify.core import Floats, Ints, NotCertified, memory, runtime
+from certify.core import Floats, Ints, memory
 from certify.core.engines import binomial
 from certify.core.engines.confidence import Tally
-from certify.core.engines.draws import Draws, around
-from certify.core.engines.engine import LOOKS, Outcome
+from certify.core.engines.draws import around
+from certify.core.engines.looks import Looks, Reading, Sampled
 from certify.core.graph import ONE, Node, apply, variable
 from certify.core.interval import Box
-from certify.core.model import Chain, Noise, Support, ahead, draw, make_law
+from certify.core.model import Chain, Noise, State, Support, ahead, draw, make_law
 from certify.core.tape import Program, calculate
 
 BLOCK = 1 << 15  # paths that share a generator
@@ -39,25 +38,22 @@ def clocked(chain: Chain) -> tuple[tuple[Noise, ...], Node]:
 
 
 class Times:
-    """Encloses T for each path from every state of the box `start`. It is picklable.
+    """Encloses T for each path from the state `start`. It is picklable.
 
-    The box `running` must hold every state at which `until` is false. A path is followed for at
-    most `steps` steps, and until it is past the time `horizon`.
+    A path is followed for at most `steps` steps, and until it is past the time `horizon`.
     """
 
-    def __init__(
-        self, chain: Chain, until: Node, start: Box, running: Box, steps: int, horizon: float
-    ) -> None:
+    def __init__(self, chain: Chain, until: Node, start: State, steps: int, horizon: float) -> None:
         (noise, wait), time = clocked(chain), variable("carried", 0)
         self._support = Support(chain.axes, noise)
-        ends = zip(chain.f, running.low[:, 0].tolist(), running.high[:, 0].tolist(), strict=True)
-        moved = [apply("min", apply("max", f, low), high) for f, low, high in ends]
+        ends = zip(chain.f, chain.axes, strict=True)
+        moved = [apply("min", apply("max", f, axis.low), axis.high) for f, axis in ends]
         outputs = [*moved, time + wait, *ahead(chain, [until])]
         self._step = Program(outputs, (*chain.x, time), self._support.z)
-        self._at_once = Program([until], chain.x).bounds(start)
-        self._start = Box.join([start, Box.point([[0.0]])], axis=0)
+        self._at_once = Program([until], chain.x).bounds(Box.column(start, start))
+        self._start = Box.column([*start, 0.0], [*start, 0.0])
         self._steps, self._horizon, self._whole = steps, horizon, chain.speed is None
-        self.cost = len(self._step)
+        self.cost, self.height = len(self._step), len(self._support.inputs) + 2
 
     def follow(self, count: int, rng: np.random.Generator | None) -> Box:
         """T is at least the first time at which `until` may hold, and at most the first at which it
@@ -89,10 +85,6 @@ class Times:
     def _leave(self, early: Floats, paths: Ints, times: Floats) -> None:
         """A path that cannot have stopped yet takes at least one more step."""
         early[paths] = np.minimum(early[paths], np.ceil(times) + 1 if self._whole else times)
-
-    def block(self, draws: Draws, sizes: Sequence[int], number: int) -> Box:
-        rng, height = draws.generator(number), len(self._support.inputs) + 2
-        return Box.join([self.follow(len(p), rng) for p in memory.pieces(sizes[number], height)])
 
 
 def _unlikely(trials: int, chance: float, risk: float) -> int:
@@ -151,36 +143,26 @@ class Questions:
         return np.array(found)
 
 
-class TimedPaths:
+class TimedPaths(Sampled[Box]):
     """The engine that bounds the `Questions` from `count` paths. `place` names their start."""
 
     def __init__(
         self, times: Times, questions: Questions, count: int, place: str, state: Floats
     ) -> None:
-        self._times, self._questions, self._count, self._state = times, questions, count, state
-        self.names: Sequence[str] = [
+        names = [
             f"the {end} end of {name} from {place}"
             for name in questions.names
             for end in ("upper", "lower")
         ]
+        super().__init__(names, count, BLOCK, state)
+        self._times, self._questions = times, questions
 
-    def _sample(self, count: int, draws: Draws) -> Box:
-        sizes = [min(BLOCK, count - first) for first in range(0, count, BLOCK)]
-        block = functools.partial(self._times.block, draws, sizes)
-        return Box.join(runtime.current().blocks(block, range(len(sizes))))
+    def block(self, count: int, rng: np.random.Generator) -> Box:
+        parts = memory.pieces(count, self._times.height)
+        return Box.join([self._times.follow(len(part), rng) for part in parts])
 
-    def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
-        """Each further look has twice the paths. With `brief` there is one."""
-        if draws is None:
-            raise NotCertified("simulated paths are samples, and prove nothing")
-        known = np.full(len(stated), np.inf)
-        for look in range(1 if brief else LOOKS):
-            fresh = draws.branch(look, 1 / LOOKS)
-            risk = min(fresh.risk**2, _ROOMY_RISK) if brief else fresh.risk
-            sample = self._sample(self._count << look, fresh)
-            known = np.fmin(known, self._questions.bounds(sample, risk))
-            if (known <= stated).all():
-                return Outcome(stated)
-            if refuted := bool((stated < -known.reshape(-1, 2)[:, ::-1].ravel()).any()):
-                break
-        return Outcome(np.maximum(known, stated), self._state, refuted)
+    def readings(self, looks: Looks[Box], risk: float, brief: bool) -> Iterator[Reading]:
+        sample, risk = Box(*np.zeros((2, 0))), min(risk**2, _ROOMY_RISK) if brief else risk
+        for blocks in looks:
+            sample = Box.join([sample, *blocks])
+            yield Reading.of_pairs(self._questions.bounds(sample, risk))

@@ -9,7 +9,6 @@ at the time horizon + k (lead + horizon).
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from fractions import Fraction
 from typing import Annotated, Literal, Self
 
@@ -19,15 +18,15 @@ from pydantic import Field
 
 from certify.core import Floats, NotCertified
 from certify.core.engines import Draws
-from certify.core.engines.binomial import lower_bound, upper_bound
 from certify.core.engines.draws import around
 from certify.core.engines.engine import NOWHERE, Outcome
 from certify.core.engines.paths.boxes import Maps
+from certify.core.engines.paths.counts import Failures
 from certify.core.evidence import Audit, Derivation, Reader
 from certify.core.interval import Box, above
 from certify.core.model import Chain, Premise, Support, draw, enclosure, integers, premises
 from certify.core.tape import Program
-from certify.core.theorems.boxes.trials import Trials, looks
+from certify.core.theorems.boxes.trials import GROWTH, BoxPaths
 from certify.core.theorems.convergence import GeometricBound
 from certify.core.theorems.distance import Mixing, MixingTerms
 
@@ -70,18 +69,21 @@ class Starts:
         return maps.holding(Box(np.minimum(states.low, x.low), np.maximum(states.high, x.high)))
 
 
-class Meetings:
-    """The engine that bounds q. It is picklable."""
+class Meetings(Failures):
+    """The engine that bounds q. A run leaves room only where it must raise the stated bound."""
 
-    names: Sequence[str] = ("the chance that the copies in a box have not met",)
+    growth, run_looks, room = GROWTH, _RUN_LOOKS, 0.0
 
-    def __init__(self, maps: Maps, starts: Starts, lead: float, horizon: float, paths: int) -> None:
-        self._maps, self._starts, self._paths = maps, starts, paths
-        self._lead, self._horizon = lead, horizon
+    def __init__(
+        self, maps: Maps, starts: Starts, lead: float, horizon: float, paths: int, size: int
+    ) -> None:
+        name = "the chance that the copies in a box have not met"
+        super().__init__(name, self._apart, paths, size, NOWHERE)
+        self._maps, self._starts, self._lead, self._horizon = maps, starts, lead, horizon
 
-    def _apart(self, count: int, rng: np.random.Generator) -> tuple[int, int]:
-        """How many of these paths have not met, and how many there were. Copies that have met stay
-        together, so they need not be followed."""
+    def _apart(self, count: int, rng: np.random.Generator) -> int:
+        """How many of these paths have not met. Copies that have met stay together, so they need
+        not be followed."""
         maps = self._maps
         boxes = maps.after(maps.whole(count), maps.ticks(self._lead, count, rng), rng)
         boxes, left = self._starts.joined(maps, boxes, rng), maps.ticks(self._horizon, count, rng)
@@ -91,19 +93,12 @@ class Meetings:
             boxes = maps.after(boxes, ticks, rng)
             apart = ~maps.met(boxes)
             boxes, left = boxes.columns(apart), (left - ticks)[apart]
-        return boxes.size, count
+        return boxes.size
 
     def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
-        known, refuted = 1.0, False
-        for look, (found, risk) in enumerate(looks(self._apart, self._paths, draws), 1):
-            apart, count = np.sum(found, axis=0).tolist()
-            known = min(known, upper_bound(apart, count, risk))
-            if known <= stated[0]:
-                return Outcome(stated)
-            refuted = bool(lower_bound(apart, count, risk) > stated[0])
-            if refuted or (brief and look == _RUN_LOOKS):
-                break
-        return Outcome(np.array([min(_ROOM * known, 1.0)]), NOWHERE, refuted)
+        found = super().confirm(stated, draws, brief)
+        raised = np.minimum(_ROOM * found.bounds, 1.0)
+        return found if found.state is None else found._replace(bounds=raised)
 
 
 def steps_to(tolerance: float, q: float, lead: float, horizon: float) -> int | float:
@@ -118,7 +113,7 @@ class BoxedMixing(MixingTerms):
     """The one bound of `trials.proof` is q."""
 
     engine: Literal["boxes"] = "boxes"
-    trials: Trials
+    trials: BoxPaths
     lead: Time = 0
     horizon: Time
 
@@ -129,7 +124,7 @@ class BoxedMixing(MixingTerms):
             raise NotCertified("the horizon must be positive, and in discrete time whole")
         audit.premises += prove_premises(chain, question)
         maps, starts = self.trials.maps(chain), Starts(chain, question)
-        engine = Meetings(maps, starts, lead, horizon, self.trials.paths)
+        engine = Meetings(maps, starts, lead, horizon, self.trials.paths, self.trials.block)
         (q,) = audit.establish(chain, engine, self.trials.proof)
         if not 0 < q < 1:
             raise NotCertified("the boxes were not shown to shrink to one state")

@@ -8,19 +8,18 @@ long-run average from every start, and the mean under every stationary law.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from flint import arb
 from pydantic import Field
 
-from certify.core import Floats, InputError, LimitReached, NotCertified
-from certify.core.engines import Draws
+from certify.core import InputError, LimitReached, NotCertified
 from certify.core.engines.draws import around
-from certify.core.engines.engine import NOWHERE, Outcome
+from certify.core.engines.looks import ROOM, Looks, Reading, Sampled
 from certify.core.engines.paths.boxes import MOST_TICKS, Maps
 from certify.core.engines.paths.cancel import cancelled
+from certify.core.engines.wagers import Wagers
 from certify.core.evidence import (
     Audit,
     Derivation,
@@ -32,18 +31,15 @@ from certify.core.evidence import (
     intervals,
     require,
 )
-from certify.core.graph import Node, apply, mask, variable
-from certify.core.interval import Box, above, average
+from certify.core.graph import Node, mask
+from certify.core.interval import Box, average
 from certify.core.model import Chain, Premise, Support, draw, extent, premises, support_of
 from certify.core.tape import Program
-from certify.core.theorems.boxes.trials import Trials, looks
+from certify.core.theorems.boxes.trials import GROWTH, BoxPaths
 from certify.core.theorems.poisson import Poisson
 
 MOST_READINGS = 1024
 _LARGEST_REWARD = 1e100
-# Any values of these in (0, 1) are sound.
-STAKE = 0.9  # the most that one path can lose of a bet
-ROOM = 0.4  # of a half-width: a check's last look then fails less than once in 10,000 times
 
 
 def prove_premises(chain: Chain, question: Poisson) -> list[Premise]:
@@ -70,66 +66,38 @@ class Rewards:
         return Box(*(end.clip(self.least, self.most) for end in ends))
 
 
-def mean_at_most(x: Floats, most: float, centre: float, spread: float, risk: float) -> float:
-    """A bound that the mean of independent draws x <= `most` exceeds with probability at most
-    `risk`. The other arguments are fixed before the draws: guesses at their mean and deviation.
+class Averages(Sampled[tuple[Box, bool]]):
+    """The engine that bounds the mean of the upper ends, and minus that of the lower. A test leaves
+    the paths' own average in `seen`, and in `met` whether any box met."""
 
-    For 0 < b < 1 / (most - centre), the product of the n factors 1 + b (centre - x) is positive,
-    and its mean is at most exp(n b (centre - mean)). Markov's inequality does the rest.
-    """
-    bet = math.sqrt(-2 * math.log(risk) / len(x)) / spread
-    bet = min(bet, STAKE / (most - centre)) if most > centre else bet
-    value = variable("state", 0)
-    gains = Program([apply("log", 1 + bet * (centre - value))], [value]).bounds(Box.point(x[None]))
-    gain = float(average(gains, np.full(len(x), 1 / len(x))).low[0])
-    return above(centre - (arb(risk).log() / len(x) + arb(gain)) / bet)
-
-
-class Averages:
-    """The engine that bounds the mean of the upper ends, and minus that of the lower. It is
-    picklable. A test leaves the paths' own average in `seen`, and in `met` whether any box met."""
-
-    names: Sequence[str] = (
-        "the upper end of the average reward",
-        "the lower end of the average reward",
-    )
+    anytime, growth = True, GROWTH
 
     def __init__(self, maps: Maps, rewards: Rewards, section: BoxedPoisson) -> None:
+        names = [f"the {end} end of the average reward" for end in ("upper", "lower")]
+        super().__init__(names, section.trials.paths, section.trials.block)
         self._maps, self._rewards, self._section = maps, rewards, section
         self.seen, self.met = section.centre, False
 
-    def _follow(self, count: int, rng: np.random.Generator) -> tuple[Box, bool]:
+    def block(self, count: int, rng: np.random.Generator) -> tuple[Box, bool]:
         maps, section, found = self._maps, self._section, []
         boxes = maps.whole(count)
         for ticks in [section.burn_in] + [section.stride] * (section.readings - 1):
             boxes = maps.after(boxes, ticks, rng)
             found.append(self._rewards.over(maps.states(boxes), rng).rows((..., None)))
         mean = average(Box.join(found), np.full(len(found), 1 / len(found)))
-        limits = self._rewards.least, self._rewards.most
-        return Box(*(end.clip(*limits) for end in mean)), bool(maps.met(boxes).any())
+        return mean, bool(maps.met(boxes).any())
 
-    def _bounds(self, low: Floats, high: Floats, risk: float) -> Floats:
-        """Bounds from above on the mean of `high`, and on that of -`low`."""
-        centre, rewards = self._section.centre, self._rewards
-        sides = (high, rewards.most, centre), (-low, -rewards.least, -centre)
-        return np.array([mean_at_most(*side, self._section.spread, risk) for side in sides])
-
-    def confirm(self, stated: Floats, draws: Draws | None, brief: bool) -> Outcome:
-        """With `brief` there is one look, which must leave room for other draws to pass."""
-        known, refuted = np.full(2, np.inf), False
-        for found, risk in looks(self._follow, self._section.trials.paths, draws):
-            low, high = Box.join([ends for ends, _ in found])
-            self.met = any(met for _, met in found)
-            self.seen = float(low.mean() / 2 + high.mean() / 2)
-            now = self._bounds(low, high, risk)
-            room = ROOM * np.abs(now - [high.mean(), -low.mean()]) if brief else 0.0
-            known = np.fmin(known, now + room)
-            if (known <= stated).all():
-                return Outcome(stated)
-            refuted = bool((-now[::-1] > stated).any())  # one end lies beyond the other's bound
-            if brief or refuted:
-                break
-        return Outcome(np.maximum(known, stated), NOWHERE, refuted)
+    def readings(
+        self, looks: Looks[tuple[Box, bool]], risk: float, brief: bool
+    ) -> Iterator[Reading]:
+        stake = math.sqrt(2 * math.log(2 / risk) / self._count) / self._section.spread
+        wagers = Wagers((self._rewards.least, self._rewards.most), self._section.centre, stake)
+        for blocks in looks:
+            for ends, met in blocks:
+                wagers.add(wagers.sums(ends), ends.size)
+                self.met |= met
+            self.seen = sum(wagers.means()) / 2
+            yield wagers.reading(risk, ROOM)
 
 
 def _compact(chain: Chain) -> str | None:
@@ -154,7 +122,7 @@ class BoxedPoisson(Section):
     STREAM = 2
     engine: Literal["boxes"] = "boxes"
     reward: Index
-    trials: Trials
+    trials: BoxPaths
     burn_in: Annotated[int, Field(ge=0, le=MOST_TICKS)]
     stride: Annotated[int, Field(ge=1, le=MOST_TICKS)]
     readings: Annotated[int, Field(ge=1, le=MOST_READINGS)]

@@ -22,7 +22,8 @@ from certify.core.interval import above, below
 from certify.core.model import Chain, precision
 from certify.core.theorems.listed.stopping import HORIZON, ListedLaw
 from certify.core.theorems.paths.stopping import STREAM, prove_premises
-from certify.core.theorems.paths.tails import Excess, Tail
+from certify.core.theorems.paths.tails import Tail
+from certify.core.theorems.paths.waits import Excess
 from certify.core.theorems.stopping import (
     LawAt,
     LawKeys,
@@ -74,8 +75,8 @@ class Truncation:
         low, high = self._cut.sd(k).ends
         if not self._left.any() or math.isinf(low):
             return Span.of(low, high)
-        _, U = excess(self.listing.states[:, self._left], 0.0, arb(1))
-        norm = U * (2 * arb(float(self.leaves[k]))).sqrt()
+        p, U = excess(self.listing.states[:, self._left], 0.0, arb(1))
+        norm = U * (2 * p * arb(float(self.leaves[k]))).sqrt()
         return Span.of(below(low - norm), above(high + norm))
 
     def claims(self, keys: LawKeys, excess: Excess | None) -> list[LawAt]:

@@ -14,21 +14,27 @@ from pydantic import Field
 
 from certify.core import NotCertified
 from certify.core.engines.paths.times import UNBOUNDED, Questions, TimedPaths, Times
-from certify.core.evidence import Audit, Derivation, Reader
-from certify.core.graph import Node
+from certify.core.evidence import Audit, Derivation, Proof, Reader, Record
 from certify.core.interval import Box, above, below
-from certify.core.model import Chain, Premise, State, precision, support_of
+from certify.core.model import Chain, Premise, State, precision
 from certify.core.theorems.passage import prove_premises as prove_passage_premises
-from certify.core.theorems.paths.tails import Excess, Followed, Tail
+from certify.core.theorems.paths.tails import Tail
+from certify.core.theorems.paths.waits import Excess
 from certify.core.theorems.stopping import LawAt, LawKeys, Passage, PassageWithLaw, Span
 
 STREAM = 16  # of the section `stopping`, on any engine
+MOST_STEPS, MOST_PATHS = 10**6, 1 << 21
 _SURE_STEPS = 256  # for which every possible path is enclosed at once; any value is sound
 
 
-class PathsFrom(Followed):
-    """With a `centre`, which is at most `cut`, the proof also bounds what `sd` needs."""
+class PathsFrom(Record):
+    """So many paths, each for at most `steps` steps and until the time `horizon` is past. With a
+    `centre`, which is at most `cut`, the proof also bounds what `sd` needs."""
 
+    paths: Annotated[int, Field(ge=2, le=MOST_PATHS)]
+    steps: Annotated[int, Field(ge=1, le=MOST_STEPS)]
+    horizon: Annotated[float, Field(ge=0, le=1e40)]
+    proof: Proof
     centre: Annotated[float, Field(ge=0, le=1e40)] | None = None
     cut: Annotated[float, Field(ge=0, le=1e40)] = 0.0
 
@@ -40,10 +46,6 @@ class PathsFrom(Followed):
 def prove_premises(chain: Chain, question: Passage) -> list[Premise]:
     """The reward and the discount play no part."""
     return prove_passage_premises(chain, Passage(until=question.until, at=question.at))[0]
-
-
-def times_from(chain: Chain, until: Node, start: State, steps: int, horizon: float) -> Times:
-    return Times(chain, until, Box.column(start, start), support_of(chain).domain, steps, horizon)
 
 
 @precision()
@@ -103,12 +105,12 @@ class SampledLaw(PassageWithLaw):
         keys, until, claims = self.law.keys, question.until, []
         excess = self.tail.establish(chain, until, audit) if self.tail else None
         for start, item in zip(question.at, self.starts, strict=True):
-            sure = times_from(chain, until, start, _SURE_STEPS if item else 0, math.inf)
+            sure = Times(chain, until, start, _SURE_STEPS if item else 0, math.inf)
             if item is None:
                 stopped = sure.follow(1, None).high.item() == 0
                 claims.append(LawAt.stopped(keys) if stopped else LawAt.nothing(keys))
                 continue
-            times = times_from(chain, until, start, item.steps, item.horizon)
+            times = Times(chain, until, start, item.steps, item.horizon)
             place, state = chain.place(start), np.array(start)
             engine = TimedPaths(times, item.questions(keys), item.paths, place, state)
             bounds = np.array(audit.establish(chain, engine, item.proof))

@@ -1,80 +1,27 @@
 """How long a chain that has not yet stopped can still take. docs/stopping-times.md has the proofs.
 
-Given p >= P(T > t), each kind of evidence gives (p', U) for which the excess R = max(T - t, 0) has
+Given p >= P(T > t), a wait or a drift gives (p', U) for which the excess R = max(T - t, 0) has
 E R <= p' U and E R^2 <= 2 p' U^2.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
-import numpy as np
 from flint import arb
 from pydantic import Field
 
 from certify.core import Floats, NotCertified
 from certify.core.engines import Inequality, mean
-from certify.core.engines.paths.times import Questions, TimedPaths, Times
-from certify.core.evidence import Audit, Drift, Proof, Record
-from certify.core.evidence.records import Ends
+from certify.core.evidence import Audit, Drift
 from certify.core.graph import ONE, ZERO, Node, apply, choose
 from certify.core.interval import Box, above
 from certify.core.model import Axis, Chain, ahead, drift, extent, support_of
 from certify.core.tape import Program
+from certify.core.theorems.paths.waits import Absorbed, Attracted, Drained, Excess
 from certify.core.witnesses import TableWitness
-
-MOST_STEPS, MOST_PATHS = 10**6, 1 << 21
-Excess = Callable[[Floats, float, arb], tuple[arb, arb]]  # from some starts, t and p
-
-
-class Followed(Record):
-    """So many paths, each for at most `steps` steps and until the time `horizon` is past."""
-
-    paths: Annotated[int, Field(ge=2, le=MOST_PATHS)]
-    steps: Annotated[int, Field(ge=1, le=MOST_STEPS)]
-    horizon: Annotated[float, Field(ge=0, le=1e40)]
-    proof: Proof
-
-
-def running_box(chain: Chain, until: Node, ends: Sequence[Ends]) -> Box:
-    """The box with these ends, once `until` is proved to hold on the rest of the domain."""
-    if len(ends) != len(chain.axes):
-        raise NotCertified("the box of running states does not match the model")
-    box, program = support_of(chain).domain, Program([until], chain.x)
-    for i, side in np.ndindex(len(ends), 2):
-        edge, axis, slab = ends[i][side], chain.axes[i], support_of(chain).domain
-        if edge is None or edge == slab[side][i, 0]:
-            continue
-        if not axis.low <= edge <= axis.high or (axis.integer and (edge % 1 or abs(edge) > 2**52)):
-            raise NotCertified("an end of the box of running states is not in the domain")
-        slab[1 - side][i], box[side][i] = edge + (2 * side - 1) * axis.integer, edge
-        if not program.bounds(slab).low.item() > 0:
-            raise NotCertified("`until` is not proved to hold outside the box of running states")
-    if (box.low > box.high).any():
-        raise NotCertified("the box of running states is empty")
-    return box
-
-
-class BoxTail(Followed):
-    """Paths from the whole box `running` bound P(T <= horizon) from below, for every start."""
-
-    kind: Literal["boxes"] = "boxes"
-    running: list[Ends]
-
-    def establish(self, chain: Chain, until: Node, audit: Audit) -> Excess:
-        box = running_box(chain, until, self.running)
-        times, asked = Times(chain, until, box, box, self.steps, self.horizon), [self.horizon]
-        engine = TimedPaths(times, Questions(asked), self.paths, "every state", box.anchor[:, 0])
-        chance = -audit.establish(chain, engine, self.proof)[1]
-        if not chance > 0:
-            raise NotCertified(
-                "the chance of stopping from every state is not shown to be positive"
-            )
-        how = f"from every state, P(T <= {self.horizon!r}) >= {chance!r}, by paths of boxes"
-        audit.premises.append(("T has a geometric tail", how))
-        return lambda starts, t, p: (p, arb(self.horizon) / chance)
 
 
 def geometric_inequality(chain: Chain, until: Node, V: TableWitness, short: bool) -> Inequality:
@@ -123,4 +70,4 @@ class DriftTail(Drift):
         return excess
 
 
-Tail = Annotated[BoxTail | DriftTail, Field(discriminator="kind")]
+Tail = Annotated[Absorbed | Drained | Attracted | DriftTail, Field(discriminator="kind")]

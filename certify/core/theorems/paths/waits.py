@@ -7,29 +7,33 @@ has the proofs. A tick is a step or, in continuous time, a ring of a Poisson clo
 from __future__ import annotations
 
 import functools
+import math
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Literal
 
 import numpy as np
 from flint import arb
 from pydantic import Field
 
-from certify.core import Bools, NotCertified, memory
+from certify.core import Bools, Floats, NotCertified, memory
 from certify.core.engines.draws import around
 from certify.core.engines.paths.boxes import MOST_PIECES, Cuts, Maps
-from certify.core.engines.paths.counts import Failures, Trials
+from certify.core.engines.paths.counts import Failing, Failures
 from certify.core.engines.paths.walker import near, on_box
 from certify.core.evidence import Audit, Moderate, Proof, Record
 from certify.core.graph import Node, apply, choose, constant, substitute
 from certify.core.interval import Box, above
-from certify.core.model import Chain, draw, support_of
+from certify.core.model import Chain, draw, enclosure, support_of
 from certify.core.tape import Program
 from certify.core.theorems.paths import distances
+from certify.core.theorems.paths.envelope import running_box
 
 MOST_TICKS = 10**7
+_BLOCK = 1024  # trials; fewer would not pay for the overhead of each step. Any value is sound.
 Ticks = Annotated[int, Field(ge=1, le=MOST_TICKS)]
 Length = Annotated[float, Field(gt=1e-150, lt=1e150)]
+Excess = Callable[[Floats, float, arb], tuple[arb, arb]]  # from starts, t and p: see tails.py
 
 
 class Sweep:
@@ -81,8 +85,9 @@ class _Wait(Record):
     trials: Annotated[int, Field(ge=1, le=10**6)]
     proof: Proof
 
-    def _chance(self, chain: Chain, audit: Audit, name: str, trials: Trials, box: Box) -> float:
-        (q,) = audit.establish(chain, Failures(name, trials, self.trials, box.anchor), self.proof)
+    def _chance(self, chain: Chain, audit: Audit, name: str, trials: Failing, box: Box) -> float:
+        engine = Failures(name, trials, self.trials, _BLOCK, box.anchor)
+        (q,) = audit.establish(chain, engine, self.proof)
         if not 0 <= q < 1:
             raise NotCertified(f"{name} is not shown to be below 1")
         return q
@@ -90,6 +95,15 @@ class _Wait(Record):
     @abstractmethod
     def derive(self, chain: Chain, until: Node, running: Box, audit: Audit) -> Node:
         """A node in the state that is at least the mean stopping time."""
+
+    def establish(self, chain: Chain, until: Node, audit: Audit) -> Excess:
+        """The tail of T, from the longest mean time of any state."""
+        running = running_box(chain, until)
+        time = self.derive(chain, until, running, audit)
+        if not (longest := float(enclosure([time], on_box(chain, running)).high[0])) < math.inf:
+            raise NotCertified("the mean stopping time has no bound that holds at every state")
+        audit.premises.append(("T has a geometric tail", f"E T <= {longest!r} from every state"))
+        return lambda starts, t, p: (p, arb(longest))
 
 
 class _Boxed(_Wait):
@@ -222,15 +236,36 @@ class Attracted(_Wait):
         name = f"the chance that a path from the centre has not stopped in {self.ticks:,} steps"
         return self.time(chain, self._chance(chain, audit, name, trials, Box.point(centre)))
 
-    def time(self, chain: Chain, q: float) -> Node:
+    def _constants(self, chain: Chain, q: float) -> tuple[float, arb, arb]:
+        """g, p and b of the proof."""
         factor, moved = distances.contraction(chain, tuple(self.centre))
         stops = 1 - arb(q) - arb(self.ticks) * self.rounding / self.margin
-        reach = arb(above(arb(moved) / (1 - arb(factor)) + self.margin))
+        return factor, stops, arb(above(arb(moved) / (1 - arb(factor)) + self.margin))
+
+    def time(self, chain: Chain, q: float) -> Node:
+        factor, stops, reach = self._constants(chain, q)
         left = arb(factor) ** self.quiet * (1 + 2 * reach / stops / self.margin)
         if not (stops > 0 and left <= 1):
             raise NotCertified("the starts are not shown to come close to the path in time")
         size = distances.distance("l2", chain.x, self.centre)
         return size * above(self.ticks * left / reach) + above(2 * self.ticks / stops)
+
+    def establish(self, chain: Chain, until: Node, audit: Audit) -> Excess:
+        """The tail of T, although the mean time grows with the distance N from the centre. Over
+        `ticks` steps, V = 1 + `slope` N loses the share `gap` of its mean on the running paths."""
+        self.derive(chain, until, running_box(chain, until), audit)
+        factor, stops, reach = self._constants(chain, self.proof.bounds[0])
+        slope = arb(factor) ** self.quiet / self.margin / (1 - stops)
+        if not (slope > 0 and (gap := stops - slope * reach) > 0):
+            raise NotCertified("the starts are not shown to come close to the path in time")
+        audit.premises.append(("T has a geometric tail", "every start comes close to one path"))
+        size = Program([distances.distance("l2", chain.x, self.centre)], chain.x)
+
+        def excess(starts: Floats, t: float, p: arb) -> tuple[arb, arb]:
+            far = arb(factor) ** math.floor(t) * float(size.bounds(Box.point(starts)).high.max())
+            return p + slope * (far + reach), self.ticks / gap
+
+        return excess
 
 
 Wait = Annotated[Absorbed | Drained | Attracted, Field(discriminator="kind")]

@@ -7,15 +7,15 @@ import math
 import numpy as np
 
 from certify.core import runtime
-from certify.core.engines.paths.times import BLOCK, clocked
+from certify.core.engines.paths.times import BLOCK, Times, clocked
 from certify.core.model import Chain, State
-from certify.core.theorems.paths import stopping, tails
+from certify.core.theorems.paths import stopping
 from certify.core.theorems.stopping import LawKeys, Passage
-from certify.questions.passage.law import tails as law_tails
 from certify.questions.passage.law import tuning
 from certify.questions.passage.law.samples import Sample
 from certify.questions.task import Task
 from certify.results.answers import Rows
+from certify.search.proofs import open_proof
 
 
 def _wanted(keys: LawKeys, seen: Sample, precision: float) -> float:
@@ -32,9 +32,9 @@ def _plan(
     chain: Chain, question: Passage, keys: LawKeys, start: State, seen: Sample, budget: float
 ) -> stopping.PathsFrom | None:
     """As many paths as are wanted and affordable. `keys.sd` is set only if there is a tail."""
-    cost = stopping.times_from(chain, question.until, start, 1, 0).cost + tuning.PATH_COST
+    cost = Times(chain, question.until, start, 1, 0).cost + tuning.PATH_COST
     cost += tuning.DRAW_COST * len(clocked(chain)[0])
-    paths = most = int(min(_wanted(keys, seen, question.precision), tails.MOST_PATHS))
+    paths = most = int(min(_wanted(keys, seen, question.precision), stopping.MOST_PATHS))
     for _ in range(2):  # the horizon and the number of paths depend on each other
         horizon = seen.horizon(keys, paths) if keys.within or keys.quantiles else 0.0
         level = max(1 - tuning.STILL_RUNNING / paths, 0.5)
@@ -44,7 +44,7 @@ def _plan(
         if chain.speed is not None:
             share = np.minimum(horizon / np.maximum(seen.times, 1e-300), 1)
             steps = math.ceil(tuning.MORE_JUMPS * ((seen.steps * share).max() + tuning.ERRORS_WIDE))
-        steps = min(max(steps, 1), tails.MOST_STEPS)
+        steps = min(max(steps, 1), stopping.MOST_STEPS)
         calls = min(steps, float(seen.steps.max())) * tuning.STEP_COST
         each = seen.mean_steps(horizon) * cost + calls / BLOCK
         if (paths := int(min(most, (budget - calls) / each))) < tuning.FEWEST_PATHS:
@@ -55,9 +55,9 @@ def _plan(
         horizon=horizon,
         centre=min(float(seen.times.mean()), cut) if keys.sd else None,
         cut=cut,
-        proof=law_tails.open_proof(0),
+        proof=open_proof(0),
     )
-    return item.model_copy(update={"proof": law_tails.open_proof(len(item.questions(keys).names))})
+    return item.model_copy(update={"proof": open_proof(2 * len(item.questions(keys).names))})
 
 
 def plans(

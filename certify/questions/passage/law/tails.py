@@ -2,54 +2,34 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from certify.core import NotCertified, runtime
-from certify.core.engines.paths.times import UNBOUNDED, Times
-from certify.core.evidence import Proof, Section, StoredWitness
+from certify.core.evidence import Section, StoredWitness
 from certify.core.graph import Table
 from certify.core.model import Chain
 from certify.core.theorems.paths import tails
+from certify.core.theorems.paths.envelope import running_box
+from certify.core.theorems.paths.waits import Wait
 from certify.core.theorems.stopping import Passage
 from certify.core.witnesses import TableWitness
 from certify.questions.passage.law import tuning
 from certify.questions.passage.law.samples import Sample
+from certify.questions.passage.paths import waits
+from certify.questions.passage.paths.pilot import Pilot
 from certify.questions.task import Task
 from certify.search.cover import Goal
 
 
-def open_proof(quantities: int) -> Proof:
-    """A proof that states nothing yet. The audit raises its bounds to those that it finds."""
-    return Proof(method="sampling", cover=[], bounds=[-UNBOUNDED] * 2 * quantities)
-
-
-def _by_boxes(chain: Chain, question: Passage, task: Task, seen: Sample) -> tails.BoxTail | None:
-    from certify.questions.passage.problem import Problem  # it loads torch
-
-    low, high = Problem(chain, question, task).running_box
-    ends = [
-        [e if math.isfinite(e) else None for e in pair]
-        for pair in np.transpose([low, high]).tolist()
-    ]
-    box = tails.running_box(chain, question.until, ends)
-    steps = min(int(tuning.BOX_PATIENCE * seen.steps.max()), tails.MOST_STEPS)
-    times = Times(chain, question.until, box, box, steps, math.inf)
-    steps = min(
-        steps, int(tuning.INTERVAL_BUDGET / (tuning.STEP_COST + tuning.BOX_PILOT * times.cost))
-    )
-    times = Times(chain, question.until, box, box, max(steps, 1), math.inf)
-    late = np.sort(times.follow(tuning.BOX_PILOT, task.rng).high)
-    share = min(float(np.isfinite(late).mean()), tuning.BOX_SHARE)
-    if share < tuning.BOX_LEAST:
+def _by_wait(chain: Chain, question: Passage, task: Task, seen: Sample) -> Wait | None:
+    until = question.until
+    pilot = Pilot(chain, Passage(until=until, at=question.at), running_box(chain, until), task.rng)
+    try:
+        with runtime.stopping_at_deadline():
+            return waits.plan_tail(pilot, int(seen.steps.max())).wait
+    except NotCertified:
         return None
-    horizon = float(late[int(share * len(late)) - 1])
-    return tails.BoxTail(
-        paths=tuning.BOX_PATHS, steps=steps, horizon=horizon, running=ends, proof=open_proof(1)
-    )
 
 
 def _candidates(w: TableWitness, seen: Sample) -> Iterator[tuple[TableWitness, float]]:
@@ -83,7 +63,7 @@ def _by_drift(
 
 def find(
     chain: Chain, question: Passage, task: Task, seen: Sample, beside: Section | None
-) -> tails.BoxTail | tails.DriftTail:
+) -> tails.Tail:
     """`beside` is the section for u, whose Lyapunov function, if any, is a place to start."""
     runtime.current().progress("bounding the tail of T")
     holders, sampling = (beside, getattr(beside, "relative", None)), task.settings.grade != "proved"
@@ -93,13 +73,13 @@ def find(
         w = drift and drift.witness.load(len(chain.axes))
         return _by_drift(chain, question, task, seen, w) if w else None
 
-    def by_boxes() -> tails.BoxTail | None:
-        return _by_boxes(chain, question, task, seen) if sampling else None
+    def by_wait() -> Wait | None:
+        return _by_wait(chain, question, task, seen) if sampling else None
 
-    # Boxes are the cheaper, but are sampled, and the rest can be proved for integer states.
-    if found := (by_drift() or by_boxes()) if chain.integer.all() else (by_boxes() or by_drift()):
+    # A wait is the cheaper, but is sampled, and the rest can be proved for integer states.
+    if found := (by_drift() or by_wait()) if chain.integer.all() else (by_wait() or by_drift()):
         return found
     raise NotCertified(
-        "`sd` needs a bound on the tail of T, and neither paths from every state at once nor a "
+        "`sd` needs a bound on the tail of T, and neither trials that cover every start nor a "
         "Lyapunov function gave one"
     )

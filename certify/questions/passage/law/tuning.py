@@ -52,9 +52,6 @@ ERRORS_WIDE = 12
 STILL_RUNNING = 10
 # A step of a path in continuous time is allowed this multiple of the most jumps seen.
 MORE_JUMPS = 2
-# Paths of boxes: those of the pilot and of the test; the multiple of the longest simulated path for
-# which they are followed; the least share that must stop; and the share that is waited for.
-BOX_PILOT, BOX_PATHS, BOX_PATIENCE, BOX_LEAST, BOX_SHARE = 256, 4096, 2, 0.2, 0.5
 # V is 1 + w / (this share of w's largest value), or else exp(w / length), for these multiples of
 # the variance of T over its mean.
 FLAT_SHARE, LENGTHS = 0.25, (1.0, 4.0)

@@ -14,7 +14,6 @@ from certify.core.engines.paths.controls import NO_CONTROL
 from certify.core.engines.paths.sequential import ROOM, RUN_BLOCKS
 from certify.core.engines.paths.walker import Cut, Terms, Walker, on_box
 from certify.core.engines.wagers import BOLDEST
-from certify.core.evidence import Proof
 from certify.core.interval import Box, Pair
 from certify.core.model import draw, enclosure, support_of
 from certify.core.tape import Program
@@ -24,6 +23,7 @@ from certify.core.theorems.paths.waits import MOST_TICKS
 from certify.questions.passage.paths import tuning
 from certify.questions.passage.paths.control import Candidate
 from certify.questions.passage.paths.pilot import Pilot, extrapolated
+from certify.search.proofs import open_proof
 
 
 def aim(pilot: Pilot, payoffs: Floats) -> float:
@@ -81,7 +81,7 @@ class Forecast(NamedTuple):
             aim=self.aim,
             centre=centre,
             stake=self.stake(count),
-            proof=Proof(method="sampling", cover=[], bounds=[centre, -centre]),
+            proof=open_proof(2),
         )
 
 

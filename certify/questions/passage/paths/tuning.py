@@ -75,7 +75,8 @@ FINER_CUTS = (2, 64)
 # share of it that rounding may take.
 MARGIN_SHARE, ROUNDING_SHARE = 0.02, 0.01
 # Starts are given time to come so close to the path that their distance hardly adds to the bound.
-FORGOTTEN = 3e-3
+# For the tail of T they must hardly add to the share of the paths that are cut off.
+FORGOTTEN, FORGOTTEN_IN_TAIL = 3e-3, 1e-5
 # A ball's radius is this multiple of the distance that it must hold, or of that to which it drains.
 # So many radii are tried.
 BALL_MARGIN, DRAINED_TO, RADII = 1.25, 3, 3

@@ -11,7 +11,6 @@ import numpy as np
 
 from certify.core import Bools, Floats, LimitReached, NotCertified
 from certify.core.engines.paths.boxes import Cuts
-from certify.core.evidence import Proof
 from certify.core.graph import Node
 from certify.core.interval import Box
 from certify.core.model import draw
@@ -20,6 +19,7 @@ from certify.core.theorems.paths import distances
 from certify.core.theorems.paths.waits import Absorbed, Attracted, Drained, Sweep, Wander, ball
 from certify.questions.passage.paths import tuning
 from certify.questions.passage.paths.pilot import Pilot, extrapolated
+from certify.search.proofs import open_proof
 
 
 class Planned(NamedTuple):
@@ -30,12 +30,8 @@ class Planned(NamedTuple):
     words: str
 
 
-def _proof(chance: float) -> Proof:
-    return Proof(method="sampling", cover=[], bounds=[chance])
-
-
-def _patience(pilot: Pilot) -> int:
-    return int(np.clip(tuning.PATIENCE * pilot.longest, *tuning.TICKS))
+def _patience(longest: int) -> int:
+    return int(np.clip(tuning.PATIENCE * longest, *tuning.TICKS))
 
 
 def _best_length(stopped: Iterable[Bools], quiet: int, most: int) -> tuple[int, float]:
@@ -62,13 +58,13 @@ def _while_bounded(boxes: Iterable[tuple[Bools, Box]]) -> Iterator[Bools]:
         yield stopped
 
 
-def _absorbed(pilot: Pilot, cuts: Cuts) -> Planned:
+def _absorbed(pilot: Pilot, cuts: Cuts, longest: int) -> Planned:
     sweep = Sweep(pilot.chain, pilot.question.until, pilot.running_box, cuts, narrowing=True)
     if cuts != Cuts() and not sweep.maps.can_cut:
         raise NotCertified("")
     stopped = _while_bounded(sweep.follow(tuning.PILOT_TRIALS, 0, pilot.rng))
-    ticks, q = _best_length(stopped, 0, _patience(pilot))
-    wait = Absorbed(ticks=ticks, trials=tuning.TRIALS, proof=_proof(q), **cuts._asdict())
+    ticks, q = _best_length(stopped, 0, _patience(longest))
+    wait = Absorbed(ticks=ticks, trials=tuning.TRIALS, proof=open_proof(1), **cuts._asdict())
     words = f"{wait.trials:,} boxes of all the starts, followed for {ticks:,} ticks"
     return Planned(wait, wait.time(q, sweep.maps.rate), words)
 
@@ -79,21 +75,21 @@ def _centre(pilot: Pilot) -> list[float]:
     return list(np.quantile(ends, 0.5, axis=1, method="nearest").tolist())
 
 
-def _attracted(pilot: Pilot) -> Planned:
+def _attracted(pilot: Pilot, forgotten: float) -> Planned:
     chain, centre, x = pilot.chain, _centre(pilot), pilot.visited
     factor, moved = distances.contraction(chain, tuple(centre))
     steps = pilot.stepper(x, draw(chain.noise, pilot.rng, x.shape[1]))[0] - x
     margin = tuning.MARGIN_SHARE * float(np.abs(steps).mean()) + 1e-100
     reach = moved / (1 - factor) + margin
-    quiet = math.ceil(math.log1p(2 * reach / tuning.FORGOTTEN / margin) / -math.log(factor))
+    quiet = math.ceil(math.log1p(2 * reach / forgotten / margin) / -math.log(factor))
     if quiet > tuning.TICKS[1]:
         raise NotCertified(f"distances are only shown to shrink by a factor of {factor:.9g} a step")
-    rounding = tuning.ROUNDING_SHARE * margin / (quiet + _patience(pilot))
+    rounding = tuning.ROUNDING_SHARE * margin / (quiet + _patience(pilot.longest))
     wander = Wander(chain, pilot.question.until, centre, margin, rounding)
     stopped = wander.follow(tuning.PILOT_TRIALS, quiet, pilot.rng)
-    ticks, q = _best_length(stopped, quiet, _patience(pilot))
+    ticks, q = _best_length(stopped, quiet, _patience(pilot.longest))
     sizes = {"margin": margin, "rounding": rounding, "quiet": quiet, "centre": centre}
-    wait = Attracted(ticks=ticks, trials=tuning.TRIALS, proof=_proof(q), **sizes)  # type: ignore[arg-type]
+    wait = Attracted(ticks=ticks, trials=tuning.TRIALS, proof=open_proof(1), **sizes)  # type: ignore[arg-type]
     words = f"{wait.trials:,} paths of {ticks:,} steps, to which every start comes close"
     return Planned(wait, wait.time(chain, q), words)
 
@@ -102,7 +98,8 @@ def _hits(pilot: Pilot, sweep: Sweep, size: Program, small: float) -> Floats:
     """The tick by which each of some boxes has stopped, and has been small."""
     times, boxes = np.ones(tuning.PILOT_TRIALS), sweep.follow(tuning.PILOT_TRIALS, 0, pilot.rng)
     shrunk = np.zeros(len(times), dtype=np.bool_)
-    patience = min(_patience(pilot) * len(pilot.chain.axes), tuning.TICKS[1])  # one queue at a time
+    each = _patience(pilot.longest)
+    patience = min(each * len(pilot.chain.axes), tuning.TICKS[1])  # one queue at a time
     for stopped, box in itertools.islice(boxes, patience):
         shrunk |= size.bounds(box).high[0] <= small
         times += ~(stopped & shrunk)
@@ -139,7 +136,7 @@ def _drained(pilot: Pilot, norm: Literal["l1", "linf"], region: Box, effort: flo
             wait = Drained(
                 ticks=ticks,
                 trials=trials,
-                proof=_proof(q),
+                proof=open_proof(1),
                 norm=norm,
                 centre=centre,
                 radius=radius,
@@ -157,14 +154,28 @@ def _drained(pilot: Pilot, norm: Literal["l1", "linf"], region: Box, effort: flo
 
 
 def plan(pilot: Pilot, region: Box, effort: float) -> Planned:
-    """The first kind of trial that serves. `region` is about where paths will be followed."""
-    ways: list[Callable[[], Planned]] = [
-        lambda: _absorbed(pilot, Cuts()),
-        lambda: _attracted(pilot),
+    """For a bracket on u. `region` is about where paths will be followed."""
+    return _first(
+        lambda: _absorbed(pilot, Cuts(), pilot.longest),
+        lambda: _attracted(pilot, tuning.FORGOTTEN),
         lambda: _drained(pilot, "linf", region, effort),
         lambda: _drained(pilot, "l1", region, effort),
-        lambda: _absorbed(pilot, Cuts(*tuning.FINER_CUTS)),
-    ]
+        lambda: _absorbed(pilot, Cuts(*tuning.FINER_CUTS), pilot.longest),
+    )
+
+
+def plan_tail(pilot: Pilot, longest: int) -> Planned:
+    """For the tail of T, where a simulated path took at most `longest` steps. A ball that drains
+    gives no tail on an unbounded domain, and on a bounded one a box of all starts does as well."""
+    return _first(
+        lambda: _absorbed(pilot, Cuts(), longest),
+        lambda: _attracted(pilot, tuning.FORGOTTEN_IN_TAIL),
+        lambda: _absorbed(pilot, Cuts(*tuning.FINER_CUTS), longest),
+    )
+
+
+def _first(*ways: Callable[[], Planned]) -> Planned:
+    """The first kind of trial that serves."""
     failures = []
     for way in ways:
         try:
