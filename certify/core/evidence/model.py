@@ -177,8 +177,6 @@ class Reader:
 
     def states(self, rows: Sequence[Sequence[float]]) -> tuple[State, ...]:
         for row in rows:
-            pairs = zip(self.chain.axes, row, strict=False)
-            inside = all(a.low <= x <= a.high and not (a.integer and x % 1) for a, x in pairs)
-            if len(row) != len(self.chain.axes) or not inside:
+            if not self.chain.holds(row):
                 raise InputError(f"{str(row)[:80]} is not a state of the model")
         return tuple(map(tuple, rows))

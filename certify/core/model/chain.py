@@ -83,6 +83,12 @@ class Chain:
     def bounded(self) -> bool:
         return bool(np.isfinite(self.low).all() and np.isfinite(self.high).all())
 
+    def holds(self, state: Sequence[float]) -> bool:
+        """Whether these numbers are a state."""
+        pairs = zip(self.axes, state, strict=False)
+        inside = all(a.low <= x <= a.high and not (a.integer and x % 1) for a, x in pairs)
+        return inside and len(state) == len(self.axes)
+
     def columns(self, states: Sequence[Sequence[float]]) -> Floats:
         """Some states as an array."""
         return np.array(states, dtype=np.float64).reshape(-1, len(self.axes)).T

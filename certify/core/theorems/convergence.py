@@ -55,6 +55,7 @@ from certify.core.model import (
 )
 from certify.core.model.far import far_form
 from certify.core.model.slopes import step_jacobian
+from certify.core.model.starts import require_start
 from certify.core.theorems.curves import Curve, curve_lengths
 from certify.core.theorems.norms import Norm, gram
 from certify.core.theorems.shells import Shells, establish
@@ -224,16 +225,6 @@ def undominated(items: Iterable[T], key: Callable[[T], tuple[float, float]]) -> 
     """By rising rate, the items with a lower pre-multiplier than every faster one."""
     ordered = sorted(items, key=key)
     return [a for k, a in enumerate(ordered) if all(key(a)[1] < key(b)[1] for b in ordered[:k])]
-
-
-def require_start(chain: Chain, question: Question) -> None:
-    """Any start is defined, and lies in the domain."""
-    if question.start is not None:
-        support = Support(chain.axes, chain.noise + question.start_noise)
-        premises.defined(chain, support, question.start)
-        reach = enclosure(question.start, support)
-        if (reach.low < chain.low).any() or (reach.high > chain.high).any():
-            raise NotCertified("the start is not proved to lie in the domain")
 
 
 def prove_premises(chain: Chain, question: Convergence) -> list[Premise]:

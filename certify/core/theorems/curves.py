@@ -55,8 +55,7 @@ def curve_lengths(
     chain: Chain, question: Question, norm: Norm, V: Witness, curve: Curve, audit: Audit
 ) -> list[float]:
     """Upper bounds on E g(X_0) and on E g(Y)."""
-    ends = zip(chain.axes, curve.centre, strict=False)
-    if len(curve.centre) != len(chain.axes) or not all(a.low <= c <= a.high for a, c in ends):
+    if not chain.holds(curve.centre):
         raise NotCertified("the centre of the curve is not in the domain")
     v = curve.settled.witness.load(len(chain.axes))
     if not v.least > float("-inf"):

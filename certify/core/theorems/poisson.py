@@ -100,15 +100,12 @@ def prove_premises(chain: Chain, question: Poisson) -> tuple[list[Premise], list
     return ends.off_open_ends(chain, prove, question.at)
 
 
-class PoissonSection(Section):
-    """The claims are `mean`, that a stationary law exists, and that it is the only one."""
+class PoissonTerms(Section):
+    """The question and the claims of the sections of cells and of boxes. They are `mean`, that a
+    stationary law exists, and that it is the only one."""
 
     STREAM = 2
-    engine: Literal["cells"] = "cells"
     reward: Index
-    ahead: bool = False
-    residuals: list[Residual]
-    foster: Drift | None
     mean: Interval | None = None
     stationary: bool = False
     unique: bool = False
@@ -116,6 +113,26 @@ class PoissonSection(Section):
 
     def question(self, model: Reader) -> Poisson:
         return Poisson(reward=model(self.reward, model.chain.x + model.chain.z))
+
+    def findings(self, derived: Self, model: Reader) -> list[str]:
+        if self.mean is None or derived.mean is None:
+            raise InputError("the section on Poisson's equation claims nothing")
+        start = "any start" + ends.excepted(self.open_ends, derived.open_ends)
+        found = [self.mean.implied_by(derived.mean, f"the long-run average reward from {start}")]
+        if self.stationary:
+            found.append(
+                require(derived.stationary, "existence of a stationary law, with that mean")
+            )
+        if self.unique:
+            found.append(require(derived.unique, "uniqueness of the stationary law"))
+        return found
+
+
+class PoissonSection(PoissonTerms):
+    engine: Literal["cells"] = "cells"
+    ahead: bool = False
+    residuals: list[Residual]
+    foster: Drift | None
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         chain, question = model.on(self.domain), self.question(model)
@@ -155,16 +172,3 @@ class PoissonSection(Section):
             audit.premises.append(("It is the only one", "by the bound on convergence"))
         claimed = self.claiming(mean=bracket, stationary=stationary, unique=unique)
         return Derivation(claimed.claiming(open_ends=open_ends))
-
-    def findings(self, derived: Self, model: Reader) -> list[str]:
-        if self.mean is None or derived.mean is None:
-            raise InputError("the section on Poisson's equation claims nothing")
-        start = "any start" + ends.excepted(self.open_ends, derived.open_ends)
-        found = [self.mean.implied_by(derived.mean, f"the long-run average reward from {start}")]
-        if self.stationary:
-            found.append(
-                require(derived.stationary, "existence of a stationary law, with that mean")
-            )
-        if self.unique:
-            found.append(require(derived.unique, "uniqueness of the stationary law"))
-        return found

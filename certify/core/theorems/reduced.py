@@ -26,7 +26,8 @@ from certify.core.graph import (
 )
 from certify.core.model import Axis, Chain, Premise, Support, enclosure, premises
 from certify.core.model.slopes import root_of_squares, with_bounded_slopes
-from certify.core.theorems.convergence import Convergence, prove_premises, require_start
+from certify.core.model.starts import require_start
+from certify.core.theorems.convergence import Convergence, prove_premises
 from certify.core.theorems.distance import Mixing
 
 

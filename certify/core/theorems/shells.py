@@ -74,7 +74,7 @@ class Shells(Record):
 
     def coordinates(self, chain: Chain) -> Coordinates:
         centre = np.array(self.centre)
-        if len(centre) != len(chain.axes) or ((centre < chain.low) | (centre > chain.high)).any():
+        if not chain.holds(self.centre):
             raise NotCertified("the centre of the shells is not in the domain")
         return Coordinates(centre, None if self.axes is None else np.array(self.axes))
 

@@ -16,14 +16,14 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
 from certify.core import InputError, NotCertified
-from certify.core.evidence import Index, Reader, Record, Section, require
+from certify.core.evidence import Index, Reader, Record, Section, Writer, require, stored_domain
 from certify.core.graph import ONE, ZERO, Node
-from certify.core.model import Question
+from certify.core.model import Chain, Question
 
 MOST_ENTRIES = 1000  # of `within`, and of `quantiles`
 LATEST = 2.0**53  # every whole number up to here is a double
@@ -209,6 +209,18 @@ class PassageTerms(Section):
     discount: Index
     at: list[list[float]]
 
+    @classmethod
+    def of(cls, chain: Chain, question: Passage, write: Writer, **evidence: Any) -> Self:
+        return cls(
+            domain=stored_domain(chain),
+            until=write(question.until),
+            reward=write(question.reward),
+            final=write(question.final),
+            discount=write(question.discount),
+            at=[list(map(float, state)) for state in question.at],
+            **evidence,
+        )
+
     def question(self, model: Reader) -> Passage:
         x, z = model.chain.x, model.chain.z
         return Passage(
@@ -224,6 +236,18 @@ class PassageWithLaw(PassageTerms):
     """For an engine that derives the law of T as well. No other section can store such claims."""
 
     law: StoredLaw | None = None
+
+    @classmethod
+    def of(cls, chain: Chain, question: Passage, write: Writer, **evidence: Any) -> Self:
+        return cls(
+            domain=stored_domain(chain),
+            until=write(question.until),
+            reward=write(question.reward),
+            final=write(question.final),
+            discount=write(question.discount),
+            at=[list(map(float, state)) for state in question.at],
+            **evidence,
+        )
 
     def question(self, model: Reader) -> Passage:
         if self.law is None:

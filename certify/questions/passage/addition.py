@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from certify.core import NotCertified, runtime
-from certify.core.evidence import Section, stored_domain
+from certify.core.evidence import Section
 from certify.core.model import Chain
 from certify.core.theorems.listed.truncated import TruncatedLaw
 from certify.core.theorems.paths import stopping
@@ -72,16 +72,12 @@ def _with_evidence(
             reasons.append(str(failure))
     if seen and not (tail or keys.within or keys.quantiles):
         raise NotCertified(reasons[0])
-    terms: dict[str, Any] = {
-        key: task.write(getattr(question, key)) for key in ("until", "reward", "final", "discount")
-    }
-    terms |= {"grade": "statistical", "domain": stored_domain(chain), "tail": tail}
-    terms |= {"at": [list(map(float, s)) for s in question.at], "law": StoredLaw.asking(keys)}
+    terms = {"grade": "statistical", "tail": tail, "law": StoredLaw.asking(keys)}
     section: Section
     with runtime.share_of_time(tuning.ESTIMATE_SHARE):
         box = grade != "statistical" and law_box.find(chain, question, addition.law, bool(tail))
     if box:
-        section = TruncatedLaw(engine="matrix", box=box, **terms)
+        section = TruncatedLaw.of(chain, question, task.write, engine="matrix", box=box, **terms)
     elif seen and grade == "proved":
         raise NotCertified(_ONLY_SAMPLED)
     else:
@@ -90,7 +86,9 @@ def _with_evidence(
             reasons.append("the paths are too long for the budget or the time limit")
             if not any(starts):
                 raise NotCertified("; ".join(reasons))
-        section = stopping.SampledLaw(engine="paths", starts=starts, **terms)
+        section = stopping.SampledLaw.of(
+            chain, question, task.write, engine="paths", starts=starts, **terms
+        )
         addition = replace(addition, facts=addition.facts + law_plans.facts(chain, section))
     law = replace(addition.law, reason="; ".join(reasons) or None)
     return replace(addition, law=law, section=section)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from certify.core import Floats, InputError, NotCertified
-from certify.core.evidence import Derivation, Writer, stored_domain
+from certify.core.evidence import Derivation, Writer
 from certify.core.model import Chain
 from certify.core.theorems.listed.passage import ListedPassage, Solution, solve
 from certify.core.theorems.stopping import Passage, StoredLaw
@@ -19,12 +17,8 @@ from certify.search import linear
 
 
 def sections(chain: Chain, question: Passage, write: Writer) -> list[ListedPassage]:
-    terms: dict[str, Any] = {
-        key: write(getattr(question, key)) for key in ("until", "reward", "final", "discount")
-    }
-    terms["law"] = StoredLaw.asking(question.law)
-    at, domain = list(map(list, question.at)), stored_domain(chain)
-    return [ListedPassage(engine="matrix", grade="proved", domain=domain, at=at, **terms)]
+    law = StoredLaw.asking(question.law)
+    return [ListedPassage.of(chain, question, write, engine="matrix", grade="proved", law=law)]
 
 
 def answer(question: Passage, derived: Derivation) -> PassageResult:

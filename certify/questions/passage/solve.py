@@ -10,7 +10,6 @@ import numpy as np
 
 from certify.core import LimitReached, NotCertified, runtime
 from certify.core.engines import BLOCK
-from certify.core.evidence import stored_domain
 from certify.core.model import Chain
 from certify.core.theorems import passage as theorems
 from certify.core.theorems.stopping import Passage
@@ -48,14 +47,11 @@ def conclude(
     narrowing = []
     with suppress(LimitReached):
         narrowing = simulations(problem, found.closing, answer.values) if narrow else []
-    section = theorems.PassageSection(
+    section = theorems.PassageSection.of(
+        chain,
+        question,
+        task.write,
         grade="statistical",
-        domain=stored_domain(chain),
-        until=task.write(question.until),
-        reward=task.write(question.reward),
-        final=task.write(question.final),
-        discount=task.write(question.discount),
-        at=[list(map(float, state)) for state in question.at],
         lyapunov=found.lyapunov,
         residuals=[item.record for item in found.residuals],
         simulations=narrowing,

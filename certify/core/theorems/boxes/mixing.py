@@ -24,7 +24,8 @@ from certify.core.engines.paths.boxes import Maps
 from certify.core.engines.paths.counts import Failures
 from certify.core.evidence import Audit, Derivation, Reader
 from certify.core.interval import Box, above
-from certify.core.model import Chain, Premise, Support, draw, enclosure, integers, premises
+from certify.core.model import Chain, Premise, Support, draw, premises
+from certify.core.model.starts import require_start
 from certify.core.tape import Program
 from certify.core.theorems.boxes.trials import GROWTH, BoxPaths
 from certify.core.theorems.convergence import GeometricBound
@@ -40,15 +41,7 @@ Time = Annotated[int | float, Field(ge=0, lt=1e100)]
 
 def prove_premises(chain: Chain, question: Mixing) -> list[Premise]:
     """The start is a state, and the step is defined and keeps to the domain."""
-    if (start := question.start) is not None:
-        support = Support(chain.axes, chain.noise + question.start_noise)
-        premises.defined(chain, support, start)
-        reach, whole = enclosure(start, support), integers(start, support)
-        fractional = any(
-            a.integer and x not in whole for a, x in zip(chain.axes, start, strict=True)
-        )
-        if fractional or (reach.low < chain.low).any() or (reach.high > chain.high).any():
-            raise NotCertified("the start is not proved to lie in the domain")
+    require_start(chain, question)
     return premises.closed(chain)
 
 

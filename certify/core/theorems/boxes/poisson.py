@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from certify.core import InputError, LimitReached, NotCertified
+from certify.core import NotCertified
 from certify.core.engines.draws import around
 from certify.core.engines.looks import ROOM, Looks, Reading, Sampled
 from certify.core.engines.paths.boxes import MOST_TICKS, Maps
@@ -23,20 +23,16 @@ from certify.core.engines.wagers import Wagers
 from certify.core.evidence import (
     Audit,
     Derivation,
-    Index,
-    Interval,
     Moderate,
     Reader,
-    Section,
     intervals,
-    require,
 )
 from certify.core.graph import Node, mask
 from certify.core.interval import Box, average
 from certify.core.model import Chain, Premise, Support, draw, extent, premises, support_of
 from certify.core.tape import Program
 from certify.core.theorems.boxes.trials import GROWTH, BoxPaths
-from certify.core.theorems.poisson import Poisson
+from certify.core.theorems.poisson import Poisson, PoissonTerms, continuity
 
 MOST_READINGS = 1024
 _LARGEST_REWARD = 1e100
@@ -100,28 +96,12 @@ class Averages(Sampled[tuple[Box, bool]]):
             yield wagers.reading(risk, ROOM)
 
 
-def _compact(chain: Chain) -> str | None:
-    """Why a stationary law exists, if the domain alone shows it."""
-    if chain.bounded and chain.integer.all():
-        return "there are finitely many states"
-    if chain.bounded and chain.speed is None:
-        try:
-            return f"{premises.continuous(chain)}, and the domain is compact"
-        except LimitReached:
-            raise
-        except NotCertified:
-            pass
-    return None
+class BoxedPoisson(PoissonTerms):
+    """The bounds of `trials.proof` are the upper end and minus the lower. `centre` and `spread`
+    guess the mean and the deviation of one path's average. With `meeting`, some box is expected to
+    shrink to one state."""
 
-
-class BoxedPoisson(Section):
-    """The claims are those of `PoissonSection`. The bounds of `trials.proof` are the upper end and
-    minus the lower. `centre` and `spread` guess the mean and the deviation of one path's average.
-    With `meeting`, some box is expected to shrink to one state."""
-
-    STREAM = 2
     engine: Literal["boxes"] = "boxes"
-    reward: Index
     trials: BoxPaths
     burn_in: Annotated[int, Field(ge=0, le=MOST_TICKS)]
     stride: Annotated[int, Field(ge=1, le=MOST_TICKS)]
@@ -130,13 +110,7 @@ class BoxedPoisson(Section):
     spread: Annotated[float, Field(gt=1e-100, lt=1e150)]
     meeting: bool = False
     seen: Moderate = 0.0  # the average over the run's own paths, which claims nothing
-    mean: Interval | None = None
-    stationary: bool = False
-    unique: bool = False
     open_ends: Annotated[list[str], Field(max_length=0)] = Field(default_factory=list)
-
-    def question(self, model: Reader) -> Poisson:
-        return Poisson(reward=model(self.reward, model.chain.x + model.chain.z))
 
     def derive(self, model: Reader, audit: Audit) -> Derivation:
         chain, question = model.on(self.domain), self.question(model)
@@ -146,23 +120,13 @@ class BoxedPoisson(Section):
         upper, negated = audit.establish(chain, engine, self.trials.proof)
         ends = Box(np.array([max(-negated, rewards.least)]), np.array([min(upper, rewards.most)]))
         (bracket,), unique = intervals(ends), self.meeting and engine.met
-        exists = _compact(chain)
+        exists = continuity(chain) if chain.bounded else None
         if unique:
             how = "a box shrank to one state, which has probability 0 unless that is so"
             audit.premises.append(("There is exactly one stationary law", how))
         elif exists:
-            audit.premises.append(("A stationary law exists", exists))
+            audit.premises.append(
+                ("A stationary law exists", f"{exists}, and the domain is compact")
+            )
         claimed = self.claiming(mean=bracket, stationary=unique or bool(exists), unique=unique)
         return Derivation(claimed.claiming(seen=engine.seen))
-
-    def findings(self, derived: Self, model: Reader) -> list[str]:
-        if self.mean is None or derived.mean is None:
-            raise InputError("the section on Poisson's equation claims nothing")
-        found = [self.mean.implied_by(derived.mean, "the long-run average reward from any start")]
-        if self.stationary:
-            found.append(
-                require(derived.stationary, "existence of a stationary law, with that mean")
-            )
-        if self.unique:
-            found.append(require(derived.unique, "uniqueness of the stationary law"))
-        return found

@@ -12,8 +12,9 @@ from certify.core.engines.pairs.formula import simplified
 from certify.core.engines.pairs.target import Frames
 from certify.core.evidence import Index, Moderate, Reader, Record, Writer
 from certify.core.limits import STATE_SIZE
-from certify.core.model import Chain, Premise, Question, premises, support_of
+from certify.core.model import Premise, Question, premises, support_of
 from certify.core.model.sampler import Sampler, SamplerChain
+from certify.core.model.starts import require_start
 
 _MOST_LEAPFROG = 1_000_000
 Nodes = Annotated[list[Index], Field(max_length=STATE_SIZE)]
@@ -91,8 +92,7 @@ def prove_premises(chain: SamplerChain, question: Question) -> list[Premise]:
     sampler = chain.sampler
     roots = simplified([sampler.target, sampler.weight(chain.axes, chain.noise), *sampler.force])
     how = premises.defined(chain, support_of(chain), roots)
-    if question.start is not None:
-        premises.closed(Chain(chain.axes, chain.noise + question.start_noise, question.start))
+    require_start(chain, question)
     return [
         ("The model is defined", how),
         (

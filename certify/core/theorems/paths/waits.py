@@ -128,9 +128,7 @@ class Absorbed(_Boxed):
 
 
 def _centre(chain: Chain, centre: Sequence[float]) -> tuple[float, ...]:
-    pairs = list(zip(chain.axes, centre, strict=False))
-    inside = all(a.low <= c <= a.high and not (a.integer and c % 1) for a, c in pairs)
-    if len(centre) != len(chain.axes) or not inside:
+    if not chain.holds(centre):
         raise NotCertified("the centre is not a state of the model")
     return tuple(centre)
 

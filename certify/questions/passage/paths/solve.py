@@ -10,7 +10,6 @@ import numpy as np
 from certify.case.opaque import Opaque
 from certify.core import NotCertified, runtime
 from certify.core.certificate.checker import LEAST_CONFIDENCE
-from certify.core.evidence import stored_domain
 from certify.core.model import Chain
 from certify.core.theorems.passage import prove_premises
 from certify.core.theorems.paths.envelope import Earnings
@@ -104,14 +103,11 @@ def _propose(chain: Chain, question: Passage, task: Task) -> Proposal | None:
     if pilot.beside_cells and loose * question.precision > tuning.LOOSEST:
         return None
     write = task.write
-    section = SimulatedPassage(
+    section = SimulatedPassage.of(
+        chain,
+        question,
+        write,
         grade="statistical",
-        domain=stored_domain(chain),
-        until=write(question.until),
-        reward=write(question.reward),
-        final=write(question.final),
-        discount=write(question.discount),
-        at=[list(map(float, state)) for state in question.at],
         wait=wait and wait.wait,
         control=choice.candidate.stored(write) if choice.candidate else None,
         shadowing=planner.shadowing,

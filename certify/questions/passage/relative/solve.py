@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from certify.core import Floats, LimitReached, NotCertified, runtime
-from certify.core.evidence import StoredWitness, stored_domain
+from certify.core.evidence import StoredWitness
 from certify.core.graph import ZERO, Node, apply, choose
 from certify.core.interval import Box
 from certify.core.model import Chain
@@ -186,14 +186,11 @@ def solve(chain: Chain, question: Passage, task: Task, draws: int, costly: bool)
     narrowing = []
     with suppress(LimitReached):
         narrowing = [] if found else simulations(problem, closing, answer.values)
-    section = theorems.PassageSection(
+    section = theorems.PassageSection.of(
+        chain,
+        question,
+        task.write,
         grade="statistical",
-        domain=stored_domain(chain),
-        until=task.write(question.until),
-        reward=task.write(question.reward),
-        final=task.write(question.final),
-        discount=task.write(question.discount),
-        at=[list(map(float, state)) for state in question.at],
         lyapunov=None,
         residuals=[],
         escapes=found,

@@ -8,7 +8,6 @@ import numpy as np
 
 from certify.case.opaque import Opaque
 from certify.core import Floats, runtime
-from certify.core.evidence import stored_domain
 from certify.core.interval import Box
 from certify.core.model import Chain
 from certify.core.tape import Program
@@ -64,14 +63,11 @@ def solve(chain: Chain, question: Passage, task: Task) -> Proposal | None:
     answer, mesh = series_answer.answer(best.found, elsewhere), best.found.enclosed.mesh
     if task.obstacle:
         return Proposal(answer.failing(task.obstacle))
-    section = SeriesPassage(
+    section = SeriesPassage.of(
+        chain,
+        question,
+        task.write,
         grade="proved",
-        domain=stored_domain(chain),
-        until=task.write(question.until),
-        reward=task.write(question.reward),
-        final=task.write(question.final),
-        discount=task.write(question.discount),
-        at=[list(map(float, state)) for state in question.at],
         law=StoredLaw.asking(question.law if best.found.law else None),
         knots=mesh.knots.tolist(),
         cuts=mesh.cuts.tolist(),
