@@ -1,6 +1,6 @@
 """The premise that a question's start is a state."""
 
-from certify.core import LimitReached, NotCertified
+from certify.core import Escapes, LimitReached, NotCertified
 from certify.core.model import premises
 from certify.core.model.chain import Chain, Question
 
@@ -16,5 +16,5 @@ def require_start(chain: Chain, question: Question) -> None:
         premises.invariant(drawn)
     except LimitReached:
         raise
-    except NotCertified:
+    except (NotCertified, Escapes):
         raise NotCertified("the start is not proved to lie in the domain") from None
