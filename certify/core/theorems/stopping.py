@@ -237,18 +237,6 @@ class PassageWithLaw(PassageTerms):
 
     law: StoredLaw | None = None
 
-    @classmethod
-    def of(cls, chain: Chain, question: Passage, write: Writer, **evidence: Any) -> Self:
-        return cls(
-            domain=stored_domain(chain),
-            until=write(question.until),
-            reward=write(question.reward),
-            final=write(question.final),
-            discount=write(question.discount),
-            at=[list(map(float, state)) for state in question.at],
-            **evidence,
-        )
-
     def question(self, model: Reader) -> Passage:
         if self.law is None:
             return super().question(model)
