@@ -16,6 +16,7 @@ from certify.core.evidence import Index, Moderate, Reader, Record, Writer
 from certify.core.limits import STATE_SIZE
 from certify.core.model import Chain, Premise, Question, premises, support_of
 from certify.core.model.sampler import Ceiling, Sampler, SamplerChain
+from certify.core.model.starts import require_start
 
 _MOST_LEAPFROG = 1_000_000
 Nodes = Annotated[list[Index], Field(max_length=STATE_SIZE)]
@@ -127,8 +128,7 @@ def prove_premises(chain: SamplerChain, question: Question) -> list[Premise]:
     roots = simplified([sampler.target, sampler.weight(chain.axes, chain.noise), *sampler.force])
     how = premises.defined(chain, support_of(chain), [sampler.read(r, chain.axes) for r in roots])
     require_ceiling(chain)
-    if question.start is not None:
-        premises.closed(Chain(chain.axes, chain.noise + question.start_noise, question.start))
+    require_start(chain, question)
     return [
         ("The model is defined", how),
         (
