@@ -89,10 +89,7 @@ def check(
     content = certificate if isinstance(certificate, dict) else format.read(Path(certificate))
     from certify.search import linear
     from certify.search.refinement import GUIDE
-    from certify.search.warm_up import warm_up
 
-    if limit:
-        warm_up()
     return checker.check(content, GUIDE, linear, replay, **limit)
 
 

@@ -21,7 +21,6 @@ from certify.core.tape.pool import Pool
 from certify.learn import spline
 from certify.learn.family import Model
 from certify.learn.transitions import Transitions
-from certify.search.warm_up import warm_up
 from certify.simulation import points
 from certify.simulation.frame import Frame
 
@@ -30,7 +29,8 @@ from certify.simulation.frame import Frame
 
 @contextmanager
 def at_most(megabytes):
-    warm_up()
+    points.PointProgram([X], [X]).values(np.zeros((1, 1)))  # so that compiling is not counted
+    program.Program([X], [X]).bounds(Box.point(np.zeros((1, 1))))
     tracemalloc.start()
     try:
         yield

@@ -13,7 +13,7 @@ from certify.core.model import premises
 from certify.core.model.laws.catalogue import make_law
 from certify.core.model.laws.noise import Noise, draw
 from certify.core.tape import program
-from certify.questions import issuer, run
+from certify.questions import issuer
 from certify.questions.passage.problem import Problem
 from certify.search import cover as search
 from certify.simulation import points
@@ -25,7 +25,7 @@ from certify.simulation import points
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
     monkeypatch.setattr(runtime, "time", clock)
-    monkeypatch.setattr(run, "time", clock)
+    monkeypatch.setattr(runtime, "clock", runtime._Clock())
 
     def jump(owner, name, to):
         """Make the first call of a function last until the time `to`."""

@@ -86,13 +86,42 @@ class _SerialAlgebra(ContextDecorator):
 serial_algebra = _SerialAlgebra()
 
 
+class _Clock:
+    """Monotonic time, which stands still while any thread imports or compiles what a process needs
+    only once. So no time limit pays for that, and nothing is loaded in case it is needed."""
+
+    def __init__(self) -> None:
+        self._lock, self._pauses = threading.Lock(), 0
+        self._lost, self._frozen = 0.0, 0.0
+
+    def now(self) -> float:
+        with self._lock:
+            return self._frozen if self._pauses else time.monotonic() - self._lost
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._lock:
+            if not self._pauses:
+                self._frozen = time.monotonic() - self._lost
+            self._pauses += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._pauses -= 1
+                self._lost = time.monotonic() - self._frozen
+
+
+clock = _Clock()
+
+
 def _seconds_until(moment: float | None) -> float:
-    return math.inf if moment is None else max(moment - time.monotonic(), 0.0)
+    return math.inf if moment is None else max(moment - clock.now(), 0.0)
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """`blocks` maps a picklable function over blocks of cells. Times are monotonic.
+    """`blocks` maps a picklable function over blocks of cells. Times are those of `clock`.
 
     `hurried` is set once some work has found that its deadline has passed.
     """
@@ -145,13 +174,13 @@ def using(**changes: Any) -> Iterator[None]:
 
 def share_of_time(share: float) -> AbstractContextManager[None]:
     """Inside the block, the deadline comes after this share of the time that is left."""
-    now, deadline = time.monotonic(), current().deadline
+    now, deadline = clock.now(), current().deadline
     return using(deadline=None if deadline is None else now + share * (deadline - now))
 
 
 def share_of_stop(share: float) -> AbstractContextManager[None]:
     """Inside the block, the stop comes after this share of the time that is left until it."""
-    now, stop = time.monotonic(), current().stop
+    now, stop = clock.now(), current().stop
     return using(stop=None if stop is None else now + share * (stop - now))
 
 

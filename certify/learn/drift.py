@@ -12,11 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify.case.opaque import Opaque
 from certify.core import Floats, runtime
-from certify.core.graph import Node, jacobian
-from certify.core.model import Chain
-from certify.core.theorems.norms import Norm, gram
 from certify.learn import tuning
 from certify.learn.family import Family, Model
 from certify.learn.trainer import Residuals, minimise
@@ -36,16 +32,6 @@ class Fit:
     decay: float
     floor: float
     worst: Floats
-
-
-def contraction_terms(chain: Chain, norm: Norm) -> list[Node]:
-    """Df, or for the directional drift the entries of A'A."""
-    if isinstance(chain, Opaque) and chain.Df:
-        return [chain.Df]
-    J = jacobian(chain.f, chain.x)
-    if norm.kind == "directional":
-        return [entry for row in gram(norm.transformed(J)) for entry in row]
-    return [norm.lipschitz(J)]
 
 
 class Ratio:

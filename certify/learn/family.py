@@ -34,6 +34,7 @@ class Family(Protocol):
 
     frame: Frame
     hidden: int
+    most_integers: int  # an integer axis with at most so many values is trained at each
     roughness: Tensor
 
     def start(self) -> Tensor:

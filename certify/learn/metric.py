@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from certify.core import Floats
 from certify.core.theorems.norms import Norm
 from certify.learn import tuning
 from certify.simulation.tuning import HUGE
+
+_DECAYS, _EPSILON = (0.9, 0.999), 1e-8  # Adam's usual constants
 
 
 class Metric:
@@ -22,63 +23,82 @@ class Metric:
     the least r at which there is a solution.
     """
 
-    def __init__(self, jacobians: Floats) -> None:
-        J = torch.from_numpy(jacobians)
-        self._d = J.shape[1]
-        self._lifted = self._d <= tuning.LARGEST_LIFTED and bool((J[0] != J).any())
-        self._operator, self._power = J.mean(dim=0), 2 if self._lifted else 1
+    def __init__(self, J: Floats) -> None:
+        self._d = d = J.shape[1]
+        self._lifted = d <= tuning.LARGEST_LIFTED and bool((J[0] != J).any())
+        self._operator, self._power = J.mean(axis=0), 2 if self._lifted else 1
         if self._lifted:
-            self._operator = torch.einsum("nki,nlj->ijkl", J, J).flatten(2).flatten(0, 1) / len(J)
-        radius = float(torch.linalg.eigvals(self._operator).abs().max()) ** (1 / self._power)
+            products = np.tensordot(J, J, (0, 0)).transpose(1, 3, 0, 2)
+            self._operator = products.reshape(d * d, d * d) / len(J)
+        radius = float(np.abs(np.linalg.eigvals(self._operator)).max()) ** (1 / self._power)
         self.decay = -math.log(max(radius, tuning.LEAST_RADIUS))
 
-    def _factor(self, rate: float) -> Tensor:
+    def _factor(self, rate: float) -> Floats:
         """T for this rate. Each pass doubles the number of terms in the sum for Q."""
-        T = torch.eye(self._d, dtype=torch.float64)
+        T = np.eye(self._d)
         A, Q = self._operator / rate**self._power, T.ravel()
         for _ in range(tuning.DOUBLINGS):
             if self._lifted:
                 Q = Q + A @ Q
             else:
-                T = torch.linalg.qr(torch.cat([T, T @ A]), mode="r").R
+                T = np.linalg.qr(np.vstack([T, T @ A]), mode="r")
             A = A @ A
-            if not tuning.NEGLIGIBLE < A.abs().max() < HUGE:
+            if not tuning.NEGLIGIBLE < np.abs(A).max() < HUGE:
                 break
-        return torch.linalg.cholesky_ex(Q.view(T.shape), upper=True).L if self._lifted else T
+        return np.asarray(np.linalg.cholesky(Q.reshape(T.shape)).T if self._lifted else T)
 
     def norm(self, share: float) -> Norm | None:
         """The norm that aims at a share of the best decay. A lower share is better conditioned."""
-        return _norm(self._factor(math.exp(-share * self.decay)))
+        with suppress(np.linalg.LinAlgError):
+            return _norm(self._factor(math.exp(-share * self.decay)))
+        return None
 
 
-def _norm(T: Tensor) -> Norm | None:
-    T = T / T.abs().max()
-    S = torch.linalg.solve_triangular(T, torch.eye(len(T), dtype=T.dtype), upper=True)
-    if not np.abs(S.numpy()).max() < HUGE:
+def _norm(T: Floats) -> Norm | None:
+    T = T / np.abs(T).max()
+    S = np.triu(np.linalg.inv(T))
+    if not np.abs(S).max() < HUGE:
         return None
     return Norm(kind="directional", basis=T.tolist(), inverse=S.tolist())
 
 
-def statewise(jacobians: Floats) -> Norm | None:
+def _basis(raw: Floats) -> Floats:
+    return np.asarray((np.eye(len(raw)) + np.triu(raw, 1)) * np.exp(raw.diagonal()))
+
+
+def _gradient(J: Floats, raw: Floats) -> Floats:
+    """Of log mean top^p, plus a cost times log(|T| |S|). Here S is the inverse of T, A = TJS, and
+    `top` is the largest eigenvalue of E[A'A] at a state, with the eigenvector v.
+
+    If T moves by ET then A moves by EA - AE, so top has the gradient 2 (E[Avv'A'] - top vv') in E.
+    """
+    T = _basis(raw)
+    S = np.linalg.inv(T)
+    A = T @ J @ S
+    values, vectors = np.linalg.eigh((A.swapaxes(2, 3) @ A).mean(axis=1))
+    top, v = values[:, -1] + tuning.NEGLIGIBLE, vectors[:, :, -1:]
+    w = (A @ v[:, None])[..., 0]
+    slopes = w.swapaxes(1, 2) @ w / J.shape[1] - values[:, -1, None, None] * v * v.swapaxes(1, 2)
+    powers = (top / top.max()) ** tuning.WORST_POWER
+    growth = np.log(powers.mean()) + tuning.WORST_POWER * np.log(top.max())
+    in_E = np.tensordot(2 * tuning.WORST_POWER * powers / powers.sum() / top, slopes, 1)
+    condition = T @ T.T / (T * T).sum() - S.T @ S / (S * S).sum()
+    in_T = (in_E + tuning.CONDITION_COST * abs(growth) * condition) @ S.T
+    return np.asarray(np.triu(in_T * np.exp(raw.diagonal()), 1) + np.diag((in_T * T).sum(axis=0)))
+
+
+def statewise(J: Floats) -> Norm | None:
     """For Jacobians indexed by state and draw, the norm that contracts best state by state. Pooling
     them would let the states' differences cancel. The loss also penalises T's condition number."""
-    J = torch.from_numpy(jacobians)
-    eye = torch.eye(J.shape[-1], dtype=J.dtype)
-    raw = torch.zeros_like(eye, requires_grad=True)
-
-    def basis() -> Tensor:
-        return (eye + raw.triu(1)) * raw.diagonal().exp()
-
-    optimiser = torch.optim.Adam([raw])
-    for step in range(tuning.NORM_STEPS):
-        optimiser.param_groups[0]["lr"] = tuning.NORM_RATE * (1 - step / tuning.NORM_STEPS)
-        T = basis()
-        S = torch.linalg.inv(T)
-        A = T @ J @ S
-        top = torch.linalg.eigvalsh((A.mT @ A).mean(dim=1) + tuning.NEGLIGIBLE * eye)[:, -1]
-        growth = top.pow(tuning.WORST_POWER).mean().log()
-        cost = tuning.CONDITION_COST * growth.detach().abs() * (T.norm() * S.norm()).log()
-        optimiser.zero_grad()
-        (growth + cost).backward()
-        optimiser.step()
-    return _norm(basis().detach())
+    raw, mean, square = np.zeros((3, *J.shape[2:]))
+    with suppress(np.linalg.LinAlgError):
+        for step in range(1, tuning.NORM_STEPS + 1):  # Adam
+            gradient = _gradient(J, raw)
+            mean += (1 - _DECAYS[0]) * (gradient - mean)
+            square += (1 - _DECAYS[1]) * (gradient**2 - square)
+            size = (
+                tuning.NORM_RATE * (1 - (step - 1) / tuning.NORM_STEPS) / (1 - _DECAYS[0] ** step)
+            )
+            raw -= size * mean / (np.sqrt(square / (1 - _DECAYS[1] ** step)) + _EPSILON)
+        return _norm(_basis(raw))
+    return None

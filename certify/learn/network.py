@@ -56,6 +56,8 @@ def _widest(d: int, depth: int, weights: int) -> int:
 class Network:
     """`depth` hidden layers of `width` units, which read the frame's box as [-1, 1]^d."""
 
+    most_integers = 0
+
     def __init__(self, frame: Frame, width: int | None, depth: int, rng: Generator) -> None:
         d, usual = frame.d, tuning.WIDTH_ON_A_LINE if frame.d == 1 else tuning.WIDTH
         width = width or _widest(d, depth, min(usual * (d + 2), tuning.USUAL_WEIGHTS)) or 1

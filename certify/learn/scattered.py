@@ -12,10 +12,10 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 import numpy as np
-import torch
 
 from certify.core import Floats, Ints, runtime
 from certify.core.model import Law, Noise
+from certify.learn.sobol import sobol_points
 from certify.learn.tuning import ENOUGH_BATCHES, LEVELS, MOST_BATCHES
 
 K = TypeVar("K", bound=Hashable)
@@ -72,8 +72,7 @@ def scattered(
         count = min(epoch * math.ceil(wanted / epoch), MOST_BATCHES)
     batches = [_batches(n, size, count, rng) for n, size in sizes]
     if free:
-        engine = torch.quasirandom.SobolEngine(len(free), scramble=False)
-        points = (engine.draw(count, dtype=torch.float64).numpy().T * LEVELS).astype(np.int64)
+        points = (sobol_points(len(free), count) * LEVELS).astype(np.int64)
 
     def noise_for(states: int) -> Floats:
         z = np.empty((len(noise), states, count))

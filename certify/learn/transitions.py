@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from certify.core import Floats, Ints, NotCertified, memory
 from certify.core.graph import Node
 from certify.core.model import Chain
 from certify.learn import tuning
-from certify.learn.family import Family
 from certify.learn.quadrature import quadrature
-from certify.learn.spline import Spline
 from certify.simulation.ends import moved_inside
 from certify.simulation.stepper import Stepper
+
+if TYPE_CHECKING:
+    from certify.learn.family import Family
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def training_states(family: Family, rng: np.random.Generator, beyond: bool = Fal
     not miss: near the faces of the box, and past its open sides."""
     frame, parameters = family.frame, max(len(family.start()), tuning.FEWEST_PARAMETERS)
     count = tuning.STATES_EACH[frame.d > 2] * parameters
-    x = frame.points(count, rng, family.most_integers if isinstance(family, Spline) else 0)
+    x = frame.points(count, rng, family.most_integers)
     if frame.breaks:
         x = np.hstack([x, frame.beside_breaks(-1, 1).reshape(1, -1)])
     if beyond:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from certify.case.keys import Keys
+from certify.core import runtime
 from certify.core.evidence import Derivation, Section
 from certify.core.model import Chain
 from certify.questions.task import Task
@@ -71,6 +72,11 @@ class Kind:
     paper: bool = True
     listed: bool = True
 
+    def module(self, name: str) -> Any:
+        """One of the package's modules. No time limit pays for its import."""
+        with runtime.clock.paused():
+            return importlib.import_module(f"{self.package}.{name}")
+
     def solvers(self, method: str) -> Iterator[Solver]:
         for route in ("paper",) if self.paper and method == "paper" else self.routes:
-            yield importlib.import_module(f"{self.package}.{route}").solve
+            yield self.module(route).solve

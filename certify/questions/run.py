@@ -3,9 +3,7 @@ solver proposes evidence, and then all the evidence is audited."""
 
 from __future__ import annotations
 
-import importlib
 import threading
-import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -22,20 +20,9 @@ from certify.questions.issuer import Issuer, failed
 from certify.questions.outlook import too_many_dimensions
 from certify.questions.task import Task
 from certify.results import Answer, Run, Skipped
-from certify.search.warm_up import warm_up
 
 _LISTING_SHARE = 0.8  # of the time, so that another engine can still give an estimate
 _ADDITION_STREAMS = 100  # an addition's pilot draws are kept apart from its question's
-
-
-def _start_up(case: Case, names: list[str]) -> None:
-    """Do now what takes seconds at its first use, so that the time limit does not pay for it."""
-    import torch
-
-    for name in names:
-        list(kind(name).solvers(case.settings.method))
-    warm_up()
-    torch.optim.Adam([torch.zeros(1)])  # this imports a large part of torch
 
 
 def _naming_the_limit(answer: Answer) -> Answer:
@@ -77,7 +64,7 @@ def _propose(case: Case, name: str, issuer: Issuer) -> Proposal:
 
 
 def _add(case: Case, name: str, issuer: Issuer, proposal: Proposal) -> dict[str, Addition]:
-    add, chain = importlib.import_module(f"{kind(name).package}.addition").add, case.chain
+    add, chain = kind(name).module("addition").add, case.chain
     task = Task(case.settings, _ADDITION_STREAMS + kind(name).stream, issuer.write)
     with np.errstate(all="ignore"), capped(len(chain.axes) + len(chain.noise)):
         found = add(chain, case.questions[name], task, proposal)
@@ -94,7 +81,7 @@ def _listable(case: Case, name: str) -> bool:
 
 def _by_listing(case: Case, name: str, issuer: Issuer) -> NotCertified | None:
     """Gives the issuer an answer from the first section that can be derived, or returns why not."""
-    listed, question = importlib.import_module(f"{kind(name).package}.listed"), case.questions[name]
+    listed, question = kind(name).module("listed"), case.questions[name]
     *first, last = listed.sections(case.chain, question, issuer.write)
     for section in (*first, last):
         try:
@@ -125,16 +112,13 @@ def _with_listing(answer: Answer, failure: NotCertified | None) -> Answer:
 def answer(case: Case) -> Run:
     """The clock stands still for imports and compilation. The questions share the time."""
     issuer, limit, unlisted = Issuer(case), case.settings.time_limit, {}
-    if (listable := [name for name in case.questions if _listable(case, name)]) and limit:
-        warm_up()
-    began = time.monotonic()
+    listable = [name for name in case.questions if _listable(case, name)]
+    began = runtime.clock.now()
     with runtime.using(stop=limit and began + _LISTING_SHARE * limit):
         for name in listable:
             unlisted[name] = _by_listing(case, name, issuer)
-    left, paused = [name for name in case.questions if name not in issuer.answers], time.monotonic()
-    if left and limit:
-        _start_up(case, left)
-    began, proposals = began + time.monotonic() - paused, dict[str, Proposal]()
+    left = [name for name in case.questions if name not in issuer.answers]
+    proposals: dict[str, Proposal] = {}
     additions: dict[str, Addition] = {}
     left += [name for name in left if kind(name).adds(case.questions[name])]
     with runtime.using(deadline=limit and began + limit, stop=runtime.SOLVING.stop(began, limit)):
@@ -151,7 +135,7 @@ def answer(case: Case) -> Run:
         name: _with_listing(issuer.answers[name], unlisted.get(name)).asked(question)
         for name, question in case.questions.items()
     }
-    return Run(case, answers, issuer.certificate(), time.monotonic() - began)
+    return Run(case, answers, issuer.certificate(), runtime.clock.now() - began)
 
 
 def _outlook(case: Case, name: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,7 +29,7 @@ def _drawn(run: Run) -> tuple[Run, dict[str, bytes]]:
             return left_out(plot.name, error)
         return plot
 
-    began = time.monotonic() - run.seconds
+    began = runtime.clock.now() - run.seconds
     with runtime.using(stop=runtime.FIGURES.stop(began, run.case.settings.time_limit)):
         answers = {
             name: replace(answer, plots=tuple(draw(name, plot) for plot in answer.plots))

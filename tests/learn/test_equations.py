@@ -5,7 +5,8 @@ import pytest
 
 import certify
 from certify.core.theorems.norms import Norm
-from certify.learn.drift import contraction_terms, frontier
+from certify.learn.contraction import contraction_terms
+from certify.learn.drift import frontier
 from certify.learn.linear import Equation
 from certify.learn.metric import Metric, statewise
 from certify.learn.network import Network

@@ -3,7 +3,6 @@
 import math
 import pickle
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -72,7 +71,7 @@ def test_a_failure_names_the_limit_and_the_option_that_lifts_it():
     chain, goal = Chain(AXES, NOISE, (X,)), Goal(PEAK, 1e-4)
     failure = tried(goal, effort=1e-9).failure("it fails", chain)
     assert str(failure).startswith("within the budget") and "--effort" in failure.advice
-    with runtime.using(deadline=time.monotonic(), hurried=threading.Event()):
+    with runtime.using(deadline=runtime.clock.now(), hurried=threading.Event()):
         failure = tried(goal).failure("it fails", chain)
     assert str(failure).startswith("within the time limit") and "--time-limit" in failure.advice
 

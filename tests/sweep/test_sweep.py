@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from functools import partial
 
 import dask
@@ -324,7 +323,7 @@ def idle():
 def test_waiting_for_workers_ends_at_the_time_limit(idle):
     with (
         cluster.connect(idle.scheduler_address) as client,
-        runtime.using(stop=time.monotonic() + 0.1),
+        runtime.using(stop=runtime.clock.now() + 0.1),
         pytest.raises(OutOfTime),
     ):
         cluster.mapper(client)(abs, [1])

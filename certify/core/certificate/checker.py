@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -111,7 +110,7 @@ def check(
     for audit in tests.values():
         audit.draws = replace(audit.draws, risk=min(audit.draws.risk, stated))
     try:
-        with runtime.using(stop=time.monotonic() + time_limit):
+        with runtime.using(stop=runtime.clock.now() + time_limit):
             findings = _findings(certificate, model, tests)
     except (Refuted, Escapes) as failure:
         return Verdict("refuted", text, (str(failure),), replay=replay)

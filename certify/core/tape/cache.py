@@ -13,6 +13,8 @@ from typing import Any
 
 from filelock import FileLock
 
+from certify.core import runtime
+
 _ROOT = Path(__file__).parents[3]
 _IMPORT = re.compile(r"^ *(?:from|import) (certify[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
 _lock = threading.Lock()
@@ -80,7 +82,7 @@ def compiled(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any
         @functools.wraps(function)
         def call(*args: Any) -> Any:
             if not loaded:
-                with _lock:
+                with runtime.clock.paused(), _lock:
                     loaded.append(loaded[0] if loaded else _load(function, signature))
             return loaded[0](*args)
 

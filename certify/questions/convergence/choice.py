@@ -11,7 +11,7 @@ from certify.core import TooLarge
 from certify.core.graph import Node, jacobian, mask
 from certify.core.model import Chain, draw
 from certify.core.theorems.norms import Norm
-from certify.learn.drift import contraction_terms
+from certify.learn.contraction import contraction_terms
 from certify.learn.metric import Metric, statewise
 from certify.learn.transitions import Transitions
 from certify.questions.convergence import tuning

@@ -15,8 +15,7 @@ from certify.core.graph import Node
 from certify.core.interval import Box
 from certify.core.tape import Program
 from certify.core.theorems import curves as theorem
-from certify.learn.linear import Equation
-from certify.learn.trainer import family_for
+from certify.learn.on_demand import load_torch
 from certify.learn.transitions import training_states
 from certify.questions.convergence import tuning
 from certify.questions.convergence.geometric import Search, Verified, steps_to
@@ -56,6 +55,10 @@ def _plan(search: Search, item: Verified) -> _Plan:
 
 
 def _verified(search: Search, plan: _Plan) -> Verified:
+    load_torch()
+    from certify.learn.linear import Equation
+    from certify.learn.trainer import family_for
+
     chain, task, item = search.chain, search.task, plan.item
     runtime.current().progress("training for the pre-multiplier")
     family = family_for(search.frame, replace(task.settings, learner="spline"), task.rng)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from certify.core.model import Chain
 from certify.core.theorems.convergence import Convergence
-from certify.learn.trainer import reproducible
+from certify.learn.on_demand import may_train
 from certify.questions.convergence.conclusion import RateEvidence, remembered
 from certify.questions.convergence.shells import seek_on_shells
 from certify.questions.convergence.solve import prepare, ranked_norms
@@ -12,7 +12,7 @@ from certify.questions.convergence.witnesses import seek, why_not
 from certify.questions.task import Task
 
 
-@reproducible()
+@may_train()
 def rate_evidence(chain: Chain, question: Convergence, task: Task) -> RateEvidence:
     """What `[convergence]` found in this run from the same start, or else what a search finds. The
     premises must hold on the chain's own domain."""

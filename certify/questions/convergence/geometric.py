@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,8 +28,8 @@ from certify.core.theorems.convergence import (
 from certify.core.theorems.norms import Norm
 from certify.core.theorems.shells import Shells
 from certify.core.witnesses import TableWitness
-from certify.learn.drift import Fit, contraction_terms, frontier
-from certify.learn.trainer import family_for
+from certify.learn.contraction import contraction_terms
+from certify.learn.on_demand import load_torch
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.convergence import tuning
 from certify.questions.convergence.choice import Candidate
@@ -39,6 +40,9 @@ from certify.search.far import needs_far_form
 from certify.simulation.frame import Frame
 from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import first_states
+
+if TYPE_CHECKING:
+    from certify.learn.drift import Fit
 
 
 def steps_to(tolerance: float, decay: float, premultiplier: float) -> float:
@@ -142,6 +146,10 @@ class Search:
     def train(
         self, candidate: Candidate, finer: float = 1, extra: Floats | None = None
     ) -> list[Fit]:
+        load_torch()
+        from certify.learn.drift import frontier
+        from certify.learn.trainer import family_for
+
         rng, d = self.task.rng, self.frame.d
         family = family_for(self.frame, self.task.settings, rng, finer)
         x = training_states(family, rng, beyond=True)

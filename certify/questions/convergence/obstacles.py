@@ -16,7 +16,7 @@ from certify.core.model import Chain, Support, draw, premises
 from certify.core.theorems.convergence import Convergence, drift_inequality, length_inequality
 from certify.core.theorems.norms import Norm
 from certify.core.witnesses import TableWitness
-from certify.learn.drift import contraction_terms
+from certify.learn.contraction import contraction_terms
 from certify.questions.convergence import tuning
 from certify.questions.task import Task
 from certify.results import numbers

@@ -14,7 +14,7 @@ from certify.core.graph import Node
 from certify.core.model import Chain
 from certify.core.theorems.convergence import Convergence
 from certify.core.theorems.norms import Norm
-from certify.learn.drift import contraction_terms
+from certify.learn.contraction import contraction_terms
 from certify.learn.paper import samples
 from certify.learn.paper.adam import train
 from certify.learn.paper.samples import U, uniform

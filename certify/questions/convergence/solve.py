@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,15 +13,14 @@ from certify.core import Floats, LimitReached, NotCertified, runtime
 from certify.core.model import Chain
 from certify.core.theorems.convergence import Convergence, prove_premises
 from certify.core.theorems.norms import Norm
-from certify.learn.drift import Fit, Ratio, contraction_terms
-from certify.learn.trainer import reproducible
+from certify.learn.contraction import contraction_terms
+from certify.learn.on_demand import load_torch, may_train
 from certify.questions.convergence import obstacles, tuning
 from certify.questions.convergence.choice import Candidate, candidates, uniform_jacobian
 from certify.questions.convergence.conclusion import conclude, starting_states
 from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Search, flat_option
 from certify.questions.convergence.outlook import decomposed
-from certify.questions.convergence.polynomial import links
 from certify.questions.convergence.result import ConvergenceResult
 from certify.questions.convergence.shells import on_shells, without_a_pilot
 from certify.questions.convergence.witnesses import seek, why_not
@@ -35,8 +35,13 @@ from certify.simulation.frame import LARGEST_WITNESS
 from certify.simulation.pilot import settle, unsettled
 from certify.simulation.tuning import PILOT_PATHS
 
+if TYPE_CHECKING:
+    from certify.learn.drift import Fit
+
 
 def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
+    from certify.learn.drift import Ratio
+
     def margin(x: Floats) -> Floats:
         data = search.transitions(contraction_terms(search.chain, norm), x)
         return np.asarray(-np.expm1(Ratio(data, fit.model)(fit.model.theta)[1].numpy()))
@@ -125,7 +130,7 @@ def ranked_norms(search: Search) -> list[Candidate]:
     return ranked
 
 
-@reproducible()
+@may_train()
 def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     search = prepare(chain, question, task)
     if isinstance(chain, Opaque):
@@ -144,5 +149,8 @@ def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     )
     wanted = question.orders and not estimating and search.frame.d <= LARGEST_WITNESS
     if wanted and scalar and (fit or not search.verified):  # a constant V gives its own sequence
+        load_torch()
+        from certify.questions.convergence.polynomial import links
+
         return conclude(search, answer, scalar, *links(search, scalar))
     return conclude(search, answer)

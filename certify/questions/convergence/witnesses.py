@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from certify.core import NotCertified, runtime
 from certify.core.graph import walk
 from certify.core.interval import Box
 from certify.core.theorems.norms import Norm
-from certify.learn.drift import Fit, contraction_terms
+from certify.learn.contraction import contraction_terms
 from certify.questions.convergence import obstacles, tuning
 from certify.questions.convergence.choice import Candidate, uniform_jacobian
 from certify.questions.convergence.curves import shorten
 from certify.questions.convergence.geometric import Option, Search, flat_option, frozen
 from certify.questions.outlook import too_many_dimensions
 from certify.simulation.frame import LARGEST_WITNESS
+
+if TYPE_CHECKING:
+    from certify.learn.drift import Fit
 
 
 def constant_witness(search: Search, ranked: list[Candidate]) -> Option | None:

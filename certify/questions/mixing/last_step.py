@@ -158,7 +158,8 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
     section, enough = None, None
     facts: Sequence[tuple[str, str]] = ()
     if not task.obstacle:
-        from certify.questions.convergence.evidence import rate_evidence  # it loads torch
+        with runtime.clock.paused():
+            from certify.questions.convergence.evidence import rate_evidence
 
         try:
             with runtime.share_of_time(_RATE_SHARE), runtime.share_of_stop(_RATE_SHARE):

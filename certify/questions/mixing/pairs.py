@@ -4,7 +4,6 @@ that forget it."""
 from __future__ import annotations
 
 import math
-import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -105,11 +104,11 @@ class _Solver:
 
     def _pilot(self, stationary: Stationary, size: int) -> tuple[pilots.Pilot, float]:
         """The pilot, and how many like it there is still time for."""
-        began, rng = time.monotonic(), self.task.rng
+        began, rng = runtime.clock.now(), self.task.rng
         y, decided = stationary.draw(size, rng)
         states = [x.columns(decided) for x in (Start(self.chain, self.question)(size, rng), y)]
         pilot = pilots.run(self.coupling, states, size, self.tolerance, rng, self.effort)
-        return pilot, runtime.current().seconds_left / (time.monotonic() - began + 1e-9)
+        return pilot, runtime.current().seconds_left / (runtime.clock.now() - began + 1e-9)
 
     def from_the_start(self) -> Proposal:
         coupling, tolerance, rng = self.coupling, self.tolerance, self.task.rng

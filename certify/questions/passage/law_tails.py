@@ -28,7 +28,8 @@ def open_proof(quantities: int) -> Proof:
 
 
 def _by_boxes(chain: Chain, question: Passage, task: Task, seen: Sample) -> tails.BoxTail | None:
-    from certify.questions.passage.problem import Problem  # it loads torch
+    with runtime.clock.paused():
+        from certify.questions.passage.problem import Problem  # it loads torch
 
     low, high = Problem(chain, question, task).running_box
     ends = [

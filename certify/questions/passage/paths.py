@@ -144,6 +144,7 @@ def solve(chain: Chain, question: Passage, task: Task) -> Proposal | None:
         if (limit := too_many_dimensions(chain)) is None:
             return None
         task.obstacle = NotCertified(f"{failure}. Nor can cells serve: {limit}", failure.advice)
-    from certify.questions.passage.solve import solve as learned  # this loads torch
+    with runtime.clock.paused():
+        from certify.questions.passage.solve import solve as learned  # this loads torch
 
     return replace(learned(chain, question, task), final=True)

@@ -68,7 +68,8 @@ def _estimates(chain: Chain, question: Poisson, window: Window, task: Task) -> B
         with runtime.share_of_time(_VARIANCE_SHARE):
             variance = _variance(chain, question, window.states, task)
         return replace(own, variance=variance, final_error=error)
-    from certify.questions.poisson.solve import solve as by_training  # it loads torch
+    with runtime.clock.paused():
+        from certify.questions.poisson.solve import solve as by_training  # it loads torch
 
     try:
         with runtime.share_of_time(_TRAINING_SHARE):

@@ -61,10 +61,3 @@ def locate(low: Floats, high: Floats, edges: Floats, bins: int, index: Ints, spl
         for i in range(n):
             index[start + i] = index[start + i] * bins + np.int64(found[i])
             split[start + i] |= edges[found[i]] <= high[start + i]
-
-
-def warm_up() -> None:
-    """Compile or load the loops, by running them on no columns."""
-    none, layer = np.zeros((0, 0)), np.zeros((0, 1), np.float32)
-    forward(none, layer, layer, none.ravel(), none)
-    locate(*[none.ravel()] * 3, 1, np.zeros(0, np.int64), np.zeros(0, np.bool_))
