@@ -301,7 +301,9 @@ class Search:
 
         soonest = min(ranked, key=lambda option: steps(option, option.decay))
         known = min(steps(item.option, item.decay) for item in self.verified)
-        if soonest not in tried and steps(soonest, soonest.decay) < tuning.SOONER * known:
+        promised = steps(soonest, soonest.decay)
+        saves = promised < tuning.SOONER * known and promised <= np.ceil(known) - 1
+        if soonest not in tried and saves:
             tried.append(soonest)
             self.verify(soonest, tuning.SOONER_EFFORT)
         lowest = min(ranked, key=lambda option: sizes[id(option)])

@@ -80,8 +80,8 @@ LENGTH_STATES, LENGTH_DRAWS, LENGTH_SLACK, LENGTH_EFFORT = 32, 128, 0.01, 0.05
 # The fastest witness is verified if it would multiply the decay by FIRST_GAIN, and a later one by
 # LATER_GAIN. One with over DISTINCT of the decay of the last would fail in the same way.
 FIRST_GAIN, LATER_GAIN, DISTINCT = 1.01, 1.25, 0.9
-# Other witnesses get less effort, and only if they cut the steps to the tolerance, or the
-# pre-multiplier, to this share.
+# Other witnesses get less effort, and only if they cut the steps to the tolerance (by a whole
+# step at least), or the pre-multiplier, to this share.
 SOONER, SOONER_EFFORT, LOWER, LOWER_EFFORT = 0.95, 0.5, 0.9, 0.15
 
 # --- The curve to a stationary state (curves.py) ---
