@@ -1,5 +1,5 @@
 """`python -m certify`."""
 
-from certify.cli import app
+from certify.cli import start
 
-app(prog_name="certify")
+start()

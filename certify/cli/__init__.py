@@ -1,6 +1,9 @@
 """The `certify` command. Each command imports what it needs, so that `--help` stays quick."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -16,6 +19,19 @@ from certify.cli.validate import validate
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (run, check, init, validate, simulate, sweep):
     app.command()(command)
+
+
+# New objects between two collections of garbage. At Python's 700, the collector would take a tenth
+# of a short run, looking again and again through what the libraries have imported.
+_YOUNG_OBJECTS = 20_000
+
+
+def start() -> None:
+    """The command as a process of its own, which may set up the interpreter as suits it."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a run would leave any others spinning
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # spares the last collections, which visit every imported object
+    app(prog_name="certify")
 
 
 def _print_version(wanted: bool) -> None:
