@@ -12,9 +12,13 @@ import numpy as np
 from certify.core import Floats, Ints
 from certify.core.tape import compiled, tables
 from certify.core.tape import opcodes as code
+from certify.simulation import exponentials
 
 _signed = cast(Callable[[Any], int], np.int64)
-_operate = code.switch(code.cases("value"))
+_FASTER = {"exp": exponentials.exp, "tanh": exponentials.tanh, "sigmoid": exponentials.sigmoid}
+_operate = code.switch(
+    code.cases("value") | {code.CODES[name]: (1, rule) for name, rule in _FASTER.items()}
+)
 
 
 @compiled("void(u8[:,::1], i8, i8[::1], f8[::1], f8[::1], i8[::1], i8[:,::1], f8[:,::1], i8)")
@@ -33,15 +37,21 @@ def evaluate(
 
     The first `lag` columns of `out` are left alone, and `out` may lie within `inputs`: each column
     can then read what was computed `lag` columns before it, as a chain reads its last state.
+    With a lag, a row of `index` may not rise by more than 1 from one column to the next.
     """
     r = np.empty(registers * code.LANES)
     ends = (r,)
     lanes = min(code.LANES, lag) if lag else code.LANES
     for first in range(lag, out.shape[1], lanes):
         start, n = np.uint64(first), np.uint64(min(lanes, out.shape[1] - first))
+        last = first + _signed(n) - 1
         for k in range(len(tape)):
             op, o, a, b, c = tape[k, 0], tape[k, 1], tape[k, 2], tape[k, 3], tape[k, 4]
-            if op == code.INPUT:
+            if op == code.INPUT and lag and index[b, last] - index[b, first] == last - first:
+                source = np.uint64(rows[a] + index[b, first])
+                for i in range(n):
+                    r[o + i] = inputs[source + i]
+            elif op == code.INPUT:
                 for i in range(n):
                     r[o + i] = inputs[np.uint64(rows[a] + index[b, start + i])]
             elif op == code.OUTPUT:

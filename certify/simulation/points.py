@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
-from certify.core import Floats, Ints
+from certify.core import Floats, Ints, memory
 from certify.core.tape import OPERATIONS_AT_ONCE, Program, Selection, joined
 from certify.simulation.evaluate import evaluate
 
@@ -22,23 +23,29 @@ class PointProgram(Program):
         self._in_pieces(lambda *piece: evaluate(*code, inputs, rows, *piece, 0), index, out)
         return out
 
-    def iterate(self, start: Floats, noise: Floats, steps: int) -> Floats:
+    def iterate(
+        self, start: Floats, fill: Callable[[Floats], object], distinct: int, steps: int
+    ) -> tuple[Floats, Floats]:
         """Step from each column of `start`. The first outputs are the next step's first group.
 
-        `noise` has the second group for one step after another. If it has fewer paths than `start`,
-        they are used again in turn. The result is indexed by output, step and path.
+        `fill` writes the second group in place, `distinct` columns for one step after another. If
+        there are more paths, these are used again in turn. Returns the outputs, indexed by output,
+        step and path, and what was filled in.
         """
-        paths, drawn = start.shape[1], noise.shape[1]
+        paths, height, drawn = start.shape[1], self._heights[1], distinct * steps
+        memory.require(height * drawn, "the draws of the noise")
         if len(self) * steps * paths > OPERATIONS_AT_ONCE:
-            return self._step_by_step(start, noise, steps)
+            fill(noise := np.empty((height, drawn)))
+            return self._step_by_step(start, noise, steps), noise
         length = (steps + 1) * paths
         code, size = self._code(1, length), self._outputs * length
-        inputs = np.empty(size + noise.size)
+        inputs = np.empty(size + height * drawn)
         out = inputs[:size].reshape(self._outputs, length)
-        out[: len(start), :paths], inputs[size:] = start, noise.ravel()
-        rows = np.append(np.arange(len(start)) * length, size + np.arange(len(noise)) * drawn)
-        evaluate(*code, inputs, rows, _lagged(paths, drawn // steps, steps), out, paths)
-        return out.reshape(self._outputs, steps + 1, paths)[:, 1:]
+        out[: len(start), :paths] = start
+        fill(noise := inputs[size:].reshape(height, drawn))
+        rows = np.append(np.arange(len(start)) * length, size + np.arange(height) * drawn)
+        evaluate(*code, inputs, rows, _lagged(paths, distinct, steps), out, paths)
+        return out.reshape(self._outputs, steps + 1, paths)[:, 1:], noise
 
     def _step_by_step(self, start: Floats, noise: Floats, steps: int) -> Floats:
         """The same as `iterate`, with checkpoints."""

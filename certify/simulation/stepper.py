@@ -15,19 +15,30 @@ from certify.core.graph import ZERO, Node, apply, variables
 from certify.core.interval import Box
 from certify.core.model import Chain, Question, draw
 from certify.simulation import tuning
+from certify.simulation.draws import fill
 from certify.simulation.ends import moved_inside
 from certify.simulation.points import PointProgram
+
+
+def _clipped(f: Node, depth: int = tuning.CLIP_DEPTH) -> tuple[float, float]:
+    """The bounds on f that its outermost minima and maxima with constants show."""
+    if f.op == "const":
+        return f.data, f.data
+    if f.op not in ("min", "max") or not depth:
+        return -np.inf, np.inf
+    lows, highs = zip(*(_clipped(arg, depth - 1) for arg in f.args), strict=True)
+    return (min(lows), min(highs)) if f.op == "min" else (max(lows), max(highs))
 
 
 def _within(chain: Chain) -> tuple[list[Node], Node]:
     """The step, put back into the domain, and whether it was further out than rounding explains."""
     step, escapes = [], [ZERO]
     for f, axis in zip(chain.f, chain.axes, strict=True):
-        kept = f
-        if np.isfinite(axis.low):
+        kept, (least, most) = f, _clipped(f)
+        if least < axis.low:
             escapes.append(apply("lt", f, axis.low - tuning.RESOLUTION * (1 + abs(axis.low))))
             kept = apply("max", kept, axis.low)
-        if np.isfinite(axis.high):
+        if most > axis.high:
             escapes.append(apply("lt", axis.high + tuning.RESOLUTION * (1 + abs(axis.high)), f))
             kept = apply("min", kept, axis.high)
         step.append(kept)
@@ -74,12 +85,15 @@ class Stepper:
             raise self._escape(x[:, k % x.shape[1]], z[:, k % z.shape[1]])
         return out[: len(x)], out[len(x) : -1]
 
-    def _advance(self, x: Floats, z: Floats, steps: int) -> tuple[Floats, Floats]:
+    def _advance(
+        self, x: Floats, steps: int, rng: np.random.Generator, copies: int
+    ) -> tuple[Floats, Floats]:
+        noise, distinct = self.chain.noise, x.shape[1] // copies
         if isinstance(self.chain, Opaque):
-            y, extra = self(x, np.tile(z, x.shape[1] // z.shape[1]))
+            y, extra = self(x, np.tile(draw(noise, rng, distinct), copies))
             return y[:, None], extra[:, None]
-        out, distinct = self._program.iterate(x, z, steps), z.shape[1] // steps
-        if out[-1].any():
+        out, z = self._program.iterate(x, functools.partial(fill, noise, rng), distinct, steps)
+        if out[-1].max():  # faster than `any`
             n, k = np.argwhere(out[-1])[0]
             before = out[: len(x), n - 1] if n else x
             raise self._escape(before[:, k], z[:, n * distinct + k % distinct])
@@ -95,9 +109,7 @@ class Stepper:
         fitting = tuning.NUMBERS_AT_ONCE // (self._height * x.shape[1]) + 1
         most = 1 if isinstance(self.chain, Opaque) else fitting
         for done in range(0, steps, most):
-            count = min(most, steps - done)
-            z = draw(self.chain.noise, rng, count * x.shape[1] // copies)
-            states, extra = self._advance(x, z, count)
+            states, extra = self._advance(x, min(most, steps - done), rng, copies)
             yield states, extra
             x = states[:, -1]
 

@@ -16,6 +16,8 @@ RESOLUTION = 1e-9
 
 # The numbers in a block of steps, so that it stays in the processor's cache.
 NUMBERS_AT_ONCE = 1 << 18
+# Minima and maxima looked through to see that a step clips itself, which saves clipping it again.
+CLIP_DEPTH = 3
 # The operations that take as long as one random draw, and as one step of a black-box simulator.
 DRAW_COST, SIMULATOR_COST = 10, 600
 
