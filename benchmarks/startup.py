@@ -1,4 +1,4 @@
-"""The fixed cost of each command, against importing what training needs."""
+"""The fixed cost of each command, against importing the libraries that a run needs."""
 
 from __future__ import annotations
 
@@ -11,6 +11,13 @@ from benchmarks.harness import CASES, Options, Outcome, figure
 from certify import load_case
 from certify.report.text import table
 
+# Numba imports its registries when it first loads a function, and matplotlib its backend likewise.
+_LIBRARIES = """\
+import chardet, flint, matplotlib.backends.backend_agg, matplotlib.figure, pydantic.main
+import rich.console, typer
+from numba.core.registry import cpu_target
+cpu_target.target_context.refresh()
+"""
 _TRIVIAL = """\
 [state]
 x = [0, 1]
@@ -35,10 +42,13 @@ def measure(options: Options) -> Outcome:
     trivial, wrong, out = (options.scratch / name for name in ("trivial.toml", "wrong.toml", "out"))
     trivial.write_text(_TRIVIAL)
     wrong.write_text(_TRIVIAL.replace("x + Z", "x + Y"))
-    imports = fastest(partial(command.python, "-c", "import numpy, numba, torch"))
+    imports = fastest(partial(command.python, "-c", _LIBRARIES))
     floor = fastest(partial(command.run, trivial, out, "--estimate"))
     runs = {
-        "import numpy, numba, torch": imports,
+        "import the libraries of a trivial run": imports,
+        "import numpy, numba, torch": fastest(
+            partial(command.python, "-c", "import numpy, numba, torch")
+        ),
         "--help": fastest(partial(command.certify, "--help")),
         "--version": fastest(partial(command.certify, "--version")),
         "run, with an error in the case": fastest(partial(command.run, wrong, out), code=2),

@@ -86,7 +86,9 @@ def test_a_long_iteration_gives_the_same_bits_step_by_step(monkeypatch):
     tape, start, noise = points.PointProgram([X / 3 + z, X * z], [X], [z]), *rng.random((2, 1, 12))
     whole = tape.iterate(start, lambda z: np.copyto(z, noise), noise.shape[1] // 3, 3)[0]
     monkeypatch.setattr(points, "OPERATIONS_AT_ONCE", 1)
-    assert np.array_equal(tape.iterate(start, lambda z: np.copyto(z, noise), noise.shape[1] // 3, 3)[0], whole)
+    assert np.array_equal(
+        tape.iterate(start, lambda z: np.copyto(z, noise), noise.shape[1] // 3, 3)[0], whole
+    )
 
 
 def test_pieces_of_a_spline_give_the_same_bits(monkeypatch):

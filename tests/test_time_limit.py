@@ -62,6 +62,18 @@ def test_the_places_that_all_work_passes_through_stop():
             work()
 
 
+def test_the_clock_stands_still_until_the_last_pause_ends(clock):
+    with runtime.using(stop=5):
+        clock.now = 1
+        with runtime.clock.paused():
+            with runtime.clock.paused():
+                clock.now = 50
+            clock.now = 100
+            runtime.checkpoint()
+        clock.now = 102
+        assert runtime.current().seconds_to_stop == 2
+
+
 def test_a_long_call_of_a_program_stops_between_its_pieces(clock, monkeypatch):
     monkeypatch.setattr(program, "OPERATIONS_AT_ONCE", 1)
     clock.jump(points, "evaluate", 2)

@@ -1,5 +1,6 @@
 """`certify run`."""
 
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +34,7 @@ def run(
 
     Exits 0 if every question is certified, 1 if one is not, and 2 on bad input.
     """
+    began = time.monotonic()
     from certify import report
     from certify.report import data, terminal
 
@@ -40,7 +42,9 @@ def run(
     with shell.working(as_json):
         case = shell.load(file, shell.assignments(overrides), **options.settings(context))
         report.prepare(directory)
-        with shell.workers(threads, scheduler):
+        from certify.cli.first_run import second_compiler
+
+        with shell.workers(threads, scheduler), second_compiler(threads):
             from certify.questions.run import answer
 
             result = answer(case)
@@ -50,7 +54,7 @@ def run(
         shell.print_json({**data.answers(result), **paths})
     else:
         terminal.summary(result)
-        terminal.say(f"\nFinished in {result.seconds:.1f} s.\nReport: {page}")
+        terminal.say(f"\nFinished in {time.monotonic() - began:.1f} s.\nReport: {page}")
         if certificate:
             terminal.say(f"Certificate: {certificate}")
     raise typer.Exit(0 if data.succeeded(result) else 1)

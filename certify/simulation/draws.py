@@ -12,13 +12,12 @@ from certify.core import Floats
 from certify.core.model import Noise, draw
 from certify.core.tape import compiled
 
-
 _STRIDE, _MIXERS = 0x9E3779B97F4A7C15, (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # SplitMix64's
 _word = cast(Any, np.uint64)
 
 
 @compiled("void(i8, f8, f8, f8[::1])")
-def _uniform(seed: int, low: float, width: float, out: Floats) -> None:
+def uniform(seed: int, low: float, width: float, out: Floats) -> None:
     """By SplitMix64. Each draw is a function of its position, so the loop vectorises."""
     for i in range(len(out)):
         z = _word(seed) + _word(i) * _word(_STRIDE)
@@ -37,7 +36,7 @@ def fill(noise: Sequence[Noise], rng: np.random.Generator, out: Floats) -> None:
     for row, entry, seed in zip(out, noise, rng.integers(2**63, size=len(out)), strict=True):
         law = entry.law
         if law.name == "uniform":
-            _uniform(seed, law.low, law.high - law.low, row)
+            uniform(seed, law.low, law.high - law.low, row)
             continue
         normals = normals or np.random.Generator(np.random.SFC64(seed))  # NumPy's fastest
         normals.standard_normal(out=row)

@@ -51,16 +51,25 @@ def _fingerprint(directory: Path) -> bytes:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
-def _load(function: Callable[..., Any], signature: str) -> Any:
-    """Damaged machine code could compute anything, so files are used only if they match a seal."""
+def _directory(function: Callable[..., Any]) -> Path:
     from numba import __version__ as version
 
+    source = b"".join(file.read_bytes() for file in sources(Path(inspect.getfile(function))))
+    digest = hashlib.sha256(version.encode() + source).hexdigest()
+    return folder() / digest[:16] / function.__name__
+
+
+def is_kept(function: Any) -> bool:
+    """Whether a `compiled` function has been compiled into the folder before."""
+    return (_directory(function.__wrapped__) / "seal").is_file()
+
+
+def _load(function: Callable[..., Any], signature: str) -> Any:
+    """Damaged machine code could compute anything, so files are used only if they match a seal."""
     from certify.core.tape.native import compile_now
 
     try:
-        source = b"".join(file.read_bytes() for file in sources(Path(inspect.getfile(function))))
-        digest = hashlib.sha256(version.encode() + source).hexdigest()
-        directory = folder() / digest[:16] / function.__name__
+        directory = _directory(function)
         seal = directory / "seal"
         directory.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(directory.with_suffix(".lock"), fallback_to_soft=False):
@@ -86,9 +95,16 @@ def compiled(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any
                     loaded.append(loaded[0] if loaded else _load(function, signature))
             return loaded[0](*args)
 
+        call.__dict__["signature"] = signature
         return call
 
     return decorate
+
+
+def keep(function: Any) -> None:
+    """Compile a `compiled` function into the folder, for other processes to load."""
+    with _lock:
+        _load(function.__wrapped__, function.signature)
 
 
 def routine(function: Any) -> Any:
