@@ -278,6 +278,11 @@ class Search:
     def decay(self) -> float:
         return max((decay for decay, _ in self.bounds), default=0.0)
 
+    def _likely_decay(self, option: Option) -> float:
+        """A cover would cost an option the share that it cost one with much the same decay."""
+        alike = (v for v in self.verified if tuning.DISTINCT < option.decay / v.option.decay <= 1)
+        return option.decay * min(max((v.decay / v.option.decay for v in alike), default=1), 1)
+
     def verify_frontier(self, options: list[Option]) -> None:
         """Verify the options with the fastest rate, with the fewest steps to the tolerance, and
         with the least pre-multiplier."""
@@ -301,7 +306,7 @@ class Search:
 
         soonest = min(ranked, key=lambda option: steps(option, option.decay))
         known = min(steps(item.option, item.decay) for item in self.verified)
-        promised = steps(soonest, soonest.decay)
+        promised = steps(soonest, self._likely_decay(soonest))
         saves = promised < tuning.SOONER * known and promised <= np.ceil(known) - 1
         if soonest not in tried and saves:
             tried.append(soonest)
