@@ -41,7 +41,7 @@ class Metric:
             if self._lifted:
                 Q = Q + A @ Q
             else:
-                T = np.linalg.qr(np.vstack([T, T @ A]), mode="r")
+                T = np.asarray(np.linalg.qr(np.vstack([T, T @ A]), mode="r"))
             A = A @ A
             if not tuning.NEGLIGIBLE < np.abs(A).max() < HUGE:
                 break

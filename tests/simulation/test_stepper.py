@@ -5,7 +5,6 @@ import pytest
 
 import certify
 from certify.core import Escapes
-from certify.core.model.laws.noise import draw
 from certify.simulation import tuning
 from certify.simulation.stepper import Stepper
 
@@ -25,14 +24,14 @@ def block_size(request, monkeypatch):
 
 def test_blocks_are_single_steps():
     chain, x = chain_of(lambda x, Z: x / 2 + Z), np.array([[0.0, 1.0, 5.0]])
-    stepper = Stepper(chain, [chain.x[0] * chain.z[0]])
+    stepper = Stepper(chain, [chain.x[0] * chain.z[0], chain.z[0]])
     blocks = list(stepper.blocks(x, 20, np.random.default_rng(0)))
     states, extras = (np.concatenate(part, axis=1) for part in zip(*blocks, strict=True))
-    noise = draw(chain.noise, np.random.default_rng(0), 60)
-    for n, z in enumerate(np.split(noise, 20, axis=1)):
+    assert len(np.unique(extras[1])) == 60
+    for n, z in enumerate(extras[1, :, None]):
         y, extra = stepper(x, z)
         assert np.array_equal(states[:, n], y) and np.array_equal(y, x / 2 + z)
-        assert np.array_equal(extras[:, n], extra) and np.array_equal(extra, x * z)
+        assert np.array_equal(extras[:, n], extra) and np.array_equal(extra[:1], x * z)
         x = y
 
 
