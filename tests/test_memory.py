@@ -104,7 +104,7 @@ def test_pieces_of_a_spline_give_the_same_bits(monkeypatch):
 def test_large_pools_do_not_each_keep_a_copy_of_the_data(monkeypatch):
     monkeypatch.setattr(memory, "PIECE", 1000)
     data = np.zeros(250_000)
-    with at_most(3):
+    with at_most(5):  # the latest two stay joined
         pools = [Pool([np.full(1, k), data]) for k in range(10)]
         assert [pool.joined()[0] for pool in pools * 2] == [*range(10)] * 2
 

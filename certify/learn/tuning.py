@@ -49,6 +49,8 @@ GAUSS_ORDERS = {0: 2, 12: 3, 96: 6}
 # FEW_PANELS take the larger ratio, to reach far enough. The outermost panel's points stop at
 # 1 / TAIL_CUT of its probability, where an integrand is still finite.
 TAIL_RATIOS, FEW_PANELS, TAIL_PANELS, TAIL_CUT = (8.0, 4.0), 8, 18, 200
+# For a rare event the last panel has this probability, and its ratio is this power of the first.
+DEEP_CHANCE, DEEP_STRETCH = 1e-13, 3
 # Quantiles are taken no nearer to 0 or 1 than this, which doubles still resolve.
 LEAST_CHANCE = 1e-15
 # The kinks sought in one panel, and the bisections for each. A low order needs only half of them.
@@ -163,3 +165,9 @@ ADAM_STEPS, ADAM_RATE, WARM_UP, ADAM_EPSILON = 10_000, 0.02, 50, 1e-30
 # The states in a batch; the draws from each, whose pairs average out the noise; and the batches
 # that are simulated at once, which is cheaper.
 BATCH_STATES, BATCH_DRAWS, BATCHES_AT_ONCE = 32, 16, 100
+# The published loop of single samples: its steps and its constant step size.
+SINGLE_STEPS, SINGLE_RATE = 10**6, 1e-3
+# It looks at the clock after so many updates of a weight, or steps: about a fifth of a second.
+UPDATES_AT_ONCE, SINGLES_AT_ONCE = 1 << 25, 8192
+# Its result averages about the last 1 / RECENCY of the steps. More would blur moving units.
+RECENCY = 10.0

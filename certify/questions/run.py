@@ -64,7 +64,7 @@ def _propose(case: Case, name: str, issuer: Issuer) -> Proposal:
 
 
 def _add(case: Case, name: str, issuer: Issuer, proposal: Proposal) -> dict[str, Addition]:
-    add, chain = kind(name).module("addition").add, case.chain
+    add, chain = kind(name).load("addition").add, case.chain
     task = Task(case.settings, _ADDITION_STREAMS + kind(name).stream, issuer.write)
     with np.errstate(all="ignore"), capped(len(chain.axes) + len(chain.noise)):
         found = add(chain, case.questions[name], task, proposal)
@@ -81,7 +81,7 @@ def _listable(case: Case, name: str) -> bool:
 
 def _by_listing(case: Case, name: str, issuer: Issuer) -> NotCertified | None:
     """Gives the issuer an answer from the first section that can be derived, or returns why not."""
-    listed, question = kind(name).module("listed"), case.questions[name]
+    listed, question = kind(name).load("listed"), case.questions[name]
     *first, last = listed.sections(case.chain, question, issuer.write)
     for section in (*first, last):
         try:

@@ -28,6 +28,7 @@ def _choose(
     d, m = len(cell_radius), len(spread)
     stride = 2 + d + m
     radius, error, moves_jumps = np.empty(d + m), np.empty(d + m), np.empty(d + m)
+    steep = np.empty(d + m)
     for i in range(len(cells)):
         cell, all_moves, jump_weight = cells[i], 1e-300, fixed_jump_weight
         for v in range(d + m):
@@ -41,15 +42,22 @@ def _choose(
             plain = smaller((high[row, i] - low[row, i]) / 2, HUGE)
             jump = smaller((high[row + 1, i] - low[row + 1, i]) / 2, HUGE)
             width, reach = jump, jump + 1e-300  # `reach` is the plain half-width to first order
+            # Next to a pole in the state alone, its slope accounts for no more than the width.
+            smooth = True
+            for v in range(d, d + m):
+                smooth &= larger(-low[row + 2 + v, i], high[row + 2 + v, i]) < HUGE
             for v in range(d + m):
                 a, b = low[row + 2 + v, i], high[row + 2 + v, i]
-                reach += smaller(larger(-a, b), HUGE) * radius[v]
+                steep[v] = smaller(larger(-a, b), HUGE)
+                if smooth and steep[v] == HUGE and radius[v] > 0:
+                    steep[v] = smaller(plain / radius[v], HUGE)
+                reach += steep[v] * radius[v]
                 width += smaller((b - a) / 2, HUGE) * radius[v] if v < d else 0.0
             centred[k, i] = narrower = width + slack(low, high, row + 2 + d, spread, i) < plain
             scale = 1.0 if narrower else plain / reach
             for v in range(d + m):
                 a, b = low[row + 2 + v, i], high[row + 2 + v, i]
-                speed = smaller((b - a) / 2 if narrower else larger(-a, b), HUGE)
+                speed = smaller((b - a) / 2, HUGE) if narrower else steep[v]
                 size = radius[v] * (flat_spread if narrower and v >= d else 1.0)
                 from_jump = jump_weight * jump * (moves_jumps[v] / all_moves) if jump else 0.0
                 error[v] += scale * (speed * size + from_jump)
@@ -86,13 +94,18 @@ GUIDE: Guide = _advise
 
 def measure(integrand: Integrand, cells: Box, levels: Ints) -> tuple[Box, Floats]:
     """The expectations as the core encloses them under GUIDE, and the rows of an `Assessment`."""
-    totals = np.zeros((len(integrand.centred) + 2, cells.size))
+    ranges, axes = integrand.coordinates(cells)[0], integrand.centred
+    totals = np.zeros((len(ranges.low) + 2, cells.size))
     value, slopes, tails = integrate(integrand, cells, levels, partial(_advise, totals=totals))
-    radius = (cells.high / 2 - cells.low / 2)[integrand.centred]
+    radius = ranges.high / 2 - ranges.low / 2
     state_error, (noise_error, boxes) = np.zeros(cells.low.shape), totals[-2:]
     from_tails = (tails.high - tails.low).sum(axis=0).clip(0, HUGE) * (radius > 0)
     from_slopes = np.abs(slopes.anchor).sum(axis=1) * radius
-    state_error[integrand.centred] = totals[:-2] + from_slopes + from_tails
+    errors = totals[:-2] + from_slopes + from_tails
+    state_error[axes] = errors[: len(axes)]
+    for pair, error in zip(integrand.products, errors[len(axes) :], strict=True):
+        for i in pair:
+            state_error[axes[i]] += error
     fixed = len(integrand.cells) + (integrand.batch.cost if integrand.batch else 0)
     operations = boxes * (len(integrand.pairs) + tuning.BOX_COST) + fixed
     return value, np.vstack([state_error, noise_error, operations, boxes])

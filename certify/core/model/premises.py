@@ -149,7 +149,7 @@ def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[
 
 def defined(chain: Chain, support: Support, roots: Sequence[Node], active: Node = ONE) -> str:
     """Prove that at every active state, every operation is almost surely within its domain."""
-    wanted = duties(roots, support, active)
+    wanted = list(dict.fromkeys(duties(roots, support, active)))
     plain = enclosure([excess for excess, _, _ in wanted], support).high
     for (excess, most, what), upper in zip(wanted, plain, strict=True):
         if upper > most and (
@@ -246,9 +246,10 @@ def _meets_itself(node: Node) -> bool:
     return direction(yes - no) in (direction(tested(condition)), direction(-tested(condition)))
 
 
-def continuous(chain: Chain) -> str:
-    """Prove that, for each value of the noise, the step is continuous in the state."""
-    state, seen = mask(chain.x), set(chain.f)
+def continuous(chain: Chain, moving: Sequence[Node] | None = None) -> str:
+    """Prove that, for each value of the noise, the step is continuous in the state, or in the
+    coordinates that are `moving`."""
+    state, seen = mask(chain.x if moving is None else moving), set(chain.f)
     suspects = []
     for node in reversed(walk(chain.f)):
         if node in seen and node.uses & state:

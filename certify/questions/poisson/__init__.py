@@ -15,5 +15,5 @@ KIND = Kind(
     PoissonResult,
     PoissonSection.STREAM,
     partial(outlook_on_cells, prove_premises, unless=_BOXES),
-    routes=("boxes", "solve"),
+    routes=("boxes", "grid", "solve"),
 )
