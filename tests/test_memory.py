@@ -21,7 +21,6 @@ from certify.core.tape.pool import Pool
 from certify.learn import spline
 from certify.learn.family import Model
 from certify.learn.transitions import Transitions
-from certify.search.warm_up import warm_up
 from certify.simulation import points
 from certify.simulation.frame import Frame
 
@@ -30,7 +29,8 @@ from certify.simulation.frame import Frame
 
 @contextmanager
 def at_most(megabytes):
-    warm_up()
+    points.PointProgram([X], [X]).values(np.zeros((1, 1)))  # so that compiling is not counted
+    program.Program([X], [X]).bounds(Box.point(np.zeros((1, 1))))
     tracemalloc.start()
     try:
         yield
@@ -84,9 +84,11 @@ def test_pieces_of_a_program_give_the_same_bits(monkeypatch):
 def test_a_long_iteration_gives_the_same_bits_step_by_step(monkeypatch):
     (z,), rng = graph.variables("noise", 1), np.random.default_rng(0)
     tape, start, noise = points.PointProgram([X / 3 + z, X * z], [X], [z]), *rng.random((2, 1, 12))
-    whole = tape.iterate(start, noise, 3)
+    whole = tape.iterate(start, lambda z: np.copyto(z, noise), noise.shape[1] // 3, 3)[0]
     monkeypatch.setattr(points, "OPERATIONS_AT_ONCE", 1)
-    assert np.array_equal(tape.iterate(start, noise, 3), whole)
+    assert np.array_equal(
+        tape.iterate(start, lambda z: np.copyto(z, noise), noise.shape[1] // 3, 3)[0], whole
+    )
 
 
 def test_pieces_of_a_spline_give_the_same_bits(monkeypatch):
@@ -102,7 +104,7 @@ def test_pieces_of_a_spline_give_the_same_bits(monkeypatch):
 def test_large_pools_do_not_each_keep_a_copy_of_the_data(monkeypatch):
     monkeypatch.setattr(memory, "PIECE", 1000)
     data = np.zeros(250_000)
-    with at_most(3):
+    with at_most(5):  # the latest two stay joined
         pools = [Pool([np.full(1, k), data]) for k in range(10)]
         assert [pool.joined()[0] for pool in pools * 2] == [*range(10)] * 2
 

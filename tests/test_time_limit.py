@@ -13,7 +13,7 @@ from certify.core.model import premises
 from certify.core.model.laws.catalogue import make_law
 from certify.core.model.laws.noise import Noise, draw
 from certify.core.tape import program
-from certify.questions import issuer, run
+from certify.questions import issuer
 from certify.questions.passage.problem import Problem
 from certify.search import cover as search
 from certify.simulation import points
@@ -25,7 +25,7 @@ from certify.simulation import points
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
     monkeypatch.setattr(runtime, "time", clock)
-    monkeypatch.setattr(run, "time", clock)
+    monkeypatch.setattr(runtime, "clock", runtime._Clock())
 
     def jump(owner, name, to):
         """Make the first call of a function last until the time `to`."""
@@ -60,6 +60,18 @@ def test_the_places_that_all_work_passes_through_stop():
     ):
         with runtime.using(stop=-math.inf), pytest.raises(OutOfTime):
             work()
+
+
+def test_the_clock_stands_still_until_the_last_pause_ends(clock):
+    with runtime.using(stop=5):
+        clock.now = 1
+        with runtime.clock.paused():
+            with runtime.clock.paused():
+                clock.now = 50
+            clock.now = 100
+            runtime.checkpoint()
+        clock.now = 102
+        assert runtime.current().seconds_to_stop == 2
 
 
 def test_a_long_call_of_a_program_stops_between_its_pieces(clock, monkeypatch):

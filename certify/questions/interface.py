@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from certify.case.keys import Keys
+from certify.core import runtime
 from certify.core.evidence import Derivation, Section
 from certify.core.model import Chain
 from certify.questions.task import Task
@@ -72,6 +73,11 @@ class Kind:
     paper: bool = True
     listed: bool = True
 
+    def load(self, name: str) -> Any:
+        """A module of the package, or a `module:name`. No time limit pays for its import."""
+        with runtime.clock.paused():
+            return pkgutil.resolve_name(f"{self.package}.{name}")
+
     def solvers(self, method: str) -> Iterator[Solver]:
         for route in ("paper",) if self.paper and method == "paper" else self.routes:
-            yield pkgutil.resolve_name(f"{self.package}.{route}" + ":solve" * (":" not in route))
+            yield self.load(route + ":solve" * (":" not in route))

@@ -55,9 +55,3 @@ class Single:
         sizes, recency = np.array(self._sizes[:-1]), tuning.RECENCY
         take_steps(self._adam, sizes, points, g, factors, self._rate, recency, self.done)
         self.done += n
-
-
-def warm_up() -> None:
-    """Compile or load the steps, so that no time limit pays for it."""
-    idle = Sample(np.zeros(2), np.zeros((1, 2)), np.zeros((1, 1, 2)))
-    Single([1, 1], 1, 0.0, np.random.default_rng(0)).advance(np.zeros((1, 1)), idle)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,8 +28,8 @@ from certify.core.theorems.convergence import (
 from certify.core.theorems.norms import Norm
 from certify.core.theorems.shells import Shells
 from certify.core.witnesses import TableWitness
-from certify.learn.drift import Fit, contraction_terms, frontier
-from certify.learn.trainer import family_for
+from certify.learn.contraction import contraction_terms
+from certify.learn.on_demand import load_torch
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.convergence import tuning
 from certify.questions.convergence.choice import Candidate
@@ -39,6 +40,9 @@ from certify.search.far import needs_far_form
 from certify.simulation.frame import Frame
 from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import first_states
+
+if TYPE_CHECKING:
+    from certify.learn.drift import Fit
 
 
 def steps_to(tolerance: float, decay: float, premultiplier: float) -> float:
@@ -142,6 +146,10 @@ class Search:
     def train(
         self, candidate: Candidate, finer: float = 1, extra: Floats | None = None
     ) -> list[Fit]:
+        load_torch()
+        from certify.learn.drift import frontier
+        from certify.learn.trainer import family_for
+
         rng, d = self.task.rng, self.frame.d
         family = family_for(self.frame, self.task.settings, rng, finer)
         x = training_states(family, rng, beyond=True)
@@ -270,6 +278,11 @@ class Search:
     def decay(self) -> float:
         return max((decay for decay, _ in self.bounds), default=0.0)
 
+    def _likely_decay(self, option: Option) -> float:
+        """A cover would cost an option the share that it cost one with much the same decay."""
+        alike = (v for v in self.verified if tuning.DISTINCT < option.decay / v.option.decay <= 1)
+        return option.decay * min(max((v.decay / v.option.decay for v in alike), default=1), 1)
+
     def verify_frontier(self, options: list[Option]) -> None:
         """Verify the options with the fastest rate, with the fewest steps to the tolerance, and
         with the least pre-multiplier."""
@@ -293,7 +306,9 @@ class Search:
 
         soonest = min(ranked, key=lambda option: steps(option, option.decay))
         known = min(steps(item.option, item.decay) for item in self.verified)
-        if soonest not in tried and steps(soonest, soonest.decay) < tuning.SOONER * known:
+        promised = steps(soonest, self._likely_decay(soonest))
+        saves = promised < tuning.SOONER * known and promised <= np.ceil(known) - 1
+        if soonest not in tried and saves:
             tried.append(soonest)
             self.verify(soonest, tuning.SOONER_EFFORT)
         lowest = min(ranked, key=lambda option: sizes[id(option)])

@@ -14,7 +14,7 @@ from certify.core.graph import Node
 from certify.core.model import Chain
 from certify.core.theorems.convergence import Convergence
 from certify.core.theorems.norms import Norm
-from certify.learn.drift import contraction_terms
+from certify.learn.contraction import contraction_terms
 from certify.learn.trainer import reproducible
 from certify.questions import paper as shared
 from certify.questions.convergence import paper_equations as equations

@@ -9,7 +9,7 @@ from certify.case.opaque import Opaque
 from certify.core import Floats, NotCertified, runtime
 from certify.core.graph import variables
 from certify.core.theorems.norms import Norm
-from certify.learn.drift import contraction_terms
+from certify.learn.contraction import contraction_terms
 from certify.questions.convergence import tuning
 from certify.questions.convergence.geometric import Search
 from certify.simulation.contraction import Tangents

@@ -188,7 +188,8 @@ def solve(chain: Chain, question: Poisson, task: Task) -> Proposal | None:
     assert isinstance(own.answer, PoissonResult)
     if narrow and _well_estimated(own.answer):
         return own
-    from certify.questions.poisson import solve as training  # it loads torch
+    with runtime.clock.paused():
+        from certify.questions.poisson import solve as training  # it loads torch
 
     if narrow:
         task.obstacle = NotCertified("the mean has a bracket already")

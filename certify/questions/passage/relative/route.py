@@ -35,7 +35,8 @@ def _route(costly: bool, chain: Chain, question: Passage, task: Task) -> Proposa
     with suppress(NotCertified), runtime.share_of_time(tuning.ROUTE_SHARE):
         draws = _continuous_draws(chain, question)
         if draws is not None and costly == ((~chain.integer).sum() > 1 and draws > 1):
-            from certify.questions.passage.relative.solve import solve  # it loads torch
+            with runtime.clock.paused():
+                from certify.questions.passage.relative.solve import solve  # it loads torch
 
             return solve(chain, question, task, draws, costly)
     return None
