@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 .PHONY: run test lint bench install
 
 run: install
-	$(BIN)/certify run cases/logistic_sgd.toml
+	$(BIN)/certify run cases/logistic_sgd.toml --out build/logistic_sgd
 
 test: install
 	$(BIN)/python -m pytest

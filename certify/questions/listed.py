@@ -10,9 +10,12 @@ from certify.core import Floats
 from certify.core.engines import Cycles, Listing
 from certify.core.interval import Box
 from certify.core.model import State
-from certify.core.theorems.convergence import GeometricBound
+from certify.core.theorems.listed.convergence import ListedConvergence, ListedMixing
 from certify.core.theorems.listed.distances import Distances
-from certify.results import Curve, Plot, Surface, Value
+from certify.core.theorems.listed.transport import diameter
+from certify.questions import distances
+from certify.results import Curve, Plot, Surface, Value, labels
+from certify.results.labels import Formula
 
 _MOST_BINS = {1: 1000, 2: 200}  # along one axis of a plot
 
@@ -47,11 +50,11 @@ def over_states(name: str, caption: str, listing: Listing, values: Floats, add: 
         caption += (
             f" States that share a point of the plot are {'added up' if add else 'averaged'}."
         )
+    label = labels.PROBABILITY if add else Formula(name)
     if len(x) == 1:
-        return Plot(name, caption, names[0], name, (Curve(name, lines[0], shown, "points"),))
-    return Plot(
-        name, caption, names[0], names[1], surfaces=(Surface(name, lines[0], lines[1], shown),)
-    )
+        return Plot(name, caption, names[0], label, (Curve("estimate", lines[0], shown, "points"),))
+    surface = Surface("estimate", lines[0], lines[1], shown)
+    return Plot(name, caption, names[0], names[1], surfaces=(surface,), colour_label=label)
 
 
 def law_plot(cycles: Cycles) -> Plot:
@@ -59,14 +62,22 @@ def law_plot(cycles: Cycles) -> Plot:
     return over_states("probability", f"{whose}, an estimate.", cycles.listing, cycles.law(), True)
 
 
-def distance_plot(found: Distances, tolerance: float | None, bound: GeometricBound | None) -> Plot:
-    time = np.array([found.time(ticks) for ticks, _ in found.curve])
-    curves = [Curve("distance", time, np.array([d.upper for _, d in found.curve]))]
-    if bound:
-        curves.append(
-            Curve("geometric envelope", time, bound.premultiplier * bound.rate**time, "dashed")
+def distance_plot(found: Distances, claims: ListedMixing | ListedConvergence) -> Plot:
+    """The total variation never grows, so each upper end holds until the next."""
+    continuous, label = found.flow.continuous, labels.total_variation
+    time = np.array([found.time(ticks) for ticks, _ in found.curve], dtype=float)
+    upper = np.array([d.upper for _, d in found.curve])
+    caption = "The total-variation distance to the stationary law, from the chain's matrix."
+    if isinstance(claims, ListedConvergence):
+        upper, label = upper * diameter(found.cycles.listing.states), labels.wasserstein
+        caption = (
+            "The Wasserstein-1 distance to the stationary law is at most the total-variation "
+            "distance times the diameter of the states. The steps come from a sharper bound."
         )
-    if tolerance:
-        curves.append(Curve("tolerance", time, np.full(len(time), tolerance), "dashed"))
-    label, caption = "time" if found.flow.continuous else "n", "The distance to the stationary law."
-    return Plot("distance", caption, label, "total variation", tuple(curves), logarithmic=True)
+    curves = [Curve("certified bound, from the matrix", time, upper, "stairs")]
+    for bound in claims.bounds[:1]:
+        n = distances.times(claims.steps, continuous, time[-1])
+        curves.append(Curve("certified geometric bound", n, bound.premultiplier * bound.rate**n))
+    return distances.distance_plot(
+        label, caption, curves, claims.tolerance, claims.steps, continuous
+    )

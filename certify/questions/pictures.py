@@ -57,4 +57,4 @@ def picture(
     surfaces = tuple(
         Surface(key, lines[0], lines[1], np.reshape(f(x), shape)) for key, f in functions.items()
     )
-    return Plot(name, caption, names[0], names[1], surfaces=surfaces)
+    return Plot(name, caption, names[0], names[1], surfaces=surfaces, colour_label=label)

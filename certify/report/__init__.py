@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from certify.core import runtime
-from certify.report import markdown, outputs
+from certify.report import exhibits, markdown, outputs
 from certify.report.outputs import Document
 from certify.results import Plot, Run, is_left_out, left_out
 
@@ -17,15 +17,13 @@ CERTIFICATE = "certificate.json"
 
 def _drawn(run: Run) -> tuple[Run, dict[str, bytes]]:
     """The figures' files, and the run with a note for each figure that could not be drawn."""
-    from certify.report.figures import png
-
-    files = {}
+    files: dict[str, bytes] = {}
 
     def draw(question: str, plot: Plot) -> Plot:
         try:
             if not is_left_out(plot):
                 runtime.checkpoint()
-                files[markdown.figure_name(question, plot)] = png(plot)
+                files.update(exhibits.files(plot, markdown.figure_name(question, plot)))
         except Exception as error:
             return left_out(plot.name, error)
         return plot

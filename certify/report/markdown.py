@@ -10,15 +10,16 @@ from importlib.metadata import version
 from pathlib import PurePath
 
 from certify.case.case import Case
+from certify.report import exhibits
 from certify.report.headline import grid, headline
-from certify.report.text import code_block, escape, image, prose, slug, table
+from certify.report.text import code_block, escape, prose, slug, table
 from certify.results import Answer, Plot, Run, is_left_out, numbers
 
 _PACKAGES = ("markov-certify", "numpy", "scipy", "numba", "torch", "python-flint")
 _GRADES = {
-    "proved": "`proved` means that the inequalities hold at every state, with no sampling.",
-    "statistical": "`statistical` means that the inequalities hold at every state, unless an event "
-    "of probability at most 1 - confidence occurred in the verifier's own draws.",
+    "proved": "`proved` means that the claims were established with no sampling.",
+    "statistical": "`statistical` means that the claims hold, unless an event of probability at "
+    "most 1 - confidence occurred in the verifier's own draws. The error ledgers share it out.",
 }
 _TRUSTED = (
     "IEEE 754 double arithmetic with rounding to nearest.",
@@ -39,7 +40,7 @@ def summary(run: Run, name: str) -> str:
 
 
 def figure_name(question: str, plot: Plot) -> str:
-    return f"{question}-{slug(plot.name)}.png"
+    return f"{question}-{slug(plot.name)}"
 
 
 def report(run: Run, certificate: str) -> str:
@@ -75,16 +76,17 @@ def _details(name: str, answer: Answer) -> Iterator[str]:
     yield from _section("Estimates, with no guarantee", ("quantity", "estimate"), answer.estimates)
     if answer.ledger:
         charges = [(charge.statement, charge.probability) for charge in answer.ledger]
-        charges.append(("total", math.fsum(probability for _, probability in charges)))
-        rows = [(statement, numbers.near(probability)) for statement, probability in charges]
-        yield from _section("Error ledger", ("statement", "probability of error"), rows)
+        if len(charges) > 1:
+            charges.append(("total", math.fsum(probability for _, probability in charges)))
+        rows = [(statement, numbers.near(probability, 3)) for statement, probability in charges]
+        yield from _section("Error ledger", ("statement", "chance of error allowed"), rows)
     if answer.plots:
         yield "### Figures"
     for plot in answer.plots:
         if is_left_out(plot):
             yield escape(plot.caption)
         else:
-            yield image(plot.caption, figure_name(name, plot))
+            yield exhibits.markdown(plot, figure_name(name, plot))
 
 
 def _trusted_base(run: Run) -> list[str]:
@@ -96,7 +98,7 @@ def _trusted_base(run: Run) -> list[str]:
     return [
         "## Trusted base",
         *(_GRADES[grade] for grade in sorted(grades)),
-        "The training is not trusted. The claims rest on the verifier's code and on:",
+        "No search, training or estimate is trusted. The claims rest on the verifier's code and:",
         "\n".join(f"- {item}" for item in trusted),
     ]
 

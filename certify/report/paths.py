@@ -6,10 +6,10 @@ import numpy as np
 
 from certify.case.case import Case
 from certify.core import Floats
-from certify.report.figures import png
+from certify.report import exhibits
 from certify.report.outputs import Document
-from certify.report.text import escape, image
-from certify.results import Curve, Plot
+from certify.report.text import escape
+from certify.results import Curve, Plot, labels
 
 PAGE = "paths.md"
 _COORDINATES = 8
@@ -30,13 +30,14 @@ def render(case: Case, paths: Floats, times: Floats | None = None) -> Document:
         f"# {escape(case.title)}",
         f"{count} simulated paths of {length - 1:,} steps, with seed {case.settings.seed}.{shown}",
     ]
-    files = {}
+    files: dict[str, bytes] = {}
     for i, axis in enumerate(case.chain.axes[:_COORDINATES]):
         if times is None:
-            curves, unit = tuple(Curve("", n, path) for path in paths[:, i].T), "step"
+            curves = tuple(Curve("", n, path) for path in paths[:, i].T)
         else:
-            curves, unit = tuple(map(_staircase, times.T, paths[:, i].T)), "time"
-        plot = Plot(f"paths-{i + 1}.png", f"paths of {axis.name}.", unit, axis.name, curves)
-        files[plot.name] = png(plot)
-        blocks.append(image(plot.caption, plot.name))
+            curves = tuple(map(_staircase, times.T, paths[:, i].T))
+        unit = labels.time(times is not None)
+        plot = Plot(f"paths-{i + 1}", f"Simulated paths of {axis.name}.", unit, axis.name, curves)
+        files |= exhibits.files(plot, plot.name)
+        blocks.append(exhibits.markdown(plot, plot.name))
     return Document(PAGE, "\n\n".join(blocks) + "\n", files)

@@ -15,7 +15,7 @@ _MARKUP = re.compile(
     | <(?!=?\s) | &(?=\#?\w+;) | (?<=\])[(\[:]""",
     re.VERBOSE,
 )
-_CODE = re.compile(r"(?<!\S)(`[\w -]+`)(?!`)")
+_CODE = re.compile(r"(?<!\S)(`[\w =\[\]-]+`)(?!`)")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from certify.core import Floats, LimitReached
 
+ERRORS_SHOWN = 2  # standard errors, on each side of a simulated value
+
 
 @dataclass(frozen=True)
 class Curve:
-    """A line, a set of points, or a band from `y` to `upper`."""
+    """A line, a set of points, or a certified band from `y` to `upper`.
+
+    A `level` is a line for reference, and a `mark` a point that is claimed. `error` is the standard
+    error of a simulated `y`.
+    """
 
     label: str
     x: Floats
     y: Floats
-    style: Literal["line", "dashed", "points", "band"] = "line"
+    style: Literal["line", "dashed", "stairs", "points", "band", "level", "mark"] = "line"
     upper: Floats | None = None
+    error: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,11 @@ class Surface:
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure as data: curves on one pair of axes, or surfaces on one colour scale."""
+    """A figure as data: curves on one pair of axes, or surfaces on one colour scale.
+
+    The label of an axis or of the colours is plain text, unless it is a `labels.Formula`.
+    A logarithmic axis shows nothing below `floor`. A `stretched` x axis is logarithmic, but near 0.
+    """
 
     name: str
     caption: str
@@ -40,6 +51,19 @@ class Plot:
     curves: tuple[Curve, ...] = ()
     surfaces: tuple[Surface, ...] = ()
     logarithmic: bool = False
+    floor: float = 0.0
+    stretched: bool = False
+    colour_label: str = "value"
+
+
+def unclaimed(plot: Plot) -> Plot:
+    """The plot for an answer whose bounds were computed, but are not issued as claims."""
+    curves = tuple(
+        replace(curve, label=curve.label.replace("certified", "uncertified"))
+        for curve in plot.curves
+        if curve.style != "mark"
+    )
+    return replace(plot, curves=curves)
 
 
 def left_out(name: str, error: Exception) -> Plot:

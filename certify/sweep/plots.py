@@ -44,4 +44,4 @@ def plots(outcomes: Sequence[Outcome]) -> Iterator[Plot]:
         if shown := tuple(curve for curve in curves if np.isfinite(curve.y).any()):
             labels = {trend[0] for outcome in outcomes if (trend := outcome.trends.get(question))}
             name = labels.pop() if len(labels) == 1 else f"first figure of {question}"
-            yield Plot(f"sweep-{question}.png", f"{name} against {param}.", x_label, name, shown)
+            yield Plot(f"sweep-{question}", f"{name} against {param}.", x_label, name, shown)

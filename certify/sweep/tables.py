@@ -7,10 +7,9 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
-from certify.report import REPORT, headline
-from certify.report.figures import png
+from certify.report import REPORT, exhibits, headline
 from certify.report.outputs import Document
-from certify.report.text import escape, image, spreadsheet_cell, table
+from certify.report.text import escape, spreadsheet_cell, table
 from certify.sweep import grid
 from certify.sweep.plots import plots
 from certify.sweep.point import Outcome
@@ -30,8 +29,8 @@ def render(title: str, outcomes: Sequence[Outcome]) -> Document:
     ]
     files = {CSV: _csv(outcomes)}
     for plot in plots(outcomes):
-        files[plot.name] = png(plot)
-        blocks.append(image(plot.caption, plot.name))
+        files |= exhibits.files(plot, plot.name)
+        blocks.append(exhibits.markdown(plot, plot.name))
     return Document(PAGE, "\n\n".join(blocks) + "\n", files)
 
 

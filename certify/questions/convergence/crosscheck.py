@@ -11,13 +11,17 @@ import numpy as np
 from certify.core import Floats, NotCertified, runtime
 from certify.core.model import Chain
 from certify.core.theorems.convergence import GeometricBound, PolynomialBound
+from certify.questions import distances
 from certify.questions.convergence import tuning
-from certify.results import Curve, Estimate, Plot
+from certify.results import Curve, Estimate, Plot, labels
 from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import Stepper
 from certify.simulation.tuning import PILOT_PATHS
 
 Bound = GeometricBound | PolynomialBound
+FROM_ABOVE = "coupled chains (estimate, from above)"
+_FROM_BELOW = "distance of means (estimate, from below)"
+_ROUNDING = 1e-9  # a distance below this share of the largest is not drawn
 
 
 def _curve(bound: Bound, n: Floats) -> Floats:
@@ -120,27 +124,38 @@ class Coupling:
                 )
 
 
-def distance_plot(
-    coupling: Coupling | None, bounds: Sequence[Bound], steps: float | None
-) -> tuple[Plot, ...]:
-    """The certified bounds and the simulated distances, if there are any."""
-    n = coupling.n if coupling else np.linspace(0, steps or tuning.MARKS, tuning.MARKS)
-    curves, caption = [], "The distance to stationarity against n."
+def bound_curves(bounds: Sequence[Bound], n: Floats) -> list[Curve]:
+    curves = []
     if geometric := [bound for bound in bounds if isinstance(bound, GeometricBound)]:
         envelope = np.min([_curve(bound, n) for bound in geometric], axis=0)
         curves.append(Curve("certified geometric bound", n, envelope))
     polynomial = [bound for bound in bounds if isinstance(bound, PolynomialBound)]
-    curves += [Curve(f"certified, order {p.order}", n, _curve(p, n)) for p in polynomial]
+    return curves + [
+        Curve(f"certified bound of order {p.order}", n, _curve(p, n)) for p in polynomial
+    ]
+
+
+def distance_plot(
+    coupling: Coupling | None, bounds: Sequence[Bound], tolerance: float, steps: float | None
+) -> tuple[Plot, ...]:
+    """The certified bounds and the simulated distances, if there are any."""
+    curves = bound_curves(bounds, distances.times(steps, False, coupling.n[-1] if coupling else 0))
+    caption = "The Wasserstein-1 distance to the stationary law."
     if coupling:
-        seen = coupling.mean_distance > 1e-9 * coupling.mean_distance.max()
+        seen = coupling.mean_distance > _ROUNDING * coupling.mean_distance.max()
         simulated = {
-            "coupled chains (estimate, from above)": coupling.mean_distance,
-            "distance of means (estimate, from below)": coupling.between_means,
+            FROM_ABOVE: (coupling.mean_distance, coupling.mean_distance_error),
+            _FROM_BELOW: (coupling.between_means, coupling.between_means_error),
         }
-        curves += [Curve(label, n[seen], y[seen], "dashed") for label, y in simulated.items()]
+        curves += [
+            Curve(label, coupling.n[seen], y[seen], "dashed", error=error[seen])
+            for label, (y, error) in simulated.items()
+        ]
         caption += (
             f" The dashed curves come from {coupling.pairs:,} pairs of simulated chains with "
-            "common noise. Up to sampling error, the true distance lies between them."
+            "common noise, one from the start and one from a long run. If that run was stationary, "
+            "the true distance lies between them, up to sampling error."
         )
-    plot = Plot("distance", caption, "steps n", "W(X_n, X_inf)", tuple(curves), logarithmic=True)
-    return (plot,) if curves else ()
+    if not curves:
+        return ()
+    return (distances.distance_plot(labels.wasserstein, caption, curves, tolerance, steps),)

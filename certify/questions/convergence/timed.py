@@ -21,15 +21,17 @@ from certify.core.theorems.convergence import (
     time_to,
 )
 from certify.core.theorems.listed.convergence import ListedConvergence
-from certify.questions.convergence.crosscheck import Coupling
+from certify.questions import distances
+from certify.questions.convergence.crosscheck import FROM_ABOVE, Coupling, bound_curves
 from certify.questions.convergence.result import ConvergenceResult
-from certify.results import Curve, Plot, numbers
+from certify.results import Curve, Plot, labels, numbers
 from certify.simulation.points import PointProgram
 
 _TIMES = 400  # at which the distance is given; the crossing between two of them is interpolated
 _SPAN = 3  # times the simulated steps: the slowest clocks keep the distance up for longer
 _COUNTS = 200  # values of a Poisson count that stand for its law
 _DEVIATIONS = 10  # of a Poisson count, beyond which it is neglected
+_SHOWN = 0.1  # the simulated distance is drawn down to this share of the tolerance
 _LEAST = 1e-300  # stands for a distance of 0, in logarithms
 _WORDS = {"steps to": "time to", "after n steps": "at time t", "^n": "^t", "every n": "every t"}
 
@@ -62,7 +64,7 @@ class TimedResult(ConvergenceResult):
 
     def _in_time(self, row: dict[str, str]) -> dict[str, str]:
         return {
-            key.replace("steps", "time"): numbers.up(self.steps or 0.0)
+            key.replace("steps", "time"): numbers.duration(float(self.steps or 0))
             if key.startswith("steps")
             else cell
             for key, cell in row.items()
@@ -145,15 +147,19 @@ class Timing:
         rate = max(1 + math.log(bound.rate) / self.speed, 0.0)
         return GeometricBound(rate=rate, premultiplier=bound.premultiplier)
 
-    def plot(self, bounds: Sequence[GeometricBound], time: float | None) -> tuple[Plot, ...]:
-        t = self.times if self.distance else np.linspace(0, time or 1 / self.speed, _TIMES)
-        curves, caption = [], "The distance to stationarity against time."
-        if bounds:
-            envelope = np.min([b.premultiplier * b.rate**t for b in bounds], axis=0)
-            curves.append(Curve("certified geometric bound", t, envelope))
+    def plot(
+        self, bounds: Sequence[GeometricBound], tolerance: float, time: float | None
+    ) -> tuple[Plot, ...]:
+        curves, caption, seen = [], "The Wasserstein-1 distance to the stationary law.", 0.0
         if self.distance:
-            label = "coupled chains (estimate, from above)"
-            curves.append(Curve(label, t, self.distance[0], "dashed"))
+            mean, error = self.distance
+            shown = mean >= _SHOWN * min(tolerance, mean.max())
+            t, seen = self.times[shown], self.times[shown].max(initial=0)
+            curves.append(Curve(FROM_ABOVE, t, mean[shown], "dashed", error=error[shown]))
             caption += " The dashed curve comes from pairs of simulated chains with common events."
-        plot = Plot("distance", caption, "time t", "W(X_t, X_inf)", tuple(curves), logarithmic=True)
-        return (plot,) if curves else ()
+        curves[:0] = bound_curves(bounds, distances.times(time, True, seen))
+        if not curves:
+            return ()
+        return (
+            distances.distance_plot(labels.wasserstein, caption, curves, tolerance, time, True),
+        )

@@ -11,9 +11,15 @@ from certify.core import Floats
 from certify.core.interval import Box
 from certify.questions.pictures import Function, picture, slice_states
 from certify.results import Curve, Plot
+from certify.results.labels import DENSITY
 from certify.simulation.frame import Frame
 
 _ESTIMATE = "learned density (estimate)"
+_SIMULATED = "histogram (estimate)"
+_BINS = 50  # on a line
+# The sample holds the paths side by side, and this divides their number. So every so many states
+# make a group of whole paths, and the groups' spread gives an error that allows for correlation.
+_GROUPS = 16
 
 
 def _histogram(frame: Frame, sample: Floats, bins: int) -> tuple[list[Floats], Floats]:
@@ -36,11 +42,14 @@ def plots(
     caption = "The stationary density"
     if frame.d <= 2:
         caption += f", beside a histogram of {sample.shape[1]:,} states from {source}"
-        edges, heights = _histogram(frame, sample, 50 if frame.d == 1 else count)
+        edges, heights = _histogram(frame, sample, _BINS if frame.d == 1 else count)
     if frame.d == 1:
-        extra = (Curve("simulation", (edges[0][1:] + edges[0][:-1]) / 2, heights, "points"),)
+        groups = [_histogram(frame, sample[:, k::_GROUPS], _BINS)[1] for k in range(_GROUPS)]
+        error = np.std(groups, axis=0) / np.sqrt(_GROUPS - 1)
+        middles = (edges[0][1:] + edges[0][:-1]) / 2
+        extra = (Curve(_SIMULATED, middles, heights, "points", error=error),)
     elif frame.d == 2:
-        functions["simulation"] = lambda x: heights[
+        functions[_SIMULATED] = lambda x: heights[
             tuple(np.searchsorted(line[1:-1], row) for line, row in zip(edges, x, strict=True))
         ]
     further: tuple[Plot, ...] = ()
@@ -53,7 +62,10 @@ def plots(
                 *extra,
             )
         else:
-            ends = {"lower end": lambda _: bracket.low, "upper end": lambda _: bracket.high}
+            ends = {
+                "certified lower end": lambda _: bracket.low,
+                "certified upper end": lambda _: bracket.high,
+            }
             title = "The certified bracket on the density, at the points of a grid."
-            further = (picture("bracket", title, "density", frame, ends, count=count),)
-    return (picture("density", caption + ".", "density", frame, functions, extra, count), *further)
+            further = (picture("bracket", title, DENSITY, frame, ends, count=count),)
+    return (picture("density", caption + ".", DENSITY, frame, functions, extra, count), *further)

@@ -1,30 +1,27 @@
-"""The figure that every sampled or derived bound on the distance shares."""
+"""The figure of the distance in total variation."""
 
 from __future__ import annotations
 
-import numpy as np
-from numpy.typing import ArrayLike
+from collections.abc import Sequence
 
-from certify.results import Curve, Plot
+from certify.core import Floats
+from certify.questions.distances import distance_plot, share_error
+from certify.results import Curve, Plot, labels
 
 
-def bound_plot(
-    times: ArrayLike,
-    distances: ArrayLike,
+def not_met(times: Floats, share: Floats, count: int) -> Curve:
+    """The share of `count` simulated copies that had not met."""
+    label = "share not met (estimate, from above)"
+    return Curve(label, times, share, "dashed", error=share_error(share, count))
+
+
+def mixing_plot(
+    curves: Sequence[Curve],
     tolerance: float,
-    caption: str,
-    label: str = "certified bound",
-    extra: tuple[Curve, ...] = (),
+    explanation: str,
+    steps: float | None = None,
     continuous: bool = False,
 ) -> Plot:
-    """A bound on the total-variation distance against n, with the tolerance. The axis is
-    logarithmic, so a distance of 0 is left out. `label` must say so if it is an estimate."""
-    time, distance = np.asarray(times, dtype=float), np.asarray(distances, dtype=float)
-    shown = distance > 0
-    curves = (
-        Curve(label, time[shown], np.minimum(distance[shown], 1.0)),
-        *extra,
-        Curve("tolerance", time, np.full(len(time), tolerance), "dashed"),
-    )
-    axis = "time" if continuous else "n"
-    return Plot("distance", caption, axis, "total variation", curves, logarithmic=True)
+    """A curve's label must say whether it is certified or an estimate. `steps` is certified."""
+    caption = f"The total-variation distance to the stationary law. {explanation}".strip()
+    return distance_plot(labels.total_variation, caption, curves, tolerance, steps, continuous)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from certify.questions.passage import tuning
 from certify.questions.passage.excursions import Excursions
 from certify.questions.pictures import Function, guarded, picture, slice_states
 from certify.results import Curve, Plot
+from certify.results.labels import U
 from certify.simulation.frame import Frame
 
 Enclosure = Callable[[Floats], Box]
@@ -36,36 +37,47 @@ def plots(problem: Problem, u: Function | None) -> Callable[[Enclosure | None], 
         return lambda bracket: ()
     simulated = functools.cache(lambda: _simulated(problem, u))
     return lambda bracket: guarded(
-        "solution", lambda: _plots(problem.frame, u, *simulated(), bracket)
+        "solution", lambda: _plots(problem.frame, u, simulated(), bracket)
     )
 
 
-def _simulated(problem: Problem, u: Function) -> tuple[Floats, int, int]:
-    """The mean reward from the states of a coarse grid, the grid's size, and the paths a state."""
+class _Simulated(NamedTuple):
+    """The mean reward from the states of a coarse grid, with `count` of them along each axis."""
+
+    mean: Floats
+    error: Floats
+    count: int
+    paths: int
+
+
+def _simulated(problem: Problem, u: Function) -> _Simulated:
     frame = problem.frame
     count, paths = tuning.PLOT_ON_A_LINE if frame.d == 1 else tuning.PLOT_ON_A_GRID
     x = slice_states(frame, count)[1]
-    live, simulated = problem.running(x), u(x)
+    live, mean, error = problem.running(x), u(x), np.zeros(x.shape[1])
     found = problem.follow(x[:, live].repeat(paths, axis=1), tuning.PLOT_BUDGET)
-    rewards = np.where(found.unfinished, np.nan, found.reward)
-    simulated[live] = rewards.reshape(-1, paths).mean(axis=1)
-    return simulated, count, paths
+    rewards = np.where(found.unfinished, np.nan, found.reward).reshape(-1, paths)
+    mean[live], error[live] = rewards.mean(axis=1), rewards.std(axis=1) / np.sqrt(paths - 1)
+    return _Simulated(mean, error, count, paths)
 
 
 def _plots(
-    frame: Frame, u: Function, simulated: Floats, count: int, paths: int, bracket: Enclosure | None
+    frame: Frame, u: Function, seen: _Simulated, bracket: Enclosure | None
 ) -> tuple[Plot, ...]:
-    learned, label = {"learned u (estimate)": u}, f"simulation ({paths} paths a state)"
+    learned, label = {"learned u (estimate)": u}, f"simulation ({seen.paths} paths a state)"
     caption = "The learned solution, and an independent simulation wherever all its paths stopped."
     fine, states = slice_states(frame)
     box = bracket(states) if bracket else None
+    if box and not (np.isfinite(box.low) | np.isfinite(box.high)).any():
+        box = None
     if frame.d == 1:
         band = [Curve("certified bracket", fine[0], box.low, "band", box.high)] if box else []
-        extra = (*band, Curve(label, frame.lines(count)[0], simulated, "points"))
-        return (picture("solution", caption, "u", frame, learned, extra),)
-    both = {**learned, label: lambda x: simulated}
-    solution = picture("solution", caption, "u", frame, both, count=count)
+        points = Curve(label, frame.lines(seen.count)[0], seen.mean, "points", error=seen.error)
+        return (picture("solution", caption, U, frame, learned, (*band, points)),)
+    both = {**learned, label: lambda x: seen.mean}
+    solution = picture("solution", caption, U, frame, both, count=seen.count)
     if box is None:
         return (solution,)
     ends = {"certified lower end": lambda x: box.low, "certified upper end": lambda x: box.high}
-    return solution, picture("bracket", "The bracket, wherever the claims hold.", "u", frame, ends)
+    caption = "The certified bracket on u, at the points of a grid. It is blank where none holds."
+    return solution, picture("bracket", caption, U, frame, ends)
