@@ -6,50 +6,26 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 from certify.core.interval import Bracket
+from certify.core.interval.decimals import DIGITS, digits_for, rounded
+from certify.core.interval.decimals import down as down
+from certify.core.interval.decimals import rate as rate
+from certify.core.interval.decimals import up as up
 from certify.core.model import Chain, Question, State
 
-DIGITS, TIME_DIGITS = 4, 5
+TIME_DIGITS = 5
 _LONGEST_START = 4  # coordinates that are spelled out
 MISSING = "-"
 _ESTIMATE_DIGITS = 6
 _MOST_DIGITS = 12
 
 
-def _rounded(value: float | Decimal, digits: int, rounding: str) -> str:
-    if not math.isfinite(value):
-        return str(value)
-    context = Context(prec=digits, rounding=rounding)
-    number = context.plus(Decimal(value)).normalize(context)
-    return format(number, "f" if -5 < number.adjusted() < 7 else "e") if number else "0"
-
-
-def up(value: float, digits: int = DIGITS) -> str:
-    return _rounded(value, digits, ROUND_CEILING)
-
-
-def down(value: float | Decimal, digits: int = DIGITS) -> str:
-    return _rounded(value, digits, ROUND_FLOOR)
-
-
 def near(value: float | None, digits: int = _ESTIMATE_DIGITS) -> str:
     """An uncertified number."""
-    return MISSING if value is None else _rounded(value, digits, ROUND_HALF_EVEN)
-
-
-def _digits(size: float, difference: float, shown: int) -> int:
-    """The digits that a number of this size needs to show `shown` digits of the difference."""
-    if not (0 < difference < math.inf and 0 < size < math.inf):
-        return 17 if difference == 0 else DIGITS
-    hidden = Decimal(size).adjusted() - Decimal(difference).adjusted()
-    return min(max(hidden + shown, DIGITS), 17)
+    return MISSING if value is None else rounded(value, digits, ROUND_HALF_EVEN)
 
 
 def _difference(larger: float, smaller: float, rounding: str) -> Decimal:
     return Context(prec=DIGITS, rounding=rounding).subtract(Decimal(larger), Decimal(smaller))
-
-
-def rate(value: float) -> str:
-    return up(value, _digits(value, 1 - value, DIGITS))
 
 
 def gap(rate: float) -> str:
@@ -61,7 +37,7 @@ def _size(bracket: Bracket) -> float:
 
 
 def _end_digits(bracket: Bracket) -> int:
-    return _digits(_size(bracket), bracket.upper - bracket.lower, 3)
+    return digits_for(_size(bracket), bracket.upper - bracket.lower, 3)
 
 
 def estimate(value: float | None, error: float | None, bracket: Bracket | None = None) -> str:

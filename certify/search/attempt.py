@@ -41,7 +41,9 @@ class Attempt(NamedTuple):
 
     def describe(self) -> str:
         counts = self.found.evaluations[self.found.evaluations > 0]
-        low, high = (int(end(counts)) if len(counts) else 0 for end in (np.min, np.max))
+        if not len(counts):
+            return "no cell needs an expectation"
+        low, high = int(counts.min()), int(counts.max())
         each = f"{low:,} to {high:,}" if low < high else f"{high:,}"
         cells = f"M = {len(counts):,} cell{'s' * (len(counts) != 1)}"
         if self.sampled:

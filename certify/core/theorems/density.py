@@ -34,7 +34,7 @@ from certify.core.evidence import (
     stored_domain,
 )
 from certify.core.graph import Node, apply, rational, substitute, variables
-from certify.core.interval import Box, Bracket, above, average
+from certify.core.interval import Box, Bracket, above, average, decimals
 from certify.core.model import (
     Chain,
     Maximiser,
@@ -242,11 +242,15 @@ class DensitySection(Section):
                 f"the Doeblin constant, {e:.3g}, is too small beside the enclosures of the "
                 f"residual, {above(r):.3g}, and of the error in the kernel's mass, {above(h):.3g}"
             )
+        least, most = decimals.down(mass.lower, 7), decimals.up(mass.upper, 7)
         audit.premises += [
-            ("The kernel's mass m is near 1", f"it is within [{mass.lower!r}, {mass.upper!r}]"),
-            ("There is one stationary density", f"the Doeblin constant is at least {e!r}"),
-            ("The witness q is nearly stationary", f"|qp - q| is at most {above(r)!r} in L1"),
-            ("So q is near the density", f"their distance is at most {distance!r} in L1"),
+            ("The kernel's mass m is near 1", f"it is within [{least}, {most}]"),
+            (
+                "There is one stationary density",
+                f"the Doeblin constant is at least {decimals.down(e)}",
+            ),
+            ("The witness q is nearly stationary", f"|qp - q| <= {decimals.up(above(r))} in L1"),
+            ("So q is near the density", f"they are within {decimals.up(distance)} in L1"),
         ]
 
         def bracket(states: Floats, level: int = self.residual.level) -> Box:

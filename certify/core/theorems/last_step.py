@@ -21,7 +21,7 @@ from certify.core.engines.shells import Ball
 from certify.core.engines.shells.forms import enclosed, linear_form
 from certify.core.evidence import Audit, Derivation, Index, Proof, Reader, Record
 from certify.core.graph import ONE, ZERO, Node, mask, unguarded
-from certify.core.interval import above
+from certify.core.interval import above, decimals
 from certify.core.limits import STATE_SIZE
 from certify.core.model import Chain, Support, precision
 from certify.core.model.far import far_form
@@ -130,9 +130,8 @@ class LastStepMixing(MixingTerms):
             how = "the step adds normal noise, whose covariance is enclosed away from singular"
         if not math.isfinite(K):
             raise NotCertified("the step is not proved to add nonsingular normal noise")
-        audit.premises.append(
-            (f"The law after {m} step{'s' * (m > 1)} is Lipschitz", f"{how}; K = {K!r}")
-        )
+        how += f"; the constant is at most {decimals.up(K)}"
+        audit.premises.append((f"The law after {m} step{'s' * (m > 1)} is Lipschitz", how))
         bounds, times = [], []
         rates = geometric_bounds(live.chain, asked, self.geometric, self.shells, audit)
         for rate, C in rates:  # TV(X_(n+m), X_inf) <= size * r^n

@@ -35,7 +35,7 @@ from certify.core.evidence import (
     intervals,
 )
 from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, reduced, substitute
-from certify.core.interval import Box
+from certify.core.interval import Box, decimals
 from certify.core.model import (
     PLAIN,
     Chain,
@@ -213,7 +213,7 @@ def _premises_where(chain: Chain, question: Passage, inside: Node) -> list[Premi
                 "the discount is not proved to lie strictly between 0 and exp(the total rate), "
                 f"beyond which u is infinite; {failure}"
             ) from None
-    return [*closed, ("The discount is nonnegative", sign)]
+    return [*closed, *[("The discount is nonnegative", sign)] * (question.discount is not ONE)]
 
 
 class PassageSection(PassageTerms):
@@ -240,7 +240,8 @@ class PassageSection(PassageTerms):
             raise NotCertified(
                 "the Lyapunov function is negative somewhere, or has no negative drift"
             )
-        lyapunov = f"w >= 0 and discount(x) E[w(X_1); X_1 has not stopped] <= w(x) - {e!r}"
+        factor, fall = "discount(x) " * (question.discount is not ONE), decimals.down(e)
+        lyapunov = f"w >= 0 and {factor}E[w(X_1); X_1 has not stopped] <= w(x) - {fall}"
         audit.premises.append(("Foster-Lyapunov inequality", f"{lyapunov} where `until` is false"))
         if chain.speed is not None and question.discount is ONE:
             audit.premises.append(("No explosion before the stop", "w bounds the mean jump count"))

@@ -32,7 +32,7 @@ from certify.core.evidence import (
     require,
 )
 from certify.core.graph import ONE, ZERO, Node, apply, choose, mask
-from certify.core.interval import Box
+from certify.core.interval import Box, decimals
 from certify.core.model import Chain, Premise, Question, ahead, drift, ends, extent, premises
 from certify.core.theorems import residuals
 from certify.core.theorems.convergence import ConvergenceSection
@@ -135,7 +135,7 @@ class PoissonSection(Section):
             outside, anywhere = audit.everywhere(chain, inequality, self.foster.proof)
             if z.exponential or not (z.least > -math.inf and outside < 0 and anywhere < math.inf):
                 raise NotCertified("Foster's criterion does not hold")
-            recurrent = f"Foster's drift is at most {outside!r} outside a bounded box"
+            recurrent = f"Foster's drift is at most {decimals.up(outside)} outside a bounded box"
         if unbounded_speed(chain) is not ZERO:
             if self.foster is None:
                 raise NotCertified(

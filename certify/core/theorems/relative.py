@@ -24,7 +24,7 @@ from certify.core import NotCertified
 from certify.core.engines import Inequality, mean
 from certify.core.evidence import Audit, Moderate, Proof, Record, StoredWitness
 from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, reduced, substitute
-from certify.core.interval import Box
+from certify.core.interval import Box, decimals
 from certify.core.model import Chain, Clock, Support, extent, flow, support_of
 from certify.core.tape import Program
 from certify.core.theorems import crossings
@@ -224,6 +224,7 @@ def establish(
         f"{a.name} in [{p:.6g}, {q:.6g}]"
         for a, p, q in zip(chain.axes, item.low, item.high, strict=True)
     )
-    drift = f"w >= 0 falls in a step by at least {e!r} times a positive function of the state"
+    least = decimals.down(e)
+    drift = f"w >= 0 falls in a step by at least {least} times a positive function of the state"
     audit.premises.append(("Foster-Lyapunov inequality on a box", f"{drift}, for {box}"))
     return problem.ends(v, w, e, bounds)

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from certify.core import InputError, NotCertified, runtime
 from certify.core.evidence import Audit, Derivation, Index, Interval, Reader, Section, require
+from certify.core.interval import decimals
 from certify.core.model import extent, premises
 from certify.core.theorems.convergence import ConvergenceSection
 from certify.core.theorems.grid import means, regeneration, solution
@@ -55,7 +56,8 @@ class GridPoisson(Section):
             forgetting = regeneration.establish(chain, self.regeneration, guide)
             only = "the chain regenerates in a finite mean time"
             if forgetting.contraction:
-                only = f"the step contracts at the rate {forgetting.contraction.rate!r}"
+                rate = decimals.rate(forgetting.contraction.rate)
+                only = f"the step contracts by a factor of at most {rate}"
             else:
                 exists = only
             u = solution.solution(mean, question.reward, forgetting, guide)

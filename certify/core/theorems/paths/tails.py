@@ -20,7 +20,7 @@ from certify.core.engines.paths.times import Questions, TimedPaths, Times
 from certify.core.evidence import Audit, Drift, Proof, Record
 from certify.core.evidence.records import Ends
 from certify.core.graph import ONE, ZERO, Node, apply, choose
-from certify.core.interval import Box, above
+from certify.core.interval import Box, above, decimals
 from certify.core.model import Axis, Chain, ahead, drift, extent, support_of
 from certify.core.tape import Program
 from certify.core.witnesses import TableWitness
@@ -72,7 +72,8 @@ class BoxTail(Followed):
             raise NotCertified(
                 "the chance of stopping from every state is not shown to be positive"
             )
-        how = f"from every state, P(T <= {self.horizon!r}) >= {chance!r}, by paths of boxes"
+        least = decimals.down(chance)
+        how = f"from every state, P(T <= {self.horizon!r}) >= {least}, by paths of boxes"
         audit.premises.append(("T has a geometric tail", how))
         return lambda starts, t, p: (p, arb(self.horizon) / chance)
 
@@ -108,9 +109,8 @@ class DriftTail(Drift):
             slowest = math.nextafter(1 / max(extent(waits, support_of(chain))[1], 1e-300), 0)
         if not (e > 0 and slowest > 0):
             raise NotCertified("no geometric drift is proved, so the tail of T is not bounded")
-        how = (
-            f"V >= 1 and E[V(X_1); X_1 has not stopped] <= (1 - {e!r}) V(x) where `until` is false"
-        )
+        drift = f"E[V(X_1); X_1 has not stopped] <= (1 - {decimals.down(e)}) V(x)"
+        how = f"V >= 1 and {drift} where `until` is false"
         audit.premises.append(("T has a geometric tail", how))
         size = Program([V.at(chain.axes, chain.x)], chain.x)
 

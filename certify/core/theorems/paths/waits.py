@@ -22,7 +22,7 @@ from certify.core.engines.paths.counts import Failures, Trials
 from certify.core.engines.paths.walker import near, on_box
 from certify.core.evidence import Audit, Moderate, Proof, Record
 from certify.core.graph import Node, apply, choose, constant, substitute
-from certify.core.interval import Box, above
+from certify.core.interval import Box, above, decimals
 from certify.core.model import Chain, draw, support_of
 from certify.core.tape import Program
 from certify.core.theorems.paths import distances
@@ -216,7 +216,8 @@ class Attracted(_Wait):
         if self.quiet >= self.ticks:
             raise NotCertified("no step is watched")
         factor = distances.contraction(chain, centre)[0]
-        audit.premises.append((f"A step shrinks distances by {factor!r}", "in root mean square"))
+        how = f"by a factor of at most {decimals.rate(factor)}, in root mean square"
+        audit.premises.append(("A step shrinks distances", how))
         wander = Wander(chain, until, centre, self.margin, self.rounding)
         trials = functools.partial(wander.failures, self.quiet, self.ticks)
         name = f"the chance that a path from the centre has not stopped in {self.ticks:,} steps"
