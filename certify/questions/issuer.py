@@ -18,6 +18,7 @@ from certify.core.evidence import Audit, Derivation, Reader, Section, StoredMode
 from certify.core.model import Question
 from certify.questions.interface import Addition, Proposal
 from certify.results import Answer, Skipped
+from certify.results.plots import unclaimed
 from certify.search import linear
 from certify.search.refinement import GUIDE
 
@@ -86,7 +87,8 @@ class Issuer:
         audit = self._audits({name: section})[name]
         derived = self._derive(name, section, audit)
         if self._case.settings.estimate:
-            self.answers[name] = describe(derived).failing(Skipped())
+            answer = describe(derived).failing(Skipped())
+            self.answers[name] = replace(answer, plots=tuple(map(unclaimed, answer.plots)))
         else:
             self._certify(name, describe(derived), derived, audit)
 

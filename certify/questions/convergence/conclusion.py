@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -110,8 +111,10 @@ def conclude(
     def figures(bounds: Sequence[Bound] = (), steps: float | None = None) -> tuple[Plot, ...]:
         if timing:
             geometric = [bound for bound in bounds if isinstance(bound, theorems.GeometricBound)]
-            return (*guarded("distance", lambda: timing.plot(geometric, steps)), *answer.plots)
-        return (*guarded("distance", lambda: distance_plot(coupling, bounds, steps)), *answer.plots)
+            plot = partial(timing.plot, geometric)
+        else:
+            plot = partial(distance_plot, coupling, bounds)
+        return (*guarded("distance", lambda: plot(question.tolerance, steps)), *answer.plots)
 
     def compared(derived: Derivation) -> tuple[Plot, ...]:
         claims = derived.section

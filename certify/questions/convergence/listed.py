@@ -29,7 +29,7 @@ def _rate(found: Distances) -> float | None:
 def answer(question: Convergence, derived: Derivation) -> ConvergenceResult:
     claims, found = derived.section, derived.details
     assert isinstance(claims, ListedConvergence)
-    plots = guarded("distance", lambda: (distance_plot(found, None, None), law_plot(found.cycles)))
+    plots = guarded("distance", lambda: (distance_plot(found, claims), law_plot(found.cycles)))
     missing = (("Orders asked for but not certified", str(list(question.orders))),)
     return (TimedResult if found.flow.continuous else ConvergenceResult)(
         grade="estimate",

@@ -127,9 +127,9 @@ class ConvergenceResult(Answer):
         ]
         simulated = [self._estimates()] * (self.certified and any(self._estimates()))
         return [
-            (geometric, list(map(_geometric, self.bounds))),
+            (geometric, list(map(_geometric, self.bounds)) * (len(self.bounds) > 1)),
             ("Polynomial bounds", orders),
-            ("Copies with common noise, with no guarantee", simulated),
+            ("Estimates from copies with common noise, with no guarantee", simulated),
         ]
 
     def data(self) -> dict[str, Any]:

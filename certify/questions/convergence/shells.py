@@ -29,6 +29,7 @@ from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded
 from certify.questions.task import Task
 from certify.results import Curve, Estimate, Plot
+from certify.results.labels import LOG_V, RADIUS
 from certify.simulation.estimates import Finding
 from certify.simulation.frame import LARGEST_WITNESS
 from certify.simulation.pilot import Pilot
@@ -77,9 +78,9 @@ def _picture(evidence: Shells, witness: Radial) -> tuple[Plot, ...]:
         return ()
     R: Floats = np.array(evidence.radii[: math.ceil(_PICTURED * len(evidence.radii))])
     logs = [log_of(sum((w * psi(r) for w, psi in terms), arb(1))) for r in R.tolist()]
-    curve = Curve("log10 V", R, np.array(logs) / math.log(100))
+    curve = Curve("radial V", R, np.array(logs) / math.log(100))
     caption = "The radial function V that has the fastest rate."
-    return (Plot("V", caption, "distance from the centre", "log10 V", (curve,)),)
+    return (Plot("V", caption, RADIUS, LOG_V, (curve,)),)
 
 
 def seek_on_shells(search: Search) -> Finding | None:

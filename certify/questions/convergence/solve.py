@@ -29,6 +29,7 @@ from certify.questions.pictures import guarded, picture
 from certify.questions.task import Task
 from certify.questions.tuning import PILOT_SHARE
 from certify.results import Plot, Skipped
+from certify.results.labels import LOG_V, MARGIN
 from certify.search.domains import closed_domain
 from certify.simulation.estimates import Doubt
 from certify.simulation.frame import LARGEST_WITNESS
@@ -41,13 +42,11 @@ def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
         data = search.transitions(contraction_terms(search.chain, norm), x)
         return np.asarray(-np.expm1(Ratio(data, fit.model)(fit.model.theta)[1].numpy()))
 
-    caption = "The drift margin 1 - KV/V, estimated at each state. The gap is at most its minimum."
-    V = {"log10 V": lambda x: fit.model(x) / math.log(10)}
+    caption = "The drift margin 1 - KV/V, an estimate. This V gives no gap above its minimum."
+    V = {"learned V": lambda x: fit.model(x) / math.log(10)}
     return (
-        picture(
-            "V", "The learned function V that has the fastest rate.", "log10 V", search.frame, V
-        ),
-        picture("margin", caption, "1 - KV/V", search.frame, {"1 - KV/V (estimate)": margin}),
+        picture("V", "The learned function V that has the fastest rate.", LOG_V, search.frame, V),
+        picture("margin", caption, MARGIN, search.frame, {"drift margin (estimate)": margin}),
     )
 
 

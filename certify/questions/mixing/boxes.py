@@ -112,7 +112,7 @@ def _figure(plan: _Plan, tolerance: float, claims: BoxedMixing | None = None) ->
     k = np.arange(round((claims.steps - plan.horizon) / period) + 1)
     times = np.concatenate([[0], (plan.horizon + k * period).repeat(2)])
     stairs = Curve("certified bound", times, (q ** np.arange(len(k) + 1.0)).repeat(2)[:-1])
-    return plan.pilot.plot(tolerance, caption, (stairs,))
+    return plan.pilot.plot(tolerance, caption, (stairs,), claims.steps)
 
 
 def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:

@@ -18,10 +18,7 @@ def sections(chain: Chain, question: Mixing, write: Writer) -> list[ListedMixing
 def answer(question: Mixing, derived: Derivation) -> MixingResult:
     claims, found = derived.section, derived.details
     assert isinstance(claims, ListedMixing)
-    bound, tolerance = next(iter(claims.bounds), None), question.tolerance
-    plots = guarded(
-        "distance", lambda: (distance_plot(found, tolerance, bound), law_plot(found.cycles))
-    )
+    plots = guarded("distance", lambda: (distance_plot(found, claims), law_plot(found.cycles)))
     return MixingResult(
-        grade="estimate", tolerance=tolerance, estimated_steps=claims.steps, plots=plots
+        grade="estimate", tolerance=question.tolerance, estimated_steps=claims.steps, plots=plots
     )

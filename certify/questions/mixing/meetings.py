@@ -10,7 +10,7 @@ import numpy as np
 
 from certify.core import Floats
 from certify.core.model import Chain
-from certify.questions.mixing.plots import bound_plot
+from certify.questions.mixing.plots import mixing_plot, not_met
 from certify.results import Curve, Plot, numbers
 
 _RESOLUTION = 0.02  # of a meeting time, relative to its size
@@ -57,9 +57,15 @@ class MeetingTimes:
             time = max(float(fitted), float(self.times[max(count - 3 - int(3 * share * count), 0)]))
         return time if self.continuous or math.isinf(time) else math.ceil(time)
 
-    def plot(self, tolerance: float, caption: str, extra: tuple[Curve, ...] = ()) -> Plot:
+    def plot(
+        self,
+        tolerance: float,
+        caption: str,
+        certified: tuple[Curve, ...] = (),
+        steps: float | None = None,
+    ) -> Plot:
         times = np.unique(self.times[np.isfinite(self.times)])
         times = np.append(0, times[np.unique(np.linspace(0, len(times) - 1, _PLOTTED).astype(int))])
         apart = 1 - np.searchsorted(self.times, times, "right") / len(self.times)
-        label = "share of paths not met (estimate)"
-        return bound_plot(times, apart, tolerance, caption, label, extra, self.continuous)
+        curves = (*certified, not_met(times, apart, len(self.times)))
+        return mixing_plot(curves, tolerance, caption, steps, self.continuous)

@@ -62,7 +62,12 @@ class MixingResult(Answer):
         )
 
     def notes(self, chain: Chain) -> list[tuple[str, str]]:
-        return [("Note", self.remark)] if self.remark else []
+        notes = [("Note", self.remark)] if self.remark else []
+        if self.rate is None:
+            return notes
+        n, when = ("n", "after n steps") if chain.speed is None else ("t", "at time t")
+        bound = f"For every {n}, the distance {when} is also at most pre-multiplier * rate^{n}."
+        return [*notes, ("Notation", bound)]
 
     def caveats(self, chain: Chain, question: Mixing) -> list[str]:
         if self.unreached is not None:
@@ -71,7 +76,8 @@ class MixingResult(Answer):
             return []
         if chain.speed is None and self.longer_than + 1 == self.steps:
             return ["No fewer steps will do."]
-        return [f"At {numbers.down(self.longer_than, numbers.TIME_DIGITS)} it is still larger."]
+        time = numbers.down(self.longer_than, numbers.TIME_DIGITS)
+        return [f"At {'step' if chain.speed is None else 'time'} {time} it is still larger."]
 
     def overview(self, chain: Chain) -> dict[str, str]:
         name, cells = f"{'time' if chain.speed else 'steps'} to {self.tolerance}", {}

@@ -24,6 +24,7 @@ from certify.questions.poisson import tuning
 from certify.questions.poisson.result import PoissonResult
 from certify.questions.task import Task
 from certify.results import Plot, Value
+from certify.results.labels import U
 from certify.search.grid import means, regeneration
 from certify.search.grid.means import Fit, Found, Setting
 from certify.search.grid.mesh import interpolation
@@ -102,7 +103,7 @@ def _plot(setting: Setting, u: Callable[[Floats], Floats]) -> Plot:
     seen = np.hstack([usual, setting.asked])
     ends = (chain.low, chain.high) if chain.bounded else (seen.min(axis=1), seen.max(axis=1))
     caption = "The solution of Poisson's equation on a grid, an estimate."
-    return picture("solution", caption, "u", Frame.of(chain.axes, *ends), {"u (estimate)": u})
+    return picture("solution", caption, U, Frame.of(chain.axes, *ends), {"u (estimate)": u})
 
 
 def _on_grids(chain: Chain, question: Poisson, task: Task) -> tuple[Proposal, float, bool]:

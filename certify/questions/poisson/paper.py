@@ -55,7 +55,9 @@ def solve(chain: Chain, question: Poisson, task: Task) -> Proposal:
     states = partial(samples.uniform, frame, rng=rng)
     sample = partial(samples.poisson, stepper, rng=rng)
     size = (
-        2 * float(problem.mean_totals(states(tuning.SCALE_STATES), tuning.SCALE_PATHS).std()) or 1.0
+        2
+        * float(problem.totals(states(tuning.SCALE_STATES), tuning.SCALE_PATHS).mean(axis=1).std())
+        or 1.0
     )
     with runtime.share_of_time(PAPER_SHARE):
         v, how = train(states, sample, frame, 0.0, size, task.settings, rng)

@@ -88,15 +88,15 @@ class Problem:
         blocks = stepper.blocks(x, steps, self.task.rng, copies)
         return sum((rewards.sum(axis=0) for _, (rewards,) in blocks), np.zeros(x.shape[1]))
 
-    def mean_totals(self, x: Floats, paths: int, mean: float = 0.0) -> Floats:
-        """The mean total reward from each state until the chain has settled. The difference
-        between two states estimates the difference in u."""
+    def totals(self, x: Floats, paths: int, mean: float = 0.0) -> Floats:
+        """The total reward of each path, a row for each state, until the chain has settled. The
+        mean difference between two rows estimates the difference in u."""
         stepper, steps = (
             Stepper(self.chain, [self.gain(mean)]),
             min(self.pilot.steps, tuning.LONGEST_TOTAL),
         )
         totals = self.total_rewards(stepper, x.repeat(paths, axis=1), steps, x.shape[1])
-        return np.asarray(totals.reshape(-1, paths).mean(axis=1))
+        return totals.reshape(-1, paths)
 
 
 def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False) -> Problem:

@@ -23,6 +23,7 @@ from certify.questions.sides import second_fit, typical_size
 from certify.questions.task import Task
 from certify.questions.tuning import ESTIMATE_SHARE, TRAINING_SHARE
 from certify.results import Curve, Plot
+from certify.results.labels import U
 from certify.simulation.frame import Frame
 from certify.simulation.stepper import first_states
 
@@ -71,10 +72,12 @@ def _plot(problem: Problem, u: Function, mean: float) -> Plot:
     if frame.d == 1:
         (line,), x = slice_states(frame, tuning.PLOT_STATES)
         x = np.hstack([first_states(chain, problem.question, 1, problem.task.rng), x])
-        sums = problem.mean_totals(x, tuning.PLOT_PATHS, mean)
+        totals = problem.totals(x, tuning.PLOT_PATHS, mean)
+        gains = totals[1:] - totals[0]
+        error = gains.std(axis=1) / np.sqrt(tuning.PLOT_PATHS - 1)
         caption += " The points are differences in total reward, simulated with common noise."
-        extra.append(Curve("simulation", line, sums[1:] - sums[0], "points"))
-    return picture("solution", caption, "u", frame, {"learned u (estimate)": u}, tuple(extra))
+        extra.append(Curve("simulation", line, gains.mean(axis=1), "points", error=error))
+    return picture("solution", caption, U, frame, {"learned u (estimate)": u}, tuple(extra))
 
 
 def conclude(

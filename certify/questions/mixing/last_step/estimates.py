@@ -16,6 +16,7 @@ from certify.core.graph import ONE, Node, apply, substitute, variables
 from certify.core.model import Chain, Question, draw
 from certify.questions.mixing.last_step.draws import Cut
 from certify.questions.task import Task
+from certify.results import Curve
 from certify.simulation.pilot import settle
 from certify.simulation.points import PointProgram
 from certify.simulation.stepper import Stepper, first_states
@@ -74,8 +75,8 @@ class _Pairs:
         self._stepper, self._ending, self._rng = stepper, ending, task.rng
         self._left = _MOST_BUDGET * task.settings.effort
 
-    def follow(self, x: Floats, y: Floats, groups: int = 1) -> Iterator[tuple[int, float, Floats]]:
-        """n, the distance of the worst group, and the second copies."""
+    def follow(self, x: Floats, y: Floats, groups: int = 1) -> Iterator[tuple[int, Floats, Floats]]:
+        """n, the chances of being apart in the worst group, and the second copies."""
         both, ending = np.hstack([x, y]), self._ending
         n, more = ending.steps - ending.shared, ending.shared
         while n < _MOST_STEPS and not runtime.current().expired:
@@ -86,8 +87,8 @@ class _Pairs:
             if not np.isfinite(both).all():
                 return
             x, y = np.split(both, 2, axis=1)
-            apart = np.nan_to_num(ending.apart(x, y, self._rng), nan=1.0)
-            yield n, float(apart.reshape(groups, -1).mean(axis=1).max()), y
+            apart = np.nan_to_num(ending.apart(x, y, self._rng), nan=1.0).reshape(groups, -1)
+            yield n, apart[apart.mean(axis=1).argmax()], y
             more = n // _MARKS + 1
 
 
@@ -113,8 +114,8 @@ def _stationary(
     near = pilot.pick(x.shape[1], task.rng)
     # Where the very first step leaves the range of doubles, that says nothing about the chain.
     far = np.where(np.isfinite(Stepper(chain).after(far, 1, task.rng)).all(axis=0), far, near)
-    for _, distance, y in pairs.follow(far, near):
-        if distance <= _MERGED * min(tolerance, 1 / x.shape[1]):
+    for _, apart, y in pairs.follow(far, near):
+        if apart.mean() <= _MERGED * min(tolerance, 1 / x.shape[1]):
             return y
     return None
 
@@ -126,9 +127,9 @@ def simulated_distance(
     ending: Ending,
     task: Task,
     enough: int | None,
-) -> tuple[Floats, Floats] | None:
-    """Values of n and the distance at each, until it is well within the tolerance. `enough` steps
-    are expected to be certified."""
+) -> Curve | None:
+    """The distance against n, until it is well within the tolerance. `enough` steps are expected
+    to be certified."""
     stepper = Stepper(chain)
     groups = len(_starts(chain, question, 1, task))
     cost = 3 * stepper.cost * groups * (enough or _USUAL_STEPS)
@@ -143,12 +144,14 @@ def simulated_distance(
     if y is None:
         return None
     rows = []
-    for n, distance, _ in pairs.follow(x, y, groups):
-        rows.append((n, distance))
-        if distance <= _MERGED * tolerance:
+    for n, apart, _ in pairs.follow(x, y, groups):
+        rows.append((n, apart.mean(), apart.std() / math.sqrt(len(apart))))
+        if apart.mean() <= _MERGED * tolerance:
             break
-    times, distances = np.reshape(rows, (-1, 2)).T
-    return (times, distances) if rows and distances[-1] <= tolerance else None
+    times, distances, errors = np.reshape(rows, (-1, 3)).T
+    if not (rows and distances[-1] <= tolerance):
+        return None
+    return Curve("coupled chains (estimate, from above)", times, distances, "dashed", error=errors)
 
 
 def crossing(n: Floats, distance: Floats, tolerance: float) -> int:

@@ -18,10 +18,11 @@ from certify.core.theorems import last_step as theorem
 from certify.core.theorems.distance import Mixing
 from certify.core.theorems.last_step import LastStepMixing
 from certify.core.theorems.reduced import Reduced
+from certify.questions import distances
 from certify.questions.interface import Proposal
 from certify.questions.mixing.last_step import estimates
 from certify.questions.mixing.last_step.draws import Cut, cuts, statistics
-from certify.questions.mixing.plots import bound_plot
+from certify.questions.mixing.plots import mixing_plot
 from certify.questions.mixing.result import MixingResult
 from certify.questions.pictures import guarded
 from certify.questions.task import Task
@@ -36,7 +37,6 @@ from certify.simulation.stepper import Stepper, first_states
 # wide relative slack with little effort. A bound within this factor of the estimate will do.
 _PATHS, _PATH_STEPS, _SLACK, _EFFORT, _TIGHT = 256, 8, 0.1, 0.15, 4.0
 _SPEED_SHARE, _RATE_SHARE = 0.3, 0.75  # of the time until the stop; the rest is for the estimate
-_PLOTTED = 200  # values of n
 
 
 def _statistics(chain: Chain) -> list[Node] | None:
@@ -113,21 +113,15 @@ def _smoothing(live: Reduced, states: Floats, task: Task) -> tuple[Cut, theorem.
 
 
 def _figure(
-    tolerance: float, seen: tuple[Floats, Floats] | None, claims: LastStepMixing | None = None
+    tolerance: float, seen: Curve | None, claims: LastStepMixing | None = None
 ) -> tuple[Plot, ...]:
-    caption, label = "The total-variation distance against n.", "coupled chains (estimate)"
-    if seen:
-        caption += (
-            " The simulated pairs share their noise until a last step. Up to sampling error, they "
-            "overstate the distance."
-        )
-    if claims is None:
-        return (bound_plot(*seen, tolerance, caption, label),) if seen else ()
-    n = np.unique(np.linspace(0, claims.steps or 1, _PLOTTED).round())
-    bound = np.min([b.premultiplier * b.rate**n for b in claims.bounds], axis=0)
-    bound[-1] = min(bound[-1], tolerance)
-    extra = (Curve(label, seen[0][seen[1] > 0], seen[1][seen[1] > 0], "dashed"),) if seen else ()
-    return (bound_plot(n, bound, tolerance, caption, extra=extra),)
+    caption = "The simulated pairs share their noise until a last step." if seen else ""
+    curves, steps = [seen] if seen else [], claims.steps if claims else None
+    if claims:
+        n = distances.times(steps, False, seen.x[-1] if seen else 0)
+        bound = np.min([b.premultiplier * b.rate**n for b in claims.bounds], axis=0)
+        curves.insert(0, Curve("certified geometric bound", n, np.minimum(bound, 1)))
+    return (mixing_plot(curves, tolerance, caption, steps),) if curves else ()
 
 
 def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
@@ -191,7 +185,7 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
     answer = MixingResult(
         grade="estimate" if seen else "none",
         tolerance=tolerance,
-        estimated_steps=min(estimates.crossing(*seen, tolerance), enough or math.inf)
+        estimated_steps=min(estimates.crossing(seen.x, seen.y, tolerance), enough or math.inf)
         if seen
         else None,
         plots=guarded("distance", lambda: _figure(tolerance, seen)),

@@ -12,7 +12,7 @@ from certify.core.evidence import Derivation
 from certify.core.model import Chain
 from certify.core.theorems.pairs.mixing import Meeting, PairedMixing, Renewal, Unreached
 from certify.questions.mixing.pairs.pilot import Pilot
-from certify.questions.mixing.plots import bound_plot
+from certify.questions.mixing.plots import mixing_plot, not_met
 from certify.questions.mixing.result import MixingResult
 from certify.results import Curve, Plot, numbers
 
@@ -26,8 +26,8 @@ def _times(last: float) -> np.ndarray:
 
 def _estimated(answer: MixingResult, pilot: Pilot, other: str) -> MixingResult:
     n, steps = _times(pilot.steps), pilot.estimate(answer.tolerance)
-    caption = f"The share of {pilot.size:,} trial pairs in which the chain has not met {other}."
-    plot = bound_plot(n, pilot.apart[n], answer.tolerance, caption, "estimate")
+    caption = f"Shown is the share of {pilot.size:,} trial runs that had not met {other}."
+    plot = mixing_plot([not_met(n, pilot.apart[n], pilot.size)], answer.tolerance, caption)
     if steps is None:
         return replace(answer, plots=(plot,))
     return replace(answer, grade="estimate", estimated_steps=steps, plots=(plot,))
@@ -91,15 +91,20 @@ def certified_plot(derived: Derivation) -> tuple[Plot, ...]:
     assert isinstance(section, PairedMixing) and section.steps is not None
     n, tolerance = _times(_PLOTTED * section.steps + 1), section.tolerance
     if section.bounds:
-        caption = "The certified bound on the distance to the target, from every start."
-        return (bound_plot(n, section.bounds[0].rate ** n, tolerance, caption),)
+        bound = Curve("certified geometric bound", n, section.bounds[0].rate ** n)
+        return (
+            mixing_plot([bound], tolerance, "The bound holds from every start.", section.steps),
+        )
     counts, risk = derived.details.counts, derived.details.risk
     trials, n = int(counts.sum()), n[n < len(counts) - 1]
     apart = trials - np.cumsum(counts)[n]
     caption = (
-        "The chance that the chain has not met a stationary copy, which bounds its distance to the "
-        "target. Each point has the stated confidence alone; the certificate claims the one marked."
+        "It is at most the chance that the chain has not met a stationary copy. Each point of the "
+        "curve has the stated confidence alone, and the certificate claims only the one marked."
     )
-    claimed = Curve("certified", np.array([section.steps]), np.array([tolerance]), "points")
-    bounds = [upper_bound(k, trials, risk) for k in apart.tolist()]
-    return (bound_plot(n, bounds, tolerance, caption, "upper confidence bound", (claimed,)),)
+    bounds = np.array([upper_bound(k, trials, risk) for k in apart.tolist()])
+    curves = [
+        Curve("pointwise upper confidence bound", n, bounds),
+        not_met(n, apart / trials, trials),
+    ]
+    return (mixing_plot(curves, tolerance, caption, section.steps),)

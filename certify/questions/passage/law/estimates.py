@@ -11,6 +11,7 @@ import numpy as np
 from certify.core import Floats
 from certify.core.model import Chain, State
 from certify.core.theorems.stopping import LawKeys
+from certify.questions.distances import share_error
 from certify.questions.passage.law import tuning
 from certify.questions.passage.law.result import LawResult, law_plot
 from certify.questions.passage.law.samples import Sample
@@ -101,10 +102,11 @@ def plot(chain: Chain, at: Sequence[State], samples: Sequence[Sample | None]) ->
     times = np.linspace(0, end, _POINTS)
     times = np.unique(times.round()) if chain.speed is None else times
 
-    def curve(sample: Sample | None) -> tuple[Floats, Floats]:
+    def curve(sample: Sample | None) -> tuple[Floats, ...]:
         if sample is None:
             return times, np.ones(len(times))
         shown = times[times < sample.times[~sample.stopped].min(initial=np.inf)]
-        return shown, np.searchsorted(np.sort(sample.times), shown, "right") / sample.size
+        share = np.searchsorted(np.sort(sample.times), shown, "right") / sample.size
+        return shown, share, share_error(share, sample.size)
 
     return law_plot(chain, at, list(map(curve, samples)))

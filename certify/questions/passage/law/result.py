@@ -14,6 +14,7 @@ from certify.core.theorems.stopping import LawAt, LawKeys, Span
 from certify.questions.listed import middle
 from certify.results import Curve, Plot, Value, numbers
 from certify.results.answers import Grade
+from certify.results.labels import stopped_by, time
 from certify.simulation.tuning import ACCURATE, AGREEMENT
 
 MOST_CURVES = 6  # more cannot be told apart
@@ -169,14 +170,15 @@ class LawResult:
         return row
 
 
-def law_plot(chain: Chain, at: Sequence[State], curves: Sequence[tuple[Floats, Floats]]) -> Plot:
-    """`curves` has, for each state, some times and estimates of P(T <= t) at them."""
-    t = "n" if chain.speed is None else "t"
+def law_plot(chain: Chain, at: Sequence[State], curves: Sequence[tuple[Floats, ...]]) -> Plot:
+    """`curves` has, for each state, some times, estimates of P(T <= t) at them and, if they were
+    simulated, their standard errors."""
+    timed = chain.speed is not None
     shown = [
-        Curve(f"from {numbers.state(chain, state)}", *curve)
-        for state, curve in zip(at[:MOST_CURVES], curves, strict=False)
+        Curve(f"from {numbers.state(chain, state)}", t, p, error=next(iter(errors), None))
+        for state, (t, p, *errors) in zip(at[:MOST_CURVES], curves, strict=False)
     ]
     caption = "The distribution function of the stopping time T, an estimate."
     if len(at) > len(shown):
         caption += f" Only the first {len(shown)} states are shown."
-    return Plot("stopping time", caption, t, f"P(T <= {t})", tuple(shown))
+    return Plot("stopping time", caption, time(timed), stopped_by(timed), tuple(shown))

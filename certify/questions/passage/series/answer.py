@@ -19,6 +19,7 @@ from certify.questions.passage.series.mesh import thin
 from certify.questions.passage.series.search import Trial, typical_size
 from certify.questions.pictures import guarded
 from certify.results import Curve, Plot
+from certify.results.labels import U
 from certify.simulation.points import PointProgram
 
 _PLOTTED = 401  # states, or times
@@ -83,7 +84,7 @@ def plots(found: Found, certified: bool) -> tuple[Plot, ...]:
             errors = np.where(inside, ROOM * found.u.errors[cell], np.nan)
             curves.insert(0, Curve("certified bracket", x, u - errors, "band", u + errors))
         caption = "The solution u, as piecewise polynomials, where the chain has not stopped."
-        solution = Plot("solution", caption, axis.name, "u", tuple(curves))
+        solution = Plot("solution", caption, axis.name, U, tuple(curves))
         return solution, *(_law_plot(found.law) if found.law else ())
 
     return guarded("solution", compute)
