@@ -8,6 +8,7 @@ import numpy as np
 
 from certify.core import Floats, InputError, runtime
 from certify.results import Curve, Plot, Surface, left_out
+from certify.results.labels import Formula
 from certify.simulation.frame import Frame, grid
 
 Function = Callable[[Floats], Floats]
@@ -45,7 +46,8 @@ def picture(
     extra: tuple[Curve, ...] = (),
     count: int | None = None,
 ) -> Plot:
-    """`extra` curves are drawn in one dimension only."""
+    """`label` is a formula of our own. `extra` curves are drawn in one dimension only."""
+    label = Formula(label) if label and not isinstance(label, Formula) else label
     lines, x = slice_states(frame, count)
     names = [axis.name for axis in frame.axes]
     if frame.d == 1:

@@ -161,7 +161,8 @@ def _curve(axes: Axes, curve: Curve, index: int, logarithmic: bool) -> Artist:
             axes.fill_between(x, low, y + reach, color=colour, alpha=0.2, linewidth=0)
     if curve.style == "dashed":  # of unequal lengths, so that curves which coincide both show
         return axes.plot(x, y, color=colour, dashes=_DASHES[index % len(_DASHES)])[0]
-    return axes.plot(x, y, **{"color": colour} | _FORMATS[curve.style])[0]
+    properties: dict[str, Any] = {"color": colour, **_FORMATS[curve.style]}
+    return axes.plot(x, y, **properties)[0]
 
 
 def _surfaces(figure: Figure, plot: Plot) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import platform
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
@@ -74,12 +75,7 @@ def _details(name: str, answer: Answer) -> Iterator[str]:
     yield from _section("Premises", ("premise", "how it was established"), answer.premises)
     yield from _section("Computation", ("item", "value"), answer.facts)
     yield from _section("Estimates, with no guarantee", ("quantity", "estimate"), answer.estimates)
-    if answer.ledger:
-        charges = [(charge.statement, charge.probability) for charge in answer.ledger]
-        if len(charges) > 1:
-            charges.append(("total", math.fsum(probability for _, probability in charges)))
-        rows = [(statement, numbers.near(probability, 3)) for statement, probability in charges]
-        yield from _section("Error ledger", ("statement", "chance of error allowed"), rows)
+    yield from _section("Error ledger", ("statement", "chance of error allowed"), _ledger(answer))
     if answer.plots:
         yield "### Figures"
     for plot in answer.plots:
@@ -87,6 +83,20 @@ def _details(name: str, answer: Answer) -> Iterator[str]:
             yield escape(plot.caption)
         else:
             yield exhibits.markdown(plot, figure_name(name, plot))
+
+
+def _ledger(answer: Answer) -> list[tuple[str, str]]:
+    """Tests of the same statement, for different witnesses, share a row."""
+    charges = defaultdict(list)
+    for charge in answer.ledger:
+        charges[charge.statement].append(charge.probability)
+    rows = [
+        (statement + f" ({len(each)} tests)" * (len(each) > 1), math.fsum(each))
+        for statement, each in charges.items()
+    ]
+    if len(rows) > 1:
+        rows.append(("total", math.fsum(charge.probability for charge in answer.ledger)))
+    return [(statement, numbers.near(probability, 3)) for statement, probability in rows]
 
 
 def _trusted_base(run: Run) -> list[str]:

@@ -18,7 +18,7 @@ U = Formula("u")
 V = Formula("V")
 LOG_V = Formula("log10 V", r"$\log_{10} V$")
 MARGIN = Formula("1 - KV/V")
-DENSITY = Formula("density", r"density $\pi$")
+DENSITY = Formula("stationary density", r"stationary density $\pi$")
 PROBABILITY = Formula("stationary probability", r"stationary probability $\pi$")
 RADIUS = Formula("distance from the centre", r"distance $R$ from the centre")
 

@@ -116,7 +116,11 @@ def test_a_run_that_certifies_nothing_removes_the_old_certificate(tmp_path, made
     page, certificate = report.write(replace(made_run, certificate={"version": 1}), tmp_path)
     assert certificate.exists()
     assert report.write(made_run, tmp_path) == (page, None)
-    assert set(contents(tmp_path)) == {"report.md", "convergence-bound.png"}
+    assert set(contents(tmp_path)) == {
+        "report.md",
+        "convergence-bound.png",
+        "convergence-bound.csv",
+    }
 
 
 def test_only_our_own_files_are_withdrawn(tmp_path):

@@ -79,9 +79,6 @@ class TimedResult(ConvergenceResult):
     def tables(self) -> list[tuple[str, list[dict[str, str]]]]:
         return [(_reworded(title), rows) for title, rows in super().tables()]
 
-    def notes(self, chain: Chain) -> list[tuple[str, str]]:
-        return [*super().notes(chain), ("Notation", "A rate is a factor per unit time.")]
-
 
 def _mixed(n: Floats, curve: Floats, decay: float, means: Floats) -> Floats:
     """The mean of a curve at Poisson counts. Past its last point it falls at the rate `decay`."""

@@ -42,11 +42,11 @@ def plots(problem: Problem, u: Function | None) -> Callable[[Enclosure | None], 
 
 
 class _Simulated(NamedTuple):
-    """The mean reward from the states of a coarse grid, with `count` of them along each axis."""
+    """The mean reward from the states of a coarse grid, with `side` of them along each axis."""
 
     mean: Floats
     error: Floats
-    count: int
+    side: int
     paths: int
 
 
@@ -72,10 +72,10 @@ def _plots(
         box = None
     if frame.d == 1:
         band = [Curve("certified bracket", fine[0], box.low, "band", box.high)] if box else []
-        points = Curve(label, frame.lines(seen.count)[0], seen.mean, "points", error=seen.error)
+        points = Curve(label, frame.lines(seen.side)[0], seen.mean, "points", error=seen.error)
         return (picture("solution", caption, U, frame, learned, (*band, points)),)
     both = {**learned, label: lambda x: seen.mean}
-    solution = picture("solution", caption, U, frame, both, count=seen.count)
+    solution = picture("solution", caption, U, frame, both, count=seen.side)
     if box is None:
         return (solution,)
     ends = {"certified lower end": lambda x: box.low, "certified upper end": lambda x: box.high}
