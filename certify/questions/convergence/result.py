@@ -119,6 +119,12 @@ class ConvergenceResult(Answer):
             cells[f"steps to {self.tolerance}"] = f"{self.steps:,}"
         return [cells if self.certified else self._estimates()]
 
+    def notes(self, chain: Chain) -> list[tuple[str, str]]:
+        unit = "step" if chain.speed is None else "unit time"
+        shown = self.best or (not self.certified and self.estimated_rate is not None)
+        meaning = f"A rate is a factor per {unit}, and its gap is 1 - rate."
+        return [("Notation", meaning)] if shown else []
+
     def tables(self) -> list[tuple[str, list[dict[str, str]]]]:
         geometric = "Geometric bounds: W(X_n, X_inf) <= pre-multiplier * rate^n"
         orders = [

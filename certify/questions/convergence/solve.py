@@ -42,10 +42,10 @@ def _pictures(search: Search, norm: Norm, fit: Fit) -> tuple[Plot, ...]:
         data = search.transitions(contraction_terms(search.chain, norm), x)
         return np.asarray(-np.expm1(Ratio(data, fit.model)(fit.model.theta)[1].numpy()))
 
-    caption = "The drift margin 1 - KV/V, an estimate. This V gives no gap above its minimum."
+    caption = "The drift margin, an estimate. A rate needs it at every state, not only these."
     V = {"learned V": lambda x: fit.model(x) / math.log(10)}
     return (
-        picture("V", "The learned function V that has the fastest rate.", LOG_V, search.frame, V),
+        picture("V", "The learned V with the best estimated rate.", LOG_V, search.frame, V),
         picture("margin", caption, MARGIN, search.frame, {"drift margin (estimate)": margin}),
     )
 

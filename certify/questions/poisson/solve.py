@@ -76,7 +76,9 @@ def _plot(problem: Problem, u: Function, mean: float) -> Plot:
         gains = totals[1:] - totals[0]
         error = gains.std(axis=1) / np.sqrt(tuning.PLOT_PATHS - 1)
         caption += " The points are differences in total reward, simulated with common noise."
-        extra.append(Curve("simulation", line, gains.mean(axis=1), "points", error=error))
+        extra.append(
+            Curve("simulation (estimate)", line, gains.mean(axis=1), "points", error=error)
+        )
     return picture("solution", caption, U, frame, {"learned u (estimate)": u}, tuple(extra))
 
 

@@ -56,8 +56,8 @@ class GridPoisson(Section):
             forgetting = regeneration.establish(chain, self.regeneration, guide)
             only = "the chain regenerates in a finite mean time"
             if forgetting.contraction:
-                rate = decimals.rate(forgetting.contraction.rate)
-                only = f"the step contracts by a factor of at most {rate}"
+                factor = decimals.rate(forgetting.contraction.rate)
+                only = f"the step contracts by a factor of at most {factor}"
             else:
                 exists = only
             u = solution.solution(mean, question.reward, forgetting, guide)
