@@ -101,9 +101,10 @@ class ConvergenceResult(Answer):
     def _estimates(self) -> dict[str, str]:
         cells = {}
         if self.estimated_rate is not None:
-            error = self.estimated_rate_error
-            cells["estimated rate"] = numbers.estimate(self.estimated_rate, error)
-            cells["estimated gap"] = numbers.estimate(1 - self.estimated_rate, error)
+            rate, error = self.estimated_rate, self.estimated_rate_error
+            for name, value in (("rate", rate), ("gap", 1 - rate)):
+                shown = numbers.near(value) if error is None else numbers.estimate(value, error)
+                cells[f"estimated {name}"] = shown
         if self.estimated_steps is not None:
             steps = numbers.estimate(
                 self.estimated_steps, math.ceil(self.estimated_steps_error or 0)
@@ -135,7 +136,7 @@ class ConvergenceResult(Answer):
         return [
             (geometric, list(map(_geometric, self.bounds)) * (len(self.bounds) > 1)),
             ("Polynomial bounds", orders),
-            ("Estimates from copies with common noise, with no guarantee", simulated),
+            ("Estimated convergence, with no guarantee", simulated),
         ]
 
     def data(self) -> dict[str, Any]:
