@@ -72,7 +72,7 @@ def distance_plot(found: Distances, claims: ListedMixing | ListedConvergence) ->
         upper, label = upper * diameter(found.cycles.listing.states), labels.wasserstein
         caption = (
             "The Wasserstein-1 distance to the stationary law is at most the total-variation "
-            "distance times the diameter of the states. The steps come from a sharper bound."
+            "distance times the diameter of the states. A sharper bound may give the steps."
         )
     curves = [Curve("certified bound, from the matrix", time, upper, "stairs")]
     for bound in claims.bounds[:1]:

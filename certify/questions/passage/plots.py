@@ -18,6 +18,9 @@ from certify.results.labels import U
 from certify.simulation.frame import Frame
 
 Enclosure = Callable[[Floats], Box]
+# A bracket is drawn if an end is relatively so near to u at this share of the states. Paths give
+# only a crude one away from `at`, which would flatten the figure.
+_NEAR, _SHARE_NEAR = 0.5, 0.25
 
 
 class Problem(Protocol):
@@ -61,6 +64,13 @@ def _simulated(problem: Problem, u: Function) -> _Simulated:
     return _Simulated(mean, error, count, paths)
 
 
+def _informative(box: Box, values: Floats) -> bool:
+    """Whether an end of the bracket follows the function, where it is not known exactly."""
+    near = np.fmin(values - box.low, box.high - values) < _NEAR * np.abs(values)
+    inexact = box.low < box.high
+    return bool(inexact.any() and near[inexact].mean() >= _SHARE_NEAR)
+
+
 def _plots(
     frame: Frame, u: Function, seen: _Simulated, bracket: Enclosure | None
 ) -> tuple[Plot, ...]:
@@ -68,7 +78,7 @@ def _plots(
     caption = "The learned solution, and an independent simulation wherever all its paths stopped."
     fine, states = slice_states(frame)
     box = bracket(states) if bracket else None
-    if box and not (np.isfinite(box.low) | np.isfinite(box.high)).any():
+    if box and not _informative(box, u(states)):
         box = None
     if frame.d == 1:
         band = [Curve("certified bracket", fine[0], box.low, "band", box.high)] if box else []
