@@ -101,9 +101,10 @@ class ConvergenceResult(Answer):
     def _estimates(self) -> dict[str, str]:
         cells = {}
         if self.estimated_rate is not None:
-            error = self.estimated_rate_error
-            cells["estimated rate"] = numbers.estimate(self.estimated_rate, error)
-            cells["estimated gap"] = numbers.estimate(1 - self.estimated_rate, error)
+            rate, error = self.estimated_rate, self.estimated_rate_error
+            for name, value in (("rate", rate), ("gap", 1 - rate)):
+                shown = numbers.near(value) if error is None else numbers.estimate(value, error)
+                cells[f"estimated {name}"] = shown
         if self.estimated_steps is not None:
             steps = numbers.estimate(
                 self.estimated_steps, math.ceil(self.estimated_steps_error or 0)
@@ -119,6 +120,12 @@ class ConvergenceResult(Answer):
             cells[f"steps to {self.tolerance}"] = f"{self.steps:,}"
         return [cells if self.certified else self._estimates()]
 
+    def notes(self, chain: Chain) -> list[tuple[str, str]]:
+        unit = "step" if chain.speed is None else "unit time"
+        shown = self.best or (not self.certified and self.estimated_rate is not None)
+        meaning = f"A rate is a factor per {unit}, and its gap is 1 - rate."
+        return [("Notation", meaning)] if shown else []
+
     def tables(self) -> list[tuple[str, list[dict[str, str]]]]:
         geometric = "Geometric bounds: W(X_n, X_inf) <= pre-multiplier * rate^n"
         orders = [
@@ -127,9 +134,9 @@ class ConvergenceResult(Answer):
         ]
         simulated = [self._estimates()] * (self.certified and any(self._estimates()))
         return [
-            (geometric, list(map(_geometric, self.bounds))),
+            (geometric, list(map(_geometric, self.bounds)) * (len(self.bounds) > 1)),
             ("Polynomial bounds", orders),
-            ("Copies with common noise, with no guarantee", simulated),
+            ("Estimated convergence, with no guarantee", simulated),
         ]
 
     def data(self) -> dict[str, Any]:
