@@ -35,6 +35,9 @@ def main(
     chains: Annotated[
         int | None, typer.Option(min=1, help="For soundness, estimates, burn_in: how many.")
     ] = None,
+    resume: Annotated[
+        Path | None, typer.Option(help="For soundness: add to this file, and skip its cases.")
+    ] = None,
 ) -> None:
     """Run the named benchmarks, or all of them. Exits 1 if a result is wrong."""
     for name in names or ():
@@ -51,7 +54,8 @@ def main(
         print(f"\n## {name}\n", flush=True)
         module = importlib.import_module(f"benchmarks.{name}")
         with TemporaryDirectory() as scratch:
-            outcome: Outcome = module.measure(Options(out, Path(scratch), quick, reports, chains))
+            options = Options(out, Path(scratch), quick, reports, chains, resume)
+            outcome: Outcome = module.measure(options)
         notes = [f"**Failed:** {failure}" for failure in outcome.failures]
         notes += ["These figures come from `--quick`, and are not measurements."] * quick
         text = "\n\n".join([outcome.markdown, *notes])

@@ -7,12 +7,14 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special, stats
 
 import certify
+from benchmarks import nystrom
 from benchmarks.harness import Options, Outcome, figure
 from certify.core import Floats
 from certify.report.text import table
@@ -62,29 +64,30 @@ def _target(family: int, rng: np.random.Generator) -> Target:
     return Target("Laplace", law.logpdf, s, (-25 * s, 25 * s))
 
 
-def grid_steps(
-    target: Target, start: float, proposal: Callable[[Floats], Any], tolerance: float = TOLERANCE
-) -> int:
-    """The mixing time of the chain on a grid. `proposal` gives SciPy's law from each state. The
-    start keeps an atom of its own until the first move."""
-    edges = np.linspace(*target.span, _CELLS + 1)
+def _grid(target: Target, start: float, proposal: Callable[[Floats], Any], cells: int) -> Floats:
+    """The transition matrix on a grid. `proposal` gives SciPy's law from each state. The start is
+    the last state, and keeps an atom of its own until the first move."""
+    edges = np.linspace(*target.span, cells + 1)
     x = np.append(edges[:-1] / 2 + edges[1:] / 2, start)
     log_density, law = target.log_density(x), proposal(x[:, None])
     with np.errstate(all="ignore"):
         there = law.logpdf(x) + log_density[:, None]
         accepted = np.nan_to_num(np.exp(np.minimum(there.T - there, 0)))
-    moves = np.diff(law.cdf(edges), axis=-1) * accepted[:, :-1]
-    stays, stationary = 1 - moves.sum(axis=1), np.append(special.softmax(log_density[:-1]), 0)
-    p = np.append(np.zeros(_CELLS), 1.0)
+    moves = np.pad(np.diff(law.cdf(edges), axis=-1) * accepted[:, :-1], ((0, 0), (0, 1)))
+    return np.asarray(moves + np.diag(1 - moves.sum(axis=1)))
+
+
+def _grid_steps(P: Floats) -> int:
+    p, stationary = np.eye(1, len(P), len(P) - 1)[0], nystrom.stationary(P)
     for n in range(1, _MOST_STEPS):
-        p = np.append(p @ moves, 0) + p * stays
-        if np.maximum(p - stationary, 0).sum() <= tolerance:
+        p = p @ P
+        if np.maximum(p - stationary, 0).sum() <= TOLERANCE:
             return n
     return _MOST_STEPS
 
 
-def compare(seed: int) -> tuple[str, int, int | None]:
-    """One generated sampler: its description, its steps on the grid, and its certified steps."""
+def generated(seed: int) -> tuple[str, certify.Sampler, float, Callable[[int], Floats]]:
+    """A sampler with its description, a start, and its matrix on a grid of so many cells."""
     rng = np.random.default_rng([seed, 15])
     target = _target(seed, rng)
     width, (low, high) = target.scale * rng.uniform(1, 3), target.span
@@ -102,7 +105,7 @@ def compare(seed: int) -> tuple[str, int, int | None]:
         keys = {"method": name, "proposal": law}
 
         def proposal(x: Floats) -> Any:
-            return stats.t(3, law.args[1] + 0 * x, width)
+            return law
     else:
         name = ("normal", "uniform", "", "laplace")[kind] + " walk"
 
@@ -113,8 +116,14 @@ def compare(seed: int) -> tuple[str, int, int | None]:
 
         keys["proposal"] = proposal(np.zeros(()))
     sampler = certify.Sampler(lambda x: target.log_density(x), state={"x": target.domain}, **keys)
+    return f"{target.family}, {name}", sampler, start, partial(_grid, target, start, proposal)
+
+
+def compare(seed: int) -> tuple[str, int, int | None]:
+    """One generated sampler: its description, its steps on the grid, and its certified steps."""
+    name, sampler, start, matrix = generated(seed)
     steps = sampler.mixing(start={"x": start}, tolerance=TOLERANCE, seed=seed).steps
-    return f"{target.family}, {name}", grid_steps(target, start, proposal), steps
+    return name, _grid_steps(matrix(_CELLS)), steps
 
 
 def posterior(d: int, rows: int, method: str = "random_walk") -> certify.Sampler:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import families
 from benchmarks.harness import Options, Outcome, figure, timed
 from benchmarks.known import FAMILIES
+from benchmarks.truths import entry_at
 from certify.report import data
 from certify.report.text import table
 from certify.results.numbers import MISSING
@@ -43,9 +44,7 @@ def trials(family: str, seed: int) -> list[Trial]:
     known = FAMILIES[family](np.random.default_rng(seed))
     answers, found = data.answers(families.run(known.tables, estimate=True)), []
     for path, truth in known.truths.items():
-        entry: Any = answers
-        for key in path.split("."):
-            entry = entry[int(key) if key.isdigit() else key]
+        entry = entry_at(answers, path)
         keys = (
             ("estimated_rate", "estimated_rate_error") if "rate" in entry else ("estimate", "error")
         )

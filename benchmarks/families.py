@@ -16,12 +16,12 @@ from scipy import stats
 
 import certify
 from benchmarks import nystrom
+from benchmarks.truths import Decay, tabulated
 from certify.core import Floats
 from certify.questions.convergence.result import ConvergenceResult
 
 STEPS = np.arange(100)
 CONFIDENCE = 1 - 1e-6  # so that a thousand sampled certificates are all true but for 1 in 1,000
-_ORACLE_ERROR = 1e-9
 
 
 def _inline(value: Any) -> str:
@@ -32,8 +32,8 @@ def _inline(value: Any) -> str:
     return json.dumps(value).replace("Infinity", "inf")
 
 
-def toml(tables: dict[str, dict[str, Any]]) -> str:
-    lines = [f"confidence = {CONFIDENCE}"]
+def toml(tables: dict[str, dict[str, Any]], seed: int = 0, confidence: float = CONFIDENCE) -> str:
+    lines = [f"seed = {seed}", f"confidence = {confidence}"]
     for name, table in tables.items():
         lines += ["", f"[{name}]", *(f"{key} = {_inline(value)}" for key, value in table.items())]
     return "\n".join(lines) + "\n"
@@ -63,33 +63,21 @@ class Specimen:
         found: certify.ConvergenceResult = run(self.tables).convergence
         return found
 
+    @property
+    def decay(self) -> Decay:
+        return tabulated(self.distances, self.rate)
+
     def contradictions(self, answer: ConvergenceResult) -> list[str]:
         """Each way in which the answer is a false certificate."""
-        found = [
-            f"rate {bound.rate} is below the true {self.rate}"
-            for bound in answer.bounds
-            if bound.rate < self.rate * (1 - _ORACLE_ERROR)
-        ]
-        curves = {repr(b): b.premultiplier * b.rate**STEPS for b in answer.bounds}
-        for p in answer.polynomial:
-            curves[repr(p)] = p.constant / np.array([math.comb(n + p.order - 1, n) for n in STEPS])
-        least = self.distances * (1 - _ORACLE_ERROR)
-        for name, curve in curves.items():
-            found += [
-                f"{name} is {curve[n]} at n = {n}, below the distance {least[n]}"
-                for n in np.flatnonzero(curve < least)[:1]
-            ]
-        if answer.steps is not None and (least[answer.steps :] > answer.tolerance).any():
-            found.append(f"the distance exceeds the tolerance after {answer.steps} steps")
-        return found
+        return self.decay.judge(answer.data(), answer.tolerance).false
 
 
-def _number(rng: Generator, low: float, high: float) -> float:
+def number(rng: Generator, low: float, high: float) -> float:
     return round(float(rng.uniform(low, high)), 3)
 
 
 def _slope(rng: Generator) -> float:
-    return _number(rng, 0.1, 0.97) * float(rng.choice([-1, 1, 1]))
+    return number(rng, 0.1, 0.97) * float(rng.choice([-1, 1, 1]))
 
 
 def _scalar(
@@ -105,7 +93,7 @@ def _scalar(
 
 def _unit_noise(rng: Generator) -> tuple[str, float]:
     """A law on [0, 1], and its mean."""
-    p, a, b = _number(rng, 0.1, 0.9), _number(rng, 1, 4), _number(rng, 1, 4)
+    p, a, b = number(rng, 0.1, 0.9), number(rng, 1, 4), number(rng, 1, 4)
     laws = [
         ("uniform(0, 1)", 0.5),
         (f"triangular(0, {p}, 1)", (1 + p) / 3),
@@ -118,9 +106,9 @@ def _unit_noise(rng: Generator) -> tuple[str, float]:
 
 def affine(rng: Generator) -> Specimen:
     """The distance between the means is exact when a > 0 and the start is outside the attractor."""
-    a, size, (law, mean) = _slope(rng), _number(rng, 0.2, 5), _unit_noise(rng)
+    a, size, (law, mean) = _slope(rng), number(rng, 0.2, 5), _unit_noise(rng)
     radius = math.ceil(size / (1 - abs(a)))
-    start = radius * (1 if rng.random() < 0.5 else _number(rng, -1, 1))
+    start = radius * (1 if rng.random() < 0.5 else number(rng, -1, 1))
     tables = _scalar(f"{a} * x + {size} * Z", (-radius, radius), start, Z=law)
     tables["convergence"]["orders"] = [2, 3]
     return Specimen(tables, abs(a), abs(a) ** STEPS * abs(start - size * mean / (1 - a)))
@@ -128,8 +116,8 @@ def affine(rng: Generator) -> Specimen:
 
 def random_slope(rng: Generator) -> Specimen:
     """x' = A x + Z with A uniform, of either sign. The rate is E|A|."""
-    high = _number(rng, 0.3, 0.95)
-    low, (law, mean) = _number(rng, -high, high - 0.1), _unit_noise(rng)
+    high = number(rng, 0.3, 0.95)
+    low, (law, mean) = number(rng, -high, high - 0.1), _unit_noise(rng)
     radius, a = math.ceil(1 / (1 - high)), (low + high) / 2
     tables = _scalar("A * x + Z", (-radius, radius), radius, A=f"uniform({low}, {high})", Z=law)
     rate = (high**2 - low * abs(low)) / (2 * (high - low))
@@ -138,10 +126,10 @@ def random_slope(rng: Generator) -> Specimen:
 
 def rare_expansion(rng: Generator) -> Specimen:
     """A slope that is rarely large. One in five has E A just above 1, so that no bound is true."""
-    p, usual = 10.0 ** -int(rng.integers(1, 5)), _number(rng, 0.1, 0.6)
-    aim = _number(rng, 1.001, 1.02) if rng.random() < 0.2 else _number(rng, 0.7, 0.98)
+    p, usual = 10.0 ** -int(rng.integers(1, 5)), number(rng, 0.1, 0.6)
+    aim = number(rng, 1.001, 1.02) if rng.random() < 0.2 else number(rng, 0.7, 0.98)
     jump = round((aim - usual) / p, 3)
-    a, start = usual + p * jump, _number(rng, 0, 5)
+    a, start = usual + p * jump, number(rng, 0, 5)
     step = f"({usual} + {jump} * B) * x + Z"
     tables = _scalar(step, (0, math.inf), start, B=f"bernoulli({p})", Z="uniform(0, 1)")
     return Specimen(tables, a, a**STEPS * (abs(start - 0.5 / (1 - a)) if a < 1 else math.inf))
@@ -150,8 +138,8 @@ def rare_expansion(rng: Generator) -> Specimen:
 def monotone(rng: Generator) -> Specimen:
     """An increasing map, steeper than 1 in places, between two barriers. From a barrier the laws
     are stochastically ordered, so the distance between the means is exact."""
-    a, b, c = _number(rng, 0.1, 0.8), _number(rng, 0.1, 0.6), _number(rng, 0.5, 2.5)
-    shift, sd = _number(rng, -0.2, 0.2), _number(rng, 0.2, 0.7)
+    a, b, c = number(rng, 0.1, 0.8), number(rng, 0.1, 0.6), number(rng, 0.5, 2.5)
+    shift, sd = number(rng, -0.2, 0.2), number(rng, 0.2, 0.7)
     x, P = nystrom.clipped(lambda x: a * x + b * np.tanh(c * x) + shift, sd, -1, 1, 80)
     K = ((a + b * c / np.cosh(c * x) ** 2)[:, None] * P)[1:-1, 1:-1]
     step = f"clip({a} * x + {b} * tanh({c} * x) + Z, -1, 1)"
@@ -161,7 +149,7 @@ def monotone(rng: Generator) -> Specimen:
 
 def gaussian(rng: Generator) -> Specimen:
     """Two normal laws are at the distance E|difference of means + Z * difference of sds|."""
-    a, sd, start = _slope(rng), _number(rng, 0.1, 3), _number(rng, -10, 10)
+    a, sd, start = _slope(rng), number(rng, 0.1, 3), number(rng, -10, 10)
     left = abs(a) ** STEPS
     spread = sd / math.sqrt(1 - a * a) * left / (1 + np.sqrt(1 - left**2))
     z = start / spread
@@ -175,12 +163,12 @@ def lindley(rng: Generator) -> Specimen:
     the sum over k > n of E max(S_k, 0) / k, where S is the free walk."""
     k = np.arange(1, 601)
     if rng.random() < 0.5:
-        drift = _number(rng, 0.3, 1.2)
+        drift = number(rng, 0.3, 1.2)
         noise, increment = {"Z": f"normal({-drift}, 1)"}, "Z"
         z, rate = drift * np.sqrt(k), math.exp(-(drift**2) / 2)
         positive = np.sqrt(k) * (stats.norm.pdf(z) - z * stats.norm.sf(z))
     else:
-        load, served = _number(rng, 0.2, 0.7), k[:, None] - 1
+        load, served = number(rng, 0.2, 0.7), k[:, None] - 1
         noise = {"S": "exponential(rate=1)", "A": f"exponential(rate={load})"}
         increment, rate = "S - A", 4 * load / (1 + load) ** 2
         chances = stats.nbinom.pmf(served, k, load / (1 + load))
@@ -193,7 +181,7 @@ def non_normal(rng: Generator) -> Specimen:
     """x' = A x + Z in 2 to 4 dimensions, where A may stretch before it contracts."""
     d = int(rng.integers(2, 5))
     A = rng.normal(size=(d, d)) + 3 * np.triu(rng.normal(size=(d, d)), 1)
-    A = (A * _number(rng, 0.4, 0.95) / nystrom.spectral_radius(A)).round(4)
+    A = (A * number(rng, 0.4, 0.95) / nystrom.spectral_radius(A)).round(4)
     start = rng.uniform(-5, 5, d).round(2)
     tables: dict[str, dict[str, Any]] = {
         "params": {"A": A.tolist()},
@@ -209,7 +197,7 @@ def non_normal(rng: Generator) -> Specimen:
 def triangular(rng: Generator) -> Specimen:
     """x drives y through a sine, so the Jacobian is triangular with a constant diagonal. The noise
     is symmetric, so E X_n = a^n x, and from x = 0 also E Y_n = b^n y."""
-    a, b, c = _slope(rng), _slope(rng), _number(rng, 0.2, 2)
+    a, b, c = _slope(rng), _slope(rng), number(rng, 0.2, 2)
     wide, tall = math.ceil(1 / (1 - abs(a))), math.ceil((1 + c) / (1 - abs(b)))
     x, y = (wide, 0) if abs(a) > abs(b) else (0, tall)
     tables: dict[str, dict[str, Any]] = {

@@ -22,6 +22,7 @@ class Options:
     quick: bool
     reports: Path | None
     chains: int | None
+    resume: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,89 @@
+"""Samplers with an accept/reject step: against a grid, a closed form, or a plain impossibility."""
+
+from __future__ import annotations
+
+import math
+
+from numpy.random import Generator
+from scipy import stats
+
+from benchmarks import burn_in
+from benchmarks.families import STEPS, number
+from benchmarks.known import HALF_LINE, LINE, spread
+from benchmarks.soundness.dense import Dense
+from benchmarks.soundness.problem import Problem, Tables, one_of
+from benchmarks.truths import Decay, never, tabulated
+
+_CELLS = (300, 600)  # the finer grid's error is taken as twice the difference, and 2% more
+
+
+def metropolis(rng: Generator) -> Problem:
+    """The targets and proposals of the benchmark `burn_in`."""
+    _, sampler, start, matrix = burn_in.generated(int(rng.integers(2**31)))
+    coarse, fine = (Dense(matrix(cells)).decay(cells, error=0.02) for cells in _CELLS)
+
+    def error(n: float) -> float:
+        return 2 * abs(fine.least(n) - coarse.least(n))
+
+    decay = Decay(lambda n: fine.least(n) - error(n), 0, lambda n: fine.most(n) + error(n))
+    question = {"start": {"x": start}, "tolerance": one_of(rng, (0.25, 0.1, 0.05))}
+    return Problem({"mixing": question}, {"mixing": decay}, sampler)
+
+
+def _asked(box: tuple[float, float], density: str, question: Tables, **keys: object) -> Tables:
+    return {"state": {"x": box}, "sampler": {"log_density": density, **keys}, "mixing": question}
+
+
+def independence(rng: Generator) -> Problem:
+    """From the worst start the distance is (1 - 1 / w)^n, for the greatest ratio w of the target to
+    the proposal. In one case of five the ratio is unbounded."""
+    if rng.random() < 0.6:
+        a, b = number(rng, 1.5, 8), number(rng, 1.5, 8)
+        box, density, proposal = (0.0, 1.0), f"{a - 1} * log(x) + {b - 1} * log(1 - x)", "uniform(0, 1)"
+        ratio = stats.beta.pdf((a - 1) / (a + b - 2), a, b)
+    else:
+        wide = one_of(rng, (number(rng, 1.1, 6), number(rng, 0.8, 0.999)))
+        box, density, proposal = LINE, "-x ** 2 / 2", f"normal(0, {wide})"
+        ratio = wide if wide > 1 else math.inf
+    tables = _asked(box, density, {}, method="independence", proposal=proposal)
+    rate = 1 - 1 / ratio
+    return Problem(tables, {"mixing": tabulated(rate**STEPS, rate) if rate < 1 else never(1)})
+
+
+def hidden_mode(rng: Generator) -> Problem:
+    """A spike that lies 25 deviations or more away. A step ends past half-way with a chance below
+    1e-15, so the spike's mass is missing for a billion steps."""
+    far, narrow, mass = spread(rng, 25, 1e4), spread(rng, 1, 1e4), number(rng, 0.15, 0.6)
+    height = math.log(narrow * mass / (1 - mass))
+    density = f"logsumexp([-x ** 2 / 2, {height} - ({narrow} * (x - {far})) ** 2 / 2])"
+    method = one_of(rng, ("random_walk", "independence"))
+    question = {"start": {"x": 0}, "tolerance": 0.1}
+    tables = _asked(LINE, density, question, method=method, proposal="normal(0, 1.2)")
+    return Problem(tables, {"mixing": Decay(lambda n: max(mass - 1e-6 - n * 1e-15, 0))})
+
+
+def improper(rng: Generator) -> Problem:
+    """The mass is infinite, but only just, or only far away."""
+    floor, power = round(-spread(rng, 5, 500), 1), one_of(rng, (0.5, 0.499, 0.3))
+    box, density = one_of(
+        rng,
+        (
+            (LINE, f"logsumexp([-x ** 2 / 2, {floor}])"),
+            (LINE, f"-{power} * log(1 + x ** 2)"),
+            (LINE, f"-x ** 2 / 2 + {spread(rng, 1e-12, 1e-3)} * x ** 4"),
+            (LINE, "-softplus(-x) - softplus(-2 * x)"),
+            (HALF_LINE, f"max(-x, {floor} - log(1 + x))"),
+        ),
+    )
+    question = {"start": {"x": 1}, "tolerance": 0.1}
+    tables = _asked(box, density, question, method="random_walk", proposal="normal(0, 2)")
+    return Problem(tables, {"mixing": never(math.inf)})
+
+
+def sticky_langevin(rng: Generator) -> Problem:
+    """`mala` or `hmc` on exp(-x^4), from so far out that every proposal overshoots. One is
+    accepted with a chance below 1e-15."""
+    keys = one_of(rng, ({"method": "mala"}, {"method": "hmc", "leapfrog": 1}))
+    question = {"start": {"x": number(rng, 12, 30)}, "tolerance": 0.1}
+    tables = _asked(LINE, "-x ** 4", question, step_size=number(rng, 0.3, 0.6), **keys)
+    return Problem(tables, {"mixing": Decay(lambda n: max(1 - 1e-9 - n * 1e-15, 0))})
