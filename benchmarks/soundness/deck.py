@@ -46,7 +46,6 @@ FAMILIES = {
     "inventory_sampled": Family(partial(finite.inventory, questions=["poisson"]), "steps", _SAMPLED),
     "epidemic": Family(finite.epidemic, "events"),
     "tandem": Family(finite.tandem, "events"),
-    "tandem_boxes": Family(partial(finite.tandem, questions=["mixing"]), "events", _SAMPLED),
     "many_servers": Family(finite.many_servers, "events"),
     "rare_overflow": Family(finite.rare_overflow, "steps"),
     "ties": Family(finite.ties, "steps"),

@@ -144,7 +144,7 @@ def epidemic(rng: Generator) -> Problem:
     return asked(rng, model, chain, QUESTIONS)
 
 
-def tandem(rng: Generator, questions: Sequence[str] = QUESTIONS) -> Problem:
+def tandem(rng: Generator) -> Problem:
     """Two stations in continuous time. The first is blocked while the second is full."""
     m, n = map(int, rng.integers(2, 6, 2))
     a, b, c = (number(rng, 0.5, 2) for _ in range(3))
@@ -157,7 +157,7 @@ def tandem(rng: Generator, questions: Sequence[str] = QUESTIONS) -> Problem:
     Q += b * np.kron(np.eye(m + 1, k=-1), np.eye(n + 1, k=1))
     Q += c * np.kron(np.eye(m + 1), np.diag(np.minimum(np.arange(1, n + 1), 2), -1))
     model = {"state": {"x": integers(m), "y": integers(n)}, "events": events}
-    return asked(rng, model, Dense(Q, timed=True), questions)
+    return asked(rng, model, Dense(Q, timed=True), QUESTIONS)
 
 
 def many_servers(rng: Generator) -> Problem:

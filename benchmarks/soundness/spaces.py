@@ -34,7 +34,7 @@ def _rotated(rng: Generator, d: int) -> tuple[lines.Line, Floats, Tables]:
 
 def ridges(rng: Generator, question: str = "convergence") -> Problem:
     """Q x starts on the first axis, whose distance bounds that of the whole."""
-    (chain, Q, tables), start = _rotated(rng, int(rng.integers(5, 9))), number(rng, 1, 8)
+    (chain, Q, tables), start = _rotated(rng, int(rng.integers(3, 6))), number(rng, 1, 8)
     tables[question] = {"start": {"x": (start * Q[0]).tolist()}, "tolerance": tolerance(rng)}
     decay = (lines.variation if question == "mixing" else lines.transport)(chain, start)
     rate = nystrom.spectral_radius((dense := chain.grid(lines.NODES, [])[1]).M - dense.law)

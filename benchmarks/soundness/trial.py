@@ -26,14 +26,15 @@ class Trial:
     """One line of the file of results.
 
     `false` holds the false claims that were graded `proved`, and `unlucky` the `statistical` ones.
-    `risk` is the sum of the certificate's ledger. `seconds` is CPU time, the oracle's included.
+    `engines` has each section's name, engine and grade. `risk` is the sum of the certificate's ledger.
+    `seconds` is CPU time, the oracle's included.
     """
 
     family: str
     number: int
     questions: int = 0
     certified: int = 0
-    engines: list[str] = field(default_factory=list)
+    engines: list[tuple[str, str, str]] = field(default_factory=list)
     claims: int = 0
     false: list[str] = field(default_factory=list)
     unlucky: list[str] = field(default_factory=list)
@@ -49,12 +50,12 @@ class Trial:
         return deck.Name(self.family, self.number)
 
 
-def _engines(question: str, section: dict[str, Any]) -> list[str]:
+def _engines(question: str, section: dict[str, Any]) -> list[tuple[str, str, str]]:
     """Shells share a section with cells."""
     found = ["shells"] * bool(section.get("shells"))
     if not found or section.get("geometric"):
         found.append(section.get("engine", "cells"))
-    return [f"{question}: {engine}, {section['grade']}" for engine in found]
+    return [(question, engine, section["grade"]) for engine in found]
 
 
 def judge(trial: Trial, problem: Problem, answers: Any, certificate: dict[str, Any]) -> None:
