@@ -232,3 +232,8 @@ def test_two_queues_in_tandem():
     case, section = model.case(poisson={"reward": "a"}), on_grids(model, reward="a")
     found = means.establish(case.chain, case.questions["poisson"].reward, section.average, GUIDE)
     assert abs(section.average.centre - 0.5) <= found.delta < 0.005
+
+
+def test_events_on_a_real_state_that_never_repeats():
+    events = {"grow": {"rate": 1, "x": "x + 1"}, "fall": {"rate": 2, "x": "0.75 * x"}}
+    holds(certify.Events(events, state=HALF_LINE).poisson("x", **QUICK).mean, 2, width=0.05)

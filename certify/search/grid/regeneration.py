@@ -76,7 +76,7 @@ def _targets(setting: Setting, contracting: bool) -> list[tuple[float, Target]]:
     """With the share of the steps that hit each, in the order in which to try them."""
     chain, x = setting.chain, setting.pilot.states
     atom, chance = _commonest(x)
-    found = [(chance, Target(point=list(atom), spreads=[]))]
+    found = [(chance, Target(point=list(atom), spreads=[]))] if chance else []
     mode, share = _commonest(x[chain.integer])
     point = [mode.pop(0) if integer else None for integer in chain.integer]
     if chain.speed is not None or chain.integer.all():
