@@ -64,7 +64,7 @@ def _target(family: int, rng: np.random.Generator) -> Target:
     return Target("Laplace", law.logpdf, s, (-25 * s, 25 * s))
 
 
-def _grid(target: Target, start: float, proposal: Callable[[Floats], Any], cells: int) -> Floats:
+def grid(target: Target, start: float, proposal: Callable[[Floats], Any], cells: int) -> Floats:
     """The transition matrix on a grid. `proposal` gives SciPy's law from each state. The start is
     the last state, and keeps an atom of its own until the first move."""
     edges = np.linspace(*target.span, cells + 1)
@@ -116,7 +116,7 @@ def generated(seed: int) -> tuple[str, certify.Sampler, float, Callable[[int], F
 
         keys["proposal"] = proposal(np.zeros(()))
     sampler = certify.Sampler(lambda x: target.log_density(x), state={"x": target.domain}, **keys)
-    return f"{target.family}, {name}", sampler, start, partial(_grid, target, start, proposal)
+    return f"{target.family}, {name}", sampler, start, partial(grid, target, start, proposal)
 
 
 def compare(seed: int) -> tuple[str, int, int | None]:

@@ -39,7 +39,7 @@ def spectral_radius(matrix: Floats) -> float:
 
 
 def stationary(P: Floats) -> Floats:
-    return np.linalg.solve((np.eye(len(P)) - P + 1).T, np.ones(len(P)))
+    return np.asarray(np.linalg.solve((np.eye(len(P)) - P + 1).T, np.ones(len(P))), float)
 
 
 def mean_errors(x: Floats, P: Floats, start: int, steps: int) -> Floats:

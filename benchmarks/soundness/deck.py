@@ -18,7 +18,7 @@ from benchmarks import families, known
 from benchmarks.soundness import finite, formulas, lines, samplers, spaces
 from benchmarks.soundness.problem import Draw, Problem, Tables, of_rates, of_values
 
-_LOW = {"effort": 0.1}
+_LOW: Tables = {"effort": 0.1}
 _LEAST = {"effort": 0.02}  # for chains on which the search fails, and spends its whole budget
 _CELLS = _LOW | {"learner": "spline"}
 _SAMPLED = _LOW | {"grade": "statistical"}
@@ -43,7 +43,9 @@ FAMILIES = {
     "two_classes": Family(finite.two_classes, "moving law", _LEAST),
     "wright_fisher": Family(finite.wright_fisher, "moving law"),
     "inventory": Family(finite.inventory, "steps"),
-    "inventory_sampled": Family(partial(finite.inventory, questions=["poisson"]), "steps", _SAMPLED),
+    "inventory_sampled": Family(
+        partial(finite.inventory, questions=["poisson"]), "steps", _SAMPLED
+    ),
     "epidemic": Family(finite.epidemic, "events"),
     "tandem": Family(finite.tandem, "events"),
     "many_servers": Family(finite.many_servers, "events"),
@@ -66,18 +68,22 @@ FAMILIES = {
     "langevin": Family(lines.langevin, "sampler"),
     "ridges": Family(spaces.ridges, "steps"),
     "ridges_mixing": Family(partial(spaces.ridges, question="mixing"), "steps"),
-    "slab": Family(spaces.slab, "steps"),
+    "escape": Family(spaces.escape, "steps"),
+    "escape_cells": Family(partial(spaces.escape, sizes=(2,), slabs=False), "steps", _CELLS),
+    "regimes": Family(spaces.regimes, "moving law"),
     "cube": Family(spaces.cube, "steps"),
     "curie_weiss": Family(spaces.curie_weiss, "steps"),
     "contacts": Family(spaces.contacts, "events"),
     "least_squares": _linear(spaces.least_squares),
     "normal_gibbs": Family(spaces.normal_gibbs, "moving law", linear=True),
     "metropolis": Family(samplers.metropolis, "sampler"),
+    "hamiltonian": Family(samplers.hamiltonian, "sampler"),
     "independence": Family(samplers.independence, "sampler"),
     "hidden_mode": Family(samplers.hidden_mode, "sampler", _LEAST),
     "improper": Family(samplers.improper, "sampler", _LEAST),
     "sticky_langevin": Family(samplers.sticky_langevin, "sampler", _LEAST),
     "splitting": Family(formulas.splitting, "moving law", linear=True),
+    "splitting_sampled": Family(formulas.splitting, "moving law", _SAMPLED, linear=True),
     "ruin": _linear(formulas.ruin),
     "resets": Family(formulas.resets, "steps"),
     "kernels": Family(formulas.kernels, "kernel"),
@@ -95,6 +101,7 @@ FAMILIES = {
     "monotone": Family(of_rates(families.monotone), "steps"),
     "lindley": Family(of_rates(families.lindley), "steps"),
     "triangular": Family(of_rates(families.triangular), "steps"),
+    "triangular_cells": Family(of_rates(families.triangular), "steps", _LOW | {"norm": "l1"}),
     "slow_square": _linear(of_values(known.slow_square)),
     "pareto_autoregression": _linear(of_values(known.pareto_autoregression)),
     "rare_shock": _linear(of_values(known.rare_shock)),
@@ -109,7 +116,26 @@ FAMILIES = {
 }
 
 # The cases of each family in each round. The cheaper a family, the more it has.
-ROUNDS = (dict.fromkeys(FAMILIES, 30),)
+ROUNDS = (
+    {
+        "table": 50, "wright_fisher": 50, "inventory": 50, "epidemic": 60, "tandem": 50,
+        "rare_overflow": 40, "ties": 50, "birth_and_death": 15, "two_classes": 30, "periodic": 20,
+        "gamblers_ruin": 15, "exits": 140, "exits_moving": 25, "exits_cells": 60,
+        "exits_sampled": 12, "averages": 60, "averages_moving": 30, "averages_cells": 30,
+        "averages_sampled": 25, "densities": 50, "inventory_sampled": 20, "many_servers": 25,
+        "mixing": 40, "mixing_moving": 30, "rates": 55, "rates_sampled": 20, "two_wells": 25,
+        "langevin": 35, "monotone": 35, "lindley": 10, "triangular": 15, "triangular_cells": 10,
+        "ridges": 40, "ridges_mixing": 15, "escape": 20, "escape_cells": 4, "regimes": 14, "cube": 40,
+        "curie_weiss": 45, "contacts": 30, "metropolis": 115, "hamiltonian": 20, "independence": 40,
+        "hidden_mode": 20, "improper": 25, "sticky_langevin": 10, "resets": 6, "kernels": 30,
+        "unstable": 15, "critical_queue": 12, "singular": 8, "alternating": 8, "mm1_queue": 15,
+        "pareto_queue": 6, "busy_period": 15, "least_squares": 30, "normal_gibbs": 25,
+        "splitting": 20, "splitting_sampled": 15, "ruin": 15, "collapses": 20, "affine": 15, "random_slope": 15,
+        "random_slope_sampled": 10, "rare_expansion": 20, "gaussian": 10, "non_normal": 15,
+        "slow_square": 5, "pareto_autoregression": 10, "rare_shock": 10, "garch": 8,
+        "pareto_claims": 12, "normal_density": 10,
+    },
+)  # fmt: skip
 SIZE = sum(sum(counts.values()) for counts in ROUNDS)
 
 

@@ -84,10 +84,7 @@ class Dense:
         """The reward is either 0 or positive everywhere."""
         (may, sure), earns = self._fates(stop), discount == 1 and np.any(reward)
         live = ~stop & (sure if earns else may | (discount < 1))
-        if self.timed:
-            M = -self.A - math.log(discount) * self.eye
-        else:
-            M = self.eye - discount * self.M
+        M = -self.A - math.log(discount) * self.eye if self.timed else self.eye - discount * self.M
         u = np.where(stop, final, 0.0)
         u[live], error = _solved(M[np.ix_(live, live)], (reward - M @ u)[live])
         error *= np.abs(u).max()
@@ -140,11 +137,11 @@ class Dense:
             found |= {f"passage.quantiles.{k}.{j}": quantile(i, q) for j, q in enumerate(quantiles)}
         return found
 
-    def poisson(self, reward: Floats, at: Sequence[int]) -> Values:
-        r = reward - (mean := self.law @ reward)
+    def poisson(self, reward: Any, at: Sequence[int]) -> Values:
+        r = reward - (mean := float(self.law @ reward))
         u, error = _solved(self.law - self.A, r)
         size, spread = np.abs(reward).max(), np.abs(u).max()
-        variance = self.law @ (2 * u * r - r * r * (not self.timed))
+        variance = float(self.law @ (2 * u * r - r * r * (not self.timed)))
         return {
             "poisson.mean": near(mean, error * size),
             "poisson.variance": near(variance, 4 * error * size * (size + spread)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -21,7 +21,7 @@ from certify.core import Floats
 
 QUESTIONS = ("convergence", "mixing", "passage", "poisson")
 _UNIT = 64  # a table's probabilities are multiples of 1 / 64, so its rows sum to exactly 1
-_FAR = 300  # where an unbounded queue is cut: at a load of 0.8, it gets there with a chance of 1e-29
+_FAR = 300  # an unbounded queue is cut here, where its law has fallen by a factor of 1e29
 
 
 def asked(rng: Generator, model: Tables, chain: Dense, questions: Sequence[str]) -> Problem:
@@ -195,13 +195,16 @@ def rare_overflow(rng: Generator) -> Problem:
 
 
 def ties(rng: Generator) -> Problem:
-    """Runs of heads. Each level and tolerance equals an exact probability, or is one double away."""
+    """Runs of heads. Each level and tolerance is an exact probability, or one double away."""
     top, p = int(rng.integers(1, 5)), Fraction(int(rng.integers(1, 4)), 4)
     laws = [[Fraction(1)] + [Fraction(0)] * top]
     while len(laws) < 20:  # of the longest run so far, which stays once it is `top`
         *live, done = laws[-1]
         laws.append([(1 - p) * sum(live), *(p * mass for mass in live[:-1]), done + p * live[-1]])
-    nudge: Callable[[Fraction], float] = lambda v: math.nextafter(v, one_of(rng, (0, v, 1)))  # noqa: E731
+
+    def nudge(chance: Fraction) -> float:
+        return math.nextafter(chance, one_of(rng, (0.0, float(chance), 1.0)))
+
     n, stopped = int(rng.integers(top, 12)), [law[-1] for law in laws]
     level, quantile = nudge(stopped[n]), "passage.quantiles.0.0"
     tables = {

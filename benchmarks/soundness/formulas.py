@@ -48,7 +48,9 @@ def ruin(rng: Generator) -> Problem:
 def resets(rng: Generator) -> Problem:
     """x stays for 1 + c x steps in the mean, and is then drawn again."""
     c, level, start = spread(rng, 0.2, 20), number(rng, 0.5, 0.99), number(rng, 0, 0.45)
-    tables = _chain((0, 1), f"where(U * (1 + {c} * x) < 1, V, x)", U="uniform(0, 1)", V="uniform(0, 1)")
+    tables = _chain(
+        (0, 1), f"where(U * (1 + {c} * x) < 1, V, x)", U="uniform(0, 1)", V="uniform(0, 1)"
+    )
     tables["poisson"] = {"reward": "x", "precision": 0.05}
     tables["passage"] = {"until": f"x > {level}", "at": [{"x": start}], "precision": 0.05}
     time = 1 + c * start + (level + c * level**2 / 2) / (1 - level)
@@ -77,7 +79,9 @@ def collapses(rng: Generator) -> Problem:
     tables: Tables = {"state": {"x": HALF_LINE}, "events": events}
     if rng.random() < 0.5:
         apart = abs(start - mean) * (1 - CLOSED_FORM_ERROR)
-        decay = Decay(lambda t: apart * math.exp(-min(pull * t, 600)) * (pull * t < 600), math.exp(-pull))
+        decay = Decay(
+            lambda t: apart * math.exp(-min(pull * t, 600)) * (pull * t < 600), math.exp(-pull)
+        )
         return Problem(tables | {"convergence": {"start": {"x": start}}}, {"convergence": decay})
     truths = {
         "poisson.mean": near(mean),
@@ -128,7 +132,7 @@ def singular(rng: Generator) -> Problem:
 
 
 def alternating(rng: Generator) -> Problem:
-    """A real chain that changes sign at every step, or keeps it for ever, and contracts otherwise."""
+    """A real chain that changes sign at every step, or never, and contracts otherwise."""
     a, sign = number(rng, 0.1, 0.4), one_of(rng, (-1, 1))
     step = f"{sign} * (clip(100 * x, -1, 1) + {a} * x + Z)"
     question = one_of(rng, ("convergence", "mixing"))

@@ -108,11 +108,11 @@ def exits(rng: Generator, moving: bool = False, law: bool = True) -> Problem:
     until = f"x > {chain.x(high)}" + f" or x < {chain.x(low)}" * (kind == "two")
     asks = one_of(rng, ("time", "cost", "side" if kind == "two" else "time"))
     discount = 1 - spread(rng, 1e-3, 0.2) if asks == "cost" else 1
-    terms = {
+    terms: Tables = {
         "time": {},
         "cost": {"reward": f"2 + cos({chain.y})", "discount": discount, "final": -5},
         "side": {"reward": 0, "final": f"x > {chain.x(high)}"},
-    }[asks]
+    }
     times: Tables = {"within": [2, round(spread(rng, 3, 300))], "quantiles": [0.5, 0.95]}
 
     def values(nodes: int) -> Values:
@@ -122,7 +122,7 @@ def exits(rng: Generator, moving: bool = False, law: bool = True) -> Problem:
         found = dense.passage(stop, starts, reward, final, discount)
         return found | (dense.stopping(stop, starts, **times) if law else {})
 
-    question = {"until": until, "at": chain.points(at), **terms}
+    question: Tables = {"until": until, "at": chain.points(at), **terms[asks]}
     question |= {"sd": True, **times} if law else {}
     return Problem(chain.tables() | {"passage": question}, refined(values, NODES * 2 // 3))
 
@@ -188,7 +188,8 @@ def rates(rng: Generator, wells: bool = False) -> Problem:
         chain = replace(chain, a=0.2, b=0.8, c=2.0, m=0.0, sd=number(rng, 0.2, 0.5), bend="tanh")
     decay, start = transport(chain, chain.walls[1]), chain.points([chain.walls[1]])[0]
     decay = replace(decay, least=lambda n, least=decay.least: chain.unit * least(n))
-    question = {"start": start, "tolerance": chain.unit * tolerance(rng)}
+    question: Tables = {"start": start, "tolerance": chain.unit * tolerance(rng)}
+    question["orders"] = one_of(rng, ([], [], [2]))
     return Problem(chain.tables() | {"convergence": question}, {"convergence": decay})
 
 

@@ -28,7 +28,7 @@ Draw = Callable[[Generator], Problem]
 
 
 def one_of(rng: Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def tolerance(rng: Generator) -> float:

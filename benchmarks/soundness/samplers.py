@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 
+import numpy as np
 from numpy.random import Generator
 from scipy import stats
 
@@ -13,25 +16,41 @@ from benchmarks.known import HALF_LINE, LINE, spread
 from benchmarks.soundness.dense import Dense
 from benchmarks.soundness.problem import Problem, Tables, one_of
 from benchmarks.truths import Decay, never, tabulated
+from certify.core import Floats
 
 _CELLS = (300, 600)  # the finer grid's error is taken as twice the difference, and 2% more
 
 
-def metropolis(rng: Generator) -> Problem:
-    """The targets and proposals of the benchmark `burn_in`."""
-    _, sampler, start, matrix = burn_in.generated(int(rng.integers(2**31)))
+def _on_grids(matrix: Callable[[int], Floats]) -> Decay:
     coarse, fine = (Dense(matrix(cells)).decay(cells, error=0.02) for cells in _CELLS)
 
     def error(n: float) -> float:
         return 2 * abs(fine.least(n) - coarse.least(n))
 
-    decay = Decay(lambda n: fine.least(n) - error(n), 0, lambda n: fine.most(n) + error(n))
+    return Decay(lambda n: fine.least(n) - error(n), 0, lambda n: fine.most(n) + error(n))
+
+
+def metropolis(rng: Generator) -> Problem:
+    """The targets and proposals of the benchmark `burn_in`."""
+    _, sampler, start, matrix = burn_in.generated(int(rng.integers(2**31)))
     question = {"start": {"x": start}, "tolerance": one_of(rng, (0.25, 0.1, 0.05))}
-    return Problem({"mixing": question}, {"mixing": decay}, sampler)
+    return Problem({"mixing": question}, {"mixing": _on_grids(matrix)}, sampler)
 
 
 def _asked(box: tuple[float, float], density: str, question: Tables, **keys: object) -> Tables:
     return {"state": {"x": box}, "sampler": {"log_density": density, **keys}, "mixing": question}
+
+
+def hamiltonian(rng: Generator) -> Problem:
+    """On a normal target the leapfrog steps are linear, so the proposal is normal."""
+    h, leaps, start = number(rng, 0.3, 0.7), int(rng.integers(2, 4)), number(rng, 1, 4)
+    leap = [[1 - h * h / 2, h], [h**3 / 4 - h, 1 - h * h / 2]]
+    a, b = np.linalg.matrix_power(leap, leaps)[0]
+    target = burn_in.Target("normal", lambda x: -x * x / 2, 1, (-9, 9))
+    matrix = partial(burn_in.grid, target, start, lambda x: stats.norm(a * x, b))
+    question = {"start": {"x": start}, "tolerance": 0.05}
+    tables = _asked(LINE, "-x ** 2 / 2", question, method="hmc", step_size=h, leapfrog=leaps)
+    return Problem(tables, {"mixing": _on_grids(matrix)})
 
 
 def independence(rng: Generator) -> Problem:
@@ -39,7 +58,11 @@ def independence(rng: Generator) -> Problem:
     the proposal. In one case of five the ratio is unbounded."""
     if rng.random() < 0.6:
         a, b = number(rng, 1.5, 8), number(rng, 1.5, 8)
-        box, density, proposal = (0.0, 1.0), f"{a - 1} * log(x) + {b - 1} * log(1 - x)", "uniform(0, 1)"
+        box, density, proposal = (
+            (0.0, 1.0),
+            f"{a - 1} * log(x) + {b - 1} * log(1 - x)",
+            "uniform(0, 1)",
+        )
         ratio = stats.beta.pdf((a - 1) / (a + b - 2), a, b)
     else:
         wide = one_of(rng, (number(rng, 1.1, 6), number(rng, 0.8, 0.999)))
@@ -83,7 +106,7 @@ def improper(rng: Generator) -> Problem:
 def sticky_langevin(rng: Generator) -> Problem:
     """`mala` or `hmc` on exp(-x^4), from so far out that every proposal overshoots. One is
     accepted with a chance below 1e-15."""
-    keys = one_of(rng, ({"method": "mala"}, {"method": "hmc", "leapfrog": 1}))
+    keys: Tables = one_of(rng, ({"method": "mala"}, {"method": "hmc", "leapfrog": 1}))
     question = {"start": {"x": number(rng, 12, 30)}, "tolerance": 0.1}
     tables = _asked(LINE, "-x ** 4", question, step_size=number(rng, 0.3, 0.6), **keys)
     return Problem(tables, {"mixing": Decay(lambda n: max(1 - 1e-9 - n * 1e-15, 0))})

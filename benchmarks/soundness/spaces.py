@@ -1,8 +1,9 @@
-"""Chains with many coordinates, which a rotation or a symmetry reduces to one."""
+"""Chains with several coordinates, most of which a rotation or a symmetry reduces to one."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +18,8 @@ from benchmarks.soundness.finite import births_and_deaths
 from benchmarks.soundness.problem import Problem, Tables, integers, one_of, tolerance
 from benchmarks.truths import Decay, tabulated
 from certify.core import Floats
+
+_AGES = 100  # steps after which the chance to stay for one more is constant, to rounding
 
 
 def _rotated(rng: Generator, d: int) -> tuple[lines.Line, Floats, Tables]:
@@ -41,19 +44,48 @@ def ridges(rng: Generator, question: str = "convergence") -> Problem:
     return Problem(tables, {question: Decay(decay.least, rate * (1 - 1e-6))})
 
 
-def slab(rng: Generator) -> Problem:
-    """The time until the first coordinate of Q x leaves an interval."""
-    (chain, _, tables), limit = _rotated(rng, one_of(rng, (2, 3, 5))), number(rng, 0.8, 1.6)
+def escape(rng: Generator, sizes: tuple[int, ...] = (2, 3, 5), slabs: bool = True) -> Problem:
+    """The time until Q x leaves a cube, or a slab. The chances to stay multiply."""
+    d, limit = one_of(rng, sizes), number(rng, 1, 1.8)
+    (chain, _, tables), watched = _rotated(rng, d), one_of(rng, (d, d, 1 if slabs else d))
     times: Tables = {"within": [4], "quantiles": [0.5]}
-    tables["passage"] = {"until": f"abs(Q[0] @ x) > {limit}", "at": [{"x": 0}], **times}
-    tables["passage"]["precision"] = 0.04
+    until = f"max(abs(Q[:{watched}] @ x)) > {limit}"
+    tables["passage"] = {"until": until, "at": [{"x": 0}], "precision": 0.04, **times}
 
     def values(nodes: int) -> Values:
-        y, dense, at = chain.grid(nodes, [0], (-limit, limit))
-        stop = np.abs(y) >= limit
-        return dense.passage(stop, at) | dense.stopping(stop, at, **times)
+        y, dense, (start,) = chain.grid(nodes, [0], (-limit, limit))
+        H, stays = dense.M * (np.abs(y) < limit), np.ones((_AGES + 1, len(y)))
+        for n in range(_AGES):
+            stays[n + 1] = H @ stays[n]
+        on = (stays[1:, start] / stays[:-1, start]) ** watched
+        ages, P = np.arange(_AGES), np.zeros((_AGES + 1, _AGES + 1))
+        P[ages, np.minimum(ages + 1, _AGES - 1)], P[:, -1] = on, np.append(1 - on, 1)
+        clock, stop = Dense(P), np.arange(_AGES + 1) == _AGES
+        return clock.passage(stop, [0]) | clock.stopping(stop, [0], **times)
 
     return Problem(tables, refined(values, 40))
+
+
+def regimes(rng: Generator) -> Problem:
+    """A clipped chain whose drift has one of two values, by a regime that switches."""
+    chain, gain = replace(lines.line(rng, walls=True), unit=1, shift=0), number(rng, 0.2, 1)
+    leave, tables = [number(rng, 0.05, 0.5) for _ in range(2)], chain.tables()
+    tables["state"]["r"], tables["noise"]["B"] = (
+        integers(1),
+        f"bernoulli(where(r, {leave[1]}, {leave[0]}))",
+    )
+    step = tables["step"]["x"].replace("+ Z", f"+ {gain} * r + Z")
+    tables["step"] = {"x": step, "r": "where(B, 1 - r, r)"}
+    tables["poisson"] = {"reward": "x * x + r", "at": [{"x": 0, "r": 0}, {"x": 0, "r": 1}]}
+    tables["poisson"]["precision"] = 0.05
+
+    def values(nodes: int) -> Values:
+        y, calm, (i,) = chain.grid(nodes, [0])
+        P, R = calm.M, replace(chain, m=chain.m + gain).grid(nodes, [0])[1].M
+        both = np.block([[(1 - leave[0]) * P, leave[0] * P], [leave[1] * R, (1 - leave[1]) * R]])
+        return Dense(both).poisson(np.append(y * y, y * y + 1), [i, len(y) + i])
+
+    return Problem(tables, refined(values, 60))
 
 
 def cube(rng: Generator) -> Problem:
@@ -106,7 +138,7 @@ def contacts(rng: Generator) -> Problem:
     for i in range(n):
         rate = f"{e} + {b} * sum(s) / {n}"
         events[f"infect_{i}"] = {"rate": rate, "s": f"where(site == {i}, 1, s)"}
-        events[f"recover_{i}"] = {"rate": 1, "s": f"where(site == {i}, 0, s)"}
+        events[f"recover_{i}"] = {"rate": "1", "s": f"where(site == {i}, 0, s)"}
     return _exchangeable(rng, {"events": events}, births_and_deaths((e + b * k / n) * (n - k), k))
 
 

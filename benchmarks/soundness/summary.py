@@ -77,8 +77,8 @@ def summarise(trials: Sequence[Trial]) -> Outcome:
         f"{sum(bool(trial.false) for trial in trials)} have a false `proved` claim, and "
         f"{sum(bool(trial.crash) for trial in trials)} crash.",
         f"{sum(trial.risk > 0 for trial in trials):,} certificates rest on draws. "
-        f"Their ledgers allow {sum(trial.risk for trial in trials):.2g} false ones in the mean, and "
-        f"{len(unlucky)} are false" + f": {', '.join(unlucky)}" * bool(unlucky) + ".",
+        f"Their ledgers allow {sum(trial.risk for trial in trials):.2g} false ones in the mean, "
+        f"and {len(unlucky)} are false" + f": {', '.join(unlucky)}" * bool(unlucky) + ".",
         f"`check` confirms {checks.count('confirmed'):,} of {len(checks):,} certificates.",
         f"The cases took {figure(sum(trial.seconds for trial in trials) / 60)} minutes of CPU.",
     )

@@ -26,7 +26,7 @@ class Trial:
     """One line of the file of results.
 
     `false` holds the false claims that were graded `proved`, and `unlucky` the `statistical` ones.
-    `engines` has each section's name, engine and grade. `risk` is the sum of the certificate's ledger.
+    `engines` has each section's name, engine and grade. `risk` is the sum of the ledger.
     `seconds` is CPU time, the oracle's included.
     """
 
