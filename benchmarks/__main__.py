@@ -23,6 +23,7 @@ NAMES = (
     "samples",
     "soundness",
     "estimates",
+    "papers",
     "burn_in",
 )
 
