@@ -13,6 +13,7 @@ from benchmarks.soundness import deck, trial
 from benchmarks.soundness.summary import summarise
 
 _QUICK = 4  # cases
+_OPENING = b'{"family": '  # of every line
 
 
 def _finished(path: Path) -> dict[deck.Name, trial.Trial]:
@@ -21,8 +22,9 @@ def _finished(path: Path) -> dict[deck.Name, trial.Trial]:
         file.seek(0)
         *lines, unfinished = file.read().split(b"\n")
         trials = [trial.Trial(**json.loads(line)) for line in lines]
-        if unfinished.startswith(b"{"):
-            file.truncate(file.tell() - len(unfinished))
+        if not _OPENING.startswith(unfinished[: len(_OPENING)]):
+            raise ValueError("it holds something else")
+        file.truncate(file.tell() - len(unfinished))
     return {found.name: found for found in trials}
 
 

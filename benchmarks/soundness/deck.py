@@ -69,7 +69,9 @@ FAMILIES = {
     "ridges": Family(spaces.ridges, "steps"),
     "ridges_mixing": Family(partial(spaces.ridges, question="mixing"), "steps"),
     "escape": Family(spaces.escape, "steps"),
-    "escape_cells": Family(partial(spaces.escape, sizes=(2,), slabs=False), "steps", _CELLS),
+    "escape_cells": Family(
+        partial(spaces.escape, sizes=(2,), slabs=False), "steps", _CELLS | {"effort": 1}
+    ),
     "regimes": Family(spaces.regimes, "moving law"),
     "cube": Family(spaces.cube, "steps"),
     "curie_weiss": Family(spaces.curie_weiss, "steps"),
@@ -118,22 +120,22 @@ FAMILIES = {
 # The cases of each family in each round. The cheaper a family, the more it has.
 ROUNDS = (
     {
-        "table": 50, "wright_fisher": 50, "inventory": 50, "epidemic": 60, "tandem": 50,
+        "table": 60, "wright_fisher": 50, "inventory": 50, "epidemic": 60, "tandem": 50,
         "rare_overflow": 40, "ties": 50, "birth_and_death": 15, "two_classes": 30, "periodic": 20,
         "gamblers_ruin": 15, "exits": 140, "exits_moving": 25, "exits_cells": 60,
         "exits_sampled": 12, "averages": 60, "averages_moving": 30, "averages_cells": 30,
         "averages_sampled": 25, "densities": 50, "inventory_sampled": 20, "many_servers": 25,
         "mixing": 40, "mixing_moving": 30, "rates": 55, "rates_sampled": 20, "two_wells": 25,
         "langevin": 35, "monotone": 35, "lindley": 10, "triangular": 15, "triangular_cells": 10,
-        "ridges": 40, "ridges_mixing": 15, "escape": 20, "escape_cells": 4, "regimes": 14, "cube": 40,
-        "curie_weiss": 45, "contacts": 30, "metropolis": 115, "hamiltonian": 20, "independence": 40,
-        "hidden_mode": 20, "improper": 25, "sticky_langevin": 10, "resets": 6, "kernels": 30,
-        "unstable": 15, "critical_queue": 12, "singular": 8, "alternating": 8, "mm1_queue": 15,
-        "pareto_queue": 6, "busy_period": 15, "least_squares": 30, "normal_gibbs": 25,
-        "splitting": 20, "splitting_sampled": 15, "ruin": 15, "collapses": 20, "affine": 15, "random_slope": 15,
-        "random_slope_sampled": 10, "rare_expansion": 20, "gaussian": 10, "non_normal": 15,
-        "slow_square": 5, "pareto_autoregression": 10, "rare_shock": 10, "garch": 8,
-        "pareto_claims": 12, "normal_density": 10,
+        "ridges": 40, "ridges_mixing": 15, "escape": 12, "escape_cells": 3, "regimes": 5,
+        "cube": 48, "curie_weiss": 45, "contacts": 30, "metropolis": 115, "hamiltonian": 20,
+        "independence": 40, "hidden_mode": 20, "improper": 25, "sticky_langevin": 10, "resets": 6,
+        "kernels": 30, "unstable": 15, "critical_queue": 12, "singular": 8, "alternating": 8,
+        "mm1_queue": 15, "pareto_queue": 6, "busy_period": 15, "least_squares": 30,
+        "normal_gibbs": 25, "splitting": 20, "splitting_sampled": 15, "ruin": 15, "collapses": 20,
+        "affine": 15, "random_slope": 15, "random_slope_sampled": 10, "rare_expansion": 20,
+        "gaussian": 10, "non_normal": 15, "slow_square": 5, "pareto_autoregression": 10,
+        "rare_shock": 10, "garch": 8, "pareto_claims": 12, "normal_density": 10,
     },
 )  # fmt: skip
 SIZE = sum(sum(counts.values()) for counts in ROUNDS)
