@@ -234,6 +234,11 @@ def test_two_queues_in_tandem():
     assert abs(section.average.centre - 0.5) <= found.delta < 0.005
 
 
+def test_events_on_a_real_state_that_never_repeats():
+    events = {"grow": {"rate": 1, "x": "x + 1"}, "fall": {"rate": 2, "x": "0.75 * x"}}
+    holds(certify.Events(events, state=HALF_LINE).poisson("x", **QUICK).mean, 2, width=0.05)
+
+
 def test_a_density_is_not_read_at_a_single_point():
     """The law is uniform on (0, 2), and both supports of the step hold the state 1."""
     chain = certify.Chain({"x": "(x < 1) + U"}, LINE, {"U": "uniform(0, 1)"})
