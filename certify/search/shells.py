@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Floats, runtime
-from certify.core.engines.shells import Ball, Decomposition
+from certify.core.engines.shells import Decomposition
+from certify.core.interval.balls import Ball
 from certify.core.model import Chain
 
 _NEWTON_STEPS, _HALVINGS = 50, 20

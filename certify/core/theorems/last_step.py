@@ -17,15 +17,16 @@ from pydantic import Field
 
 from certify.core import NotCertified, memory
 from certify.core.engines import Inequality, mean
-from certify.core.engines.shells import Ball
-from certify.core.engines.shells.forms import enclosed, linear_form
 from certify.core.evidence import Audit, Derivation, Index, Proof, Reader, Record
 from certify.core.graph import ONE, ZERO, Node, mask, unguarded
+from certify.core.graph.forms import linear_form
 from certify.core.interval import above, decimals
+from certify.core.interval.balls import Ball
 from certify.core.limits import STATE_SIZE
 from certify.core.model import Chain, Support, precision
 from certify.core.model.far import far_form
 from certify.core.model.information import Moved, speed
+from certify.core.tape.nodes import enclosed
 from certify.core.theorems.convergence import (
     Geometric,
     GeometricBound,

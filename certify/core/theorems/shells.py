@@ -18,10 +18,11 @@ from flint import arb
 from pydantic import Field, model_validator
 
 from certify.core import NotCertified, runtime
-from certify.core.engines.shells import Ball, Coordinates, Profile, Scatter, decompose, profile
+from certify.core.engines.shells import Coordinates, Profile, Scatter, decompose, profile
 from certify.core.engines.shells.drift import Growth, growths, spread
 from certify.core.evidence import Moderate, Record
 from certify.core.interval import above
+from certify.core.interval.balls import Ball
 from certify.core.model import Chain, Question, Support, enclosure, precision
 from certify.core.witnesses.radial import Psi
 

@@ -14,8 +14,8 @@ from certify.core.engines.series import chebyshev
 from certify.core.engines.series.discs import RULES, discs
 from certify.core.engines.series.mesh import Mesh
 from certify.core.engines.series.operator import Operator
-from certify.core.engines.shells.balls import Ball
 from certify.core.graph import OPERATORS, apply, variables
+from certify.core.interval.balls import Ball
 from certify.core.theorems.series.problem import Problem
 
 COMPLEX = {

@@ -8,11 +8,11 @@ import pytest
 from scipy.special import hyp0f1
 
 import certify
-from certify.core.engines.shells import Ball, Coordinates, decompose, profile
-from certify.core.engines.shells.balls import Vectors
+from certify.core.engines.shells import Coordinates, decompose, profile
 from certify.core.engines.shells.drift import growths
 from certify.core.engines.shells.functions import ARGUMENT, Functions
 from certify.core.graph import apply, variable
+from certify.core.interval.balls import Ball, Vectors
 from certify.core.model import precision
 from certify.core.witnesses.radial import Psi
 

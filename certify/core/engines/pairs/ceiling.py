@@ -9,8 +9,8 @@ from certify.core.engines.pairs.cover import MOST_COORDINATES
 from certify.core.engines.pairs.formula import simplified
 from certify.core.engines.pairs.parts import Part
 from certify.core.engines.pairs.tails import Tails
-from certify.core.engines.shells.forms import linear_form
 from certify.core.graph import ZERO, mask
+from certify.core.graph.forms import linear_form
 from certify.core.model import HUGE
 from certify.core.model.sampler import Ceiling, SamplerChain
 

@@ -17,9 +17,9 @@ from flint import arb
 
 from certify.core.engines.pairs.growth import SIZE, Range, Term
 from certify.core.engines.pairs.parts import Part
-from certify.core.engines.shells.forms import enclosed
 from certify.core.graph import Node, affine_form, apply, combination, is_linear, substitute, walk
 from certify.core.interval import Box, above, below
+from certify.core.tape.nodes import enclosed
 
 _S = Term(1.0, SIZE)
 _GRID = 1024  # p is a multiple of its inverse, as the exponents of `Growth` must be

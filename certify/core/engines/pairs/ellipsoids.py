@@ -19,9 +19,9 @@ from certify.core.engines.draws import around
 from certify.core.engines.pairs.formula import Formula
 from certify.core.engines.pairs.parts import Part
 from certify.core.engines.pairs.ridges import Ridges
-from certify.core.engines.shells.balls import Ball, Vectors, up
 from certify.core.graph import Node, apply, power, total, variables
 from certify.core.interval import Box, above
+from certify.core.interval.balls import Ball, Vectors, up
 from certify.core.model import Noise, draw
 from certify.core.model.sampler import NORMAL, UNIFORM
 from certify.core.tape import calculate

@@ -10,11 +10,12 @@ import numpy as np
 from certify.core import Bools, NotCertified
 from certify.core.engines.pairs.layers import Layers
 from certify.core.engines.pairs.linear import is_linear
-from certify.core.engines.shells.forms import enclosed, factored, linear_form
 from certify.core.graph import ONE, OPERATORS, ZERO, Node, affine_form, apply, jumps, mask, walk
 from certify.core.graph.affine import rational
+from certify.core.graph.forms import factored, linear_form
 from certify.core.interval import Box
 from certify.core.tape import Program
+from certify.core.tape.nodes import enclosed
 
 # Any values of these are sound.
 _SHORT_TAPE = 1000  # instructions; a shorter tape is quicker than layers

@@ -23,9 +23,9 @@ from certify.core.engines.pairs.formula import (
     surely_not,
     switches,
 )
-from certify.core.engines.shells.balls import Ball, up
 from certify.core.graph import apply, jacobian, total, variables
 from certify.core.interval import Box
+from certify.core.interval.balls import Ball, up
 from certify.core.model.sampler import SamplerChain
 from certify.core.tape import Program
 

@@ -17,9 +17,9 @@ import numpy as np
 
 from certify.core import Floats, memory, runtime
 from certify.core.engines.pairs.linear import Form, LinearForms
-from certify.core.engines.shells.balls import Ball
 from certify.core.graph import ONE, Node, apply, variables
 from certify.core.interval import EPSILON, LIBM_ERROR, Box
+from certify.core.interval.balls import Ball
 from certify.core.tape import Program
 
 _FLOOR = 1e-100  # far above any underflow

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from certify.core.engines.shells.balls import Ball, up
-from certify.core.engines.shells.forms import enclosed
 from certify.core.graph import ONE, Node, walk
 from certify.core.interval import EPSILON
+from certify.core.interval.balls import Ball, up
+from certify.core.tape.nodes import enclosed
 
 Number = tuple[float, float]  # a midpoint and a radius
 Form = dict[Node, Number]  # the constant term belongs to ONE

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify.core.engines.shells.forms import Form, linear_form
 from certify.core.graph import ONE, ZERO, Node, mask, total
+from certify.core.graph.forms import Form, linear_form
 from certify.core.interval import Box
 from certify.core.model.sampler import OpenEnd, SamplerChain, just_inside
 

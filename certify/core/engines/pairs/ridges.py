@@ -10,11 +10,11 @@ import numpy as np
 from certify.core import Bools, NotCertified, memory
 from certify.core.engines.pairs.linear import LinearForms, is_linear
 from certify.core.engines.pairs.parts import Part
-from certify.core.engines.shells.balls import Ball
-from certify.core.engines.shells.forms import enclosed
 from certify.core.graph import ONE, Node, apply, jacobian, substitute, variable, walk
 from certify.core.interval import Box
+from certify.core.interval.balls import Ball
 from certify.core.tape import Program
+from certify.core.tape.nodes import enclosed
 
 _T, _W = variable("argument", 0), variable("argument", 1)
 _LINE = Box.column([-np.inf], [np.inf])

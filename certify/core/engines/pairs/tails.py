@@ -30,9 +30,9 @@ from certify.core.engines.pairs.growth import (
     between,
 )
 from certify.core.engines.pairs.parts import Part
-from certify.core.engines.shells.forms import enclosed
 from certify.core.graph import walk
 from certify.core.interval import Box, above
+from certify.core.tape.nodes import enclosed
 
 # Any values of these are sound.
 _MOST_CONES, _MOST_NODES = 4000, 400_000  # that are enclosed, for one radius

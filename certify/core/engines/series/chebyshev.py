@@ -14,8 +14,8 @@ import numpy as np
 from flint import arb
 
 from certify.core import Floats
-from certify.core.engines.shells.balls import Ball, up
 from certify.core.interval import EPSILON, Box, above, below
+from certify.core.interval.balls import Ball, up
 from certify.core.model import precision
 
 _RHO = np.array([2.0, 4.0, 8.0, 16.0, 64.0])  # the best is used; powers of 2 have exact powers

@@ -14,9 +14,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from certify.core import NotCertified
-from certify.core.engines.shells.balls import Ball, up
 from certify.core.graph import Node, constant, walk
 from certify.core.interval import EPSILON, LIBM_ERROR, Box
+from certify.core.interval.balls import Ball, up
 
 _UNIT, _TWO = Ball.exact(1.0), Ball.exact(2.0)
 _NORMAL_PEAK = 0.4  # above 1 / sqrt(2 pi)

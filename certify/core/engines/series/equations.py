@@ -14,8 +14,8 @@ import numpy as np
 from certify.core import Floats, NotCertified, memory, runtime
 from certify.core.engines.series import chebyshev
 from certify.core.engines.series.operator import Operator
-from certify.core.engines.shells.balls import Ball, up
 from certify.core.interval import EPSILON
+from certify.core.interval.balls import Ball, up
 
 # These steer the search for w. Any values are sound.
 _ROUNDS, _REFINEMENTS = 100, 3

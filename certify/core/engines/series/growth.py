@@ -10,9 +10,9 @@ import numpy as np
 from certify.core.engines.series.densities import Z
 from certify.core.engines.series.inverse import X
 from certify.core.engines.series.terms import Term
-from certify.core.engines.shells.balls import up
 from certify.core.graph import Node, walk
 from certify.core.interval import LIBM_ERROR, Box
+from certify.core.interval.balls import up
 from certify.core.tape import Program
 
 _HIGHEST_DEGREE = 16  # a limit on work

@@ -10,8 +10,8 @@ import numpy as np
 from certify.core import Bools, Floats, Ints
 from certify.core.engines.series import chebyshev
 from certify.core.engines.series.discs import reciprocal
-from certify.core.engines.shells.balls import Ball, up
 from certify.core.interval import Box
+from certify.core.interval.balls import Ball, up
 
 _HALF = Ball.exact(0.5)
 _BLURRED = 2.0**-34  # of the knots' greatest size; in a narrower cell few digits tell states apart

@@ -16,9 +16,9 @@ from certify.core.engines.series.mesh import Mesh
 from certify.core.engines.series.panels import groups
 from certify.core.engines.series.strips import cut
 from certify.core.engines.series.terms import Term
-from certify.core.engines.shells.balls import Ball, up
 from certify.core.graph import Node
 from certify.core.interval import EPSILON, Box
+from certify.core.interval.balls import Ball, up
 
 
 def atoms(moves: Sequence[Term]) -> list[Node]:

@@ -22,9 +22,9 @@ from certify.core.engines.series.inverse import S, X
 from certify.core.engines.series.mesh import Mesh, middle_and_half
 from certify.core.engines.series.strips import Strips
 from certify.core.engines.series.terms import Term
-from certify.core.engines.shells.balls import Ball, up
 from certify.core.graph import Node, jacobian, substitute, variables
 from certify.core.interval import EPSILON, Box
+from certify.core.interval.balls import Ball, up
 from certify.core.tape import Program
 
 _T, _START, _END = _ALONG = variables("strip", 3)

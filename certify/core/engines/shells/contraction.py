@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from certify.core import Floats
-from certify.core.engines.shells.balls import Ball, Vectors, up
 from certify.core.engines.shells.ridges import Ridges
 from certify.core.interval import above
+from certify.core.interval.balls import Ball, Vectors, up
 
 _LEAST_MULTIPLIER = 0.25  # times |b| / |a|. Any positive multiplier is valid.
 

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from certify.core import memory
-from certify.core.engines.shells.forms import NoShells, arguments, factored, linear_form
 from certify.core.engines.shells.fresh import Affine, affine
+from certify.core.engines.shells.refusal import NoShells
 from certify.core.engines.shells.ridges import Batch, Ridges
 from certify.core.graph import ONE, ZERO, Node, mask, substitute, unrolled, variable, variables
+from certify.core.graph.forms import arguments, factored, linear_form
 from certify.core.interval import Box
 from certify.core.model import Noise
 

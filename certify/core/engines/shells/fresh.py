@@ -14,11 +14,12 @@ import numpy as np
 from flint import arb
 
 from certify.core import Floats, memory
-from certify.core.engines.shells.balls import Ball
-from certify.core.engines.shells.forms import NoShells, enclosed
+from certify.core.engines.shells.refusal import NoShells
 from certify.core.graph import ONE, ZERO, Node, apply, mask, unrolled, walk
 from certify.core.interval import above, below
+from certify.core.interval.balls import Ball
 from certify.core.model import Law, Noise, precision
+from certify.core.tape.nodes import enclosed
 
 Monomial = tuple[int, ...]  # the numbers of its draws, in order, each as often as its power
 Polynomial = dict[Monomial, Node]

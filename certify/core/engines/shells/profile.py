@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Floats, NotCertified, runtime
-from certify.core.engines.shells.balls import Ball, Vectors, up
 from certify.core.engines.shells.contraction import Directions, contraction
 from certify.core.engines.shells.decomposition import Decomposition
 from certify.core.engines.shells.fresh import Affine
 from certify.core.engines.shells.functions import hull
 from certify.core.engines.shells.ridges import Ridges
 from certify.core.interval import Box
+from certify.core.interval.balls import Ball, Vectors, up
 
 # Neither constant bears on truth.
 _LEAST_SCALE = 1e-3  # the bound on a contraction is never below it

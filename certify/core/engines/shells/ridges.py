@@ -8,12 +8,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from certify.core.engines.shells.balls import Ball
-from certify.core.engines.shells.forms import NoShells, enclosed, linear_form
 from certify.core.engines.shells.functions import ARGUMENT, Functions
+from certify.core.engines.shells.refusal import NoShells
 from certify.core.graph import ONE, ZERO, Node, mask, substitute, variable
+from certify.core.graph.forms import linear_form
 from certify.core.interval import Box
+from certify.core.interval.balls import Ball
 from certify.core.model import Law
+from certify.core.tape.nodes import enclosed
 
 
 @dataclass(frozen=True)

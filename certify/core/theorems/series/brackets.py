@@ -16,8 +16,8 @@ from certify.core import Floats, NotCertified
 from certify.core.engines.series.equations import Equations, Solution
 from certify.core.engines.series.mesh import Mesh
 from certify.core.engines.series.operator import Operator
-from certify.core.engines.shells.balls import Ball, up
 from certify.core.interval import EPSILON
+from certify.core.interval.balls import Ball, up
 from certify.core.theorems.series.problem import DEPTH, ENTERS, NEXT_DEPTH, Problem
 
 

@@ -13,8 +13,8 @@ from functools import partial
 import numpy as np
 
 from certify.core import Floats, memory, runtime
-from certify.core.engines.shells.balls import Ball, up
 from certify.core.interval import LIBM_ERROR, Box
+from certify.core.interval.balls import Ball, up
 from certify.core.theorems.series.brackets import Bracketed, Enclosed
 from certify.core.theorems.stopping import LawAt, LawKeys, Span, quantile
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from certify.core import LimitReached, NotCertified
 from certify.core.engines.shells import decompose
-from certify.core.engines.shells.forms import NoShells, parts
+from certify.core.engines.shells.refusal import NoShells
 from certify.core.graph import Node, conditions, mask, walk
+from certify.core.graph.forms import parts
 from certify.core.model import Chain, Support
 from certify.core.model.information import Moved, information, speed
 from certify.core.theorems.last_step import MOST_STEPS, moved_draw

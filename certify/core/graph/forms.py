@@ -5,16 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from certify.core import NotCertified
-from certify.core.graph import ONE, ZERO, Node, apply, total, unrolled, walk
-from certify.core.interval import Box
-from certify.core.tape import Program
+from certify.core.graph import ONE, ZERO, Node, apply, total, walk
 
 Form = dict[Node, Node]
-
-
-class NoShells(NotCertified):
-    """The step is not of the form that the engine of shells covers."""
 
 
 def parts(node: Node, varying: int) -> list[tuple[Node, Node]] | None:
@@ -116,10 +109,3 @@ def arguments(roots: Sequence[Node], state: int) -> dict[Node, Node | None]:
             below = {found[arg] for arg in inner}
             found[node] = below.pop() if len(below) == 1 else node if node in affine else None
     return found
-
-
-def enclosed(nodes: Sequence[Node], inputs: Sequence[Node] = (), values: Box | None = None) -> Box:
-    """One row for each node, and one column for each column of the inputs' values."""
-    if values is None:
-        return Program(unrolled(nodes)).bounds()
-    return Program(unrolled(nodes), inputs).bounds(values)
