@@ -76,6 +76,11 @@ def with_open_ends(sampler: Sampler, scope: Scope) -> Sampler:
     values = np.nan_to_num(_values([weight], states)[0], nan=-np.inf, posinf=-np.inf)
     if not (ends := _open_ends(weight, scope, states, states[:, values.argmax()])):
         return sampler
+    if any(n.law.discrete for n in noise):
+        raise InputError(
+            "a proposal with atoms can land on an end of the range, and the log density is "
+            "undefined or infinite at one. Narrow the range in [state]"
+        )
     target = with_plain_zeros(sampler.target, axes, ends)
     sampler = replace(sampler, target=target, open_ends=tuple(ends))
     goal = float(values.max()) - _NEGLIGIBLE

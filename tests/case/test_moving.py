@@ -166,7 +166,7 @@ def test_a_moving_shape_has_a_bracket():
     )
     kernel = np.diff(stats.gamma.cdf([0, 1, 2], [[1], [2]]))
     (value,) = model.passage(until="k == 2", at=[{"k": 0}]).values
-    low, high = value.bracket
+    low, high = value.bracket.lower, value.bracket.upper
     assert low <= np.linalg.solve(np.eye(2) - kernel, [1, 1])[0] <= high < 1.01 * low
 
 

@@ -210,7 +210,7 @@ def test_a_kernel_that_is_no_density_is_bad_input(load, text, cause):
     ("text", "words"),
     [
         (given(TILTED), "`proved`"),
-        (stepped("0.6 * x + 0.4 * z", "uniform(0, 1)", "[0, 1]"), "Doeblin"),
+        (stepped("0.6 * x + 0.4 * z", "uniform(0, 1)", "[0, 1]"), "drift inequality"),
         (given("0.5 / sqrt(next_x)"), "not proved to be defined"),
     ],
 )

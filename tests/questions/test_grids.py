@@ -244,3 +244,10 @@ def test_a_density_is_not_read_at_a_single_point():
     chain = certify.Chain({"x": "(x < 1) + U"}, LINE, {"U": "uniform(0, 1)"})
     for value in chain.density(at=at(1, 0.999), **QUICK).values:
         assert value.bracket.lower <= 0.5 <= value.bracket.upper
+
+
+def test_doeblins_bracket_is_not_read_at_a_single_point():
+    step, noise = {"x": "U", "y": "(x < 0.5) * (U < 0.5) + V"}, dict.fromkeys("UV", "uniform(0, 1)")
+    chain = certify.Chain(step, {"x": (0, 1), "y": (0, 2)}, noise)
+    (value,) = chain.density(at=[{"x": 0.25, "y": 1}], effort=0.02).values
+    assert value.bracket.lower <= 0.5 <= value.bracket.upper

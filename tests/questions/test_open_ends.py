@@ -170,3 +170,30 @@ def test_a_normal_samples_mean_and_deviation_are_certified():
     state = {"size": 2, "range": [[-math.inf, 0], [math.inf, math.inf]]}
     target = "-7 * log(x[1]) - sum(([3, 4, 4.5, 5, 6, 7] - x[0]) ** 2) / (2 * x[1] ** 2)"
     assert walk(target, state).mixing({"x": [5, 1]}, 0.1, effort=0.02).steps
+
+
+def test_a_proposal_with_atoms_may_not_meet_an_open_end():
+    state = {"x": {"size": 2, "range": (0, 2)}}
+    sampler = certify.Sampler(
+        "log(x[0] + x[1])",
+        state=state,
+        method="random_walk",
+        proposal="choice([-1, 1], [0.5, 0.5])",
+    )
+    with pytest.raises(certify.InputError, match="atoms"):
+        sampler.case(mixing={})
+
+
+def test_a_proposal_covers_the_range_in_exact_arithmetic():
+    proposal, state = stats.beta(1, 1, 1e16, 3.2), {"x": (1e16, 1e16 + 4)}
+    sampler = certify.Sampler("0 * x", state=state, method="independence", proposal=proposal)
+    with pytest.raises(certify.InputError, match="whole range"):
+        sampler.case(mixing={})
+
+
+def test_a_term_of_weight_zero_must_be_defined():
+    target = "log(1 + x + 0 * sqrt(abs(x - 0.3) - 1e-4))"
+    sampler = certify.Sampler(
+        target, state={"x": UNIT}, method="independence", proposal="uniform(0, 1)"
+    )
+    assert not sampler.mixing(effort=0.02).certified

@@ -87,7 +87,8 @@ def _chain_rule(
 
 def _times(outer: Node, inner: Node) -> Node:
     """A product that is no square, if its two factors may differ though they are one node: a
-    comparison can be a jump that is held fixed in one, and a kink's branch in the other."""
+    comparison can be a jump that is held fixed in one, and a kink's branch in the other. So
+    slopes across an undecided jump must not be simplified again."""
     if outer is inner and any(map(jumps, walk([outer]))):
         return -(outer * -inner)
     return reduced("mul", outer, inner)

@@ -5,6 +5,7 @@ With constant arguments, each coordinate of a law is affine in its own draw and 
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
@@ -95,11 +96,16 @@ def log_density(proposal: Sequence[Node], noise: Sequence[Noise], axes: Sequence
     draws = solved(proposal, noise, variables("state", len(axes)))
     terms = [logarithms.log_density(n.law, z) for n, z in zip(noise, draws, strict=False)]
     for i, (form, axis) in enumerate(zip(_forms(proposal, noise), axes, strict=True)):
-        factor, law = float(form[variable("noise", i)]), noise[i].law
-        low, high = (float(form.get(ONE, 0)) + factor * end for end in (law.low, law.high))
-        if low > axis.low or high < axis.high:
+        factor, law = form.pop(variable("noise", i)), noise[i].law
+        shift, ends = form.pop(ONE, 0), (law.low, law.high)
+        if form and any(map(math.isfinite, ends)):
+            raise InputError("a coordinate that uses another's draw must cover the whole line")
+        low, high = sorted(
+            shift + factor * Fraction(end) if math.isfinite(end) else factor * end for end in ends
+        )
+        if low > axis.low or high < axis.high:  # fractions are compared with doubles exactly
             raise InputError(
-                f"this lies in [{low:g}, {high:g}], so the sampler could not reach the whole range "
-                f"of {axis.name}, [{axis.low:g}, {axis.high:g}]"
+                f"this lies in [{float(low):g}, {float(high):g}], so the sampler could not reach "
+                f"the whole range of {axis.name}, [{axis.low:g}, {axis.high:g}]"
             )
     return total(terms)

@@ -1,4 +1,4 @@
-"""From contractive drift to bounds on W(X_n, X_inf). docs/guarantees.md has the proofs.
+"""From contractive drift to bounds on W(X_n, X_inf). docs/rates.md has the proofs.
 
 With KV(x) = E[Df(x) V(f(x))] and L(V) = E[|X_1 - X_0| * the mean of V from X_0 to X_1]:
 

@@ -116,9 +116,9 @@ class Kernel:
         roots = Box.join([everywhere, targets], axis=0)
         return Maximiser(node, self.support)(roots, -np.inf, budget).upper
 
-    def extent(self, states: Floats) -> Box:
-        """The range of p(., y) for each state y."""
-        y, budget = Box.point(states), _BOXES // 10 + _BOXES_A_STATE * states.shape[1]
+    def extent(self, y: Box) -> Box:
+        """The range of p(., y) over each box of states y."""
+        budget = _BOXES // 10 + _BOXES_A_STATE * y.size
         low, high = -self._most(-self.joint, y, budget), self._most(self.joint, y, budget)
         return Box(np.maximum(low, 0), high)
 
@@ -181,8 +181,14 @@ def enclose(scores: Scores, cells: Box, level: int, guide: Guide) -> Box:
     return scores.enclose(cells, np.full(cells.size, level), guide).rows(0)
 
 
+def around(chain: Chain, states: Floats) -> Box:
+    """A neighbourhood of each state, since at a single point a density may have any value."""
+    ends = chain.low[:, None], chain.high[:, None]
+    return Box(*(np.nextafter(states, side).clip(*ends) for side in (-np.inf, np.inf)))
+
+
 def _at_states(
-    kernel: Kernel, image: Box, states: Floats, size: Bracket, mass: Bracket, distance: float
+    kernel: Kernel, image: Box, states: Box, size: Bracket, mass: Bracket, distance: float
 ) -> Box:
     """pi at each state, from `image`, which encloses wp there. `size` encloses the integral of w,
     and `mass` every m(x). As a mean of P(., y), pi(y) also lies within the range of that."""
@@ -210,6 +216,7 @@ class DensitySection(Section):
     mass: Grid
     residual: Grid
     level: Level
+    around: bool = False  # whether `values` hold on neighbourhoods of the states
     distance: float | None = None
     values: list[Interval] = Field(default_factory=list)
 
@@ -254,8 +261,10 @@ class DensitySection(Section):
         ]
 
         def bracket(states: Floats, level: int = self.residual.level) -> Box:
-            image = enclose(kernel.image(w), Box.point(states), level, guide)
-            return _at_states(kernel, image, states, size, mass, distance)
+            y = around(chain, states) if self.around else Box.point(states)
+            return _at_states(
+                kernel, enclose(kernel.image(w), y, level, guide), y, size, mass, distance
+            )
 
         values = intervals(bracket(chain.columns(question.at), self.level)) if self.at else []
         return Derivation(self.claiming(distance=distance, values=values), bracket)
@@ -264,7 +273,8 @@ class DensitySection(Section):
         if len(self.values) != len(self.at) or self.distance is None or derived.distance is None:
             raise InputError("a density needs a distance, and one bracket for each state")
         near = f"a normalised witness within {self.distance!r} of that density in L1"
-        names = [f"density({model.exactly(state)})" for state in self.at]
+        version = "density" if self.around else "the mean of the kernel at "
+        names = [f"{version}({model.exactly(state)})" for state in self.at]
         return [
             "the stored kernel, divided by its mass, has exactly one stationary density",
             require(derived.distance <= self.distance, near),

@@ -1,4 +1,4 @@
-"""Brackets on the solution of u = g + Hu. docs/guarantees.md has the proofs.
+"""Brackets on the solution of u = g + Hu. docs/linear-equations.md proves them.
 
 Hv(x) = discount(x) E[v(X'); X' has not stopped]. Wherever the chain has not stopped:
 

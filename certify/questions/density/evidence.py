@@ -96,6 +96,7 @@ def gather(kernel: Kernel, question: Density, function: Function, task: Task) ->
         kernel=task.write(kernel.p),
         at=[list(map(float, state)) for state in question.at],
         witness=StoredWitness.of(w),
+        around=True,
         mass=mass,
         residual=residual,
         level=min(residual.level + tuning.STATE_LEVELS, theorem.HIGHEST_LEVEL),

@@ -12,6 +12,6 @@ KIND = Kind(
     MixingResult,
     MixingTerms.STREAM,
     outlook,
-    routes=("pairs.solve", "boxes", "last_step.solve", "estimate"),
+    routes=("pairs.solve", "last_step.solve", "boxes", "estimate"),
     paper=False,
 )

@@ -10,7 +10,18 @@ import numpy as np
 from certify.core import Bools, NotCertified
 from certify.core.engines.pairs.layers import Layers
 from certify.core.engines.pairs.linear import is_linear
-from certify.core.graph import ONE, OPERATORS, ZERO, Node, affine_form, apply, jumps, mask, walk
+from certify.core.graph import (
+    ONE,
+    OPERATORS,
+    ZERO,
+    Node,
+    affine,
+    affine_form,
+    apply,
+    jumps,
+    mask,
+    walk,
+)
 from certify.core.graph.affine import rational
 from certify.core.graph.forms import factored, linear_form
 from certify.core.interval import Box
@@ -93,8 +104,9 @@ def _log_of_line(arg: Node) -> Node | None:
         return None
     ((x, slope),) = form.items()
     shift = rational(offset / abs(slope))
-    if x.op != "input" or shift.op != "const":
-        return None
+    plain = all(affine.is_linear(node) for node in walk([arg]) if node.args)
+    if x.op != "input" or shift.op != "const" or not plain:
+        return None  # a term of weight 0 may still be undefined
     unit = apply("log", x + shift if slope > 0 else shift - x)
     return unit if abs(slope) == 1 else unit + apply("log", rational(abs(slope)))
 

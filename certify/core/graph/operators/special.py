@@ -1,7 +1,7 @@
 """The normal quantile, the logarithm of the gamma function, and that logarithm's derivatives.
 
 The enclosures trust no more of the C library than those of `elementary` do.
-docs/guarantees.md proves them.
+docs/cells.md proves them.
 """
 
 import math

@@ -12,7 +12,7 @@ from certify.core.engines.grid.landing import landing
 from certify.core.evidence import Audit, Derivation, Index, Interval, Reader, Section
 from certify.core.graph import Node, apply, unguarded
 from certify.core.model import Chain, State, premises
-from certify.core.theorems.density import NO_KERNEL, Density, DensitySection
+from certify.core.theorems.density import NO_KERNEL, Density, DensitySection, around
 from certify.core.theorems.grid import means, regeneration
 from certify.core.theorems.grid.means import MeanProof
 from certify.core.theorems.grid.regeneration import Regeneration
@@ -21,13 +21,12 @@ Pair = Annotated[list[Index], Field(min_length=2, max_length=2)]
 
 
 def kernel_at(chain: Chain, draws: list[list[int]], y: State) -> Node:
-    """An integrand for p(x, .) on a neighbourhood of y, since at a single point a density may have
-    any value. `draws` pairs each coordinate with the draw that spreads it."""
+    """An integrand for p(x, .) around y. `draws` pairs each coordinate with its own draw."""
     premises.in_steps(chain, NO_KERNEL)
     if sorted(i for i, _ in draws) != list(range(len(chain.axes))):
         raise NotCertified("a density needs one draw for each coordinate")
     f = unguarded(chain.f)
-    ends = np.nextafter(y, [[-np.inf], [np.inf]]).clip(chain.low, chain.high).T.tolist()
+    ends = np.hstack(around(chain, chain.columns([y]))).tolist()
     return landing(chain, [(f[i], apply("hull", *ends[i], data=i), j) for i, j in draws])
 
 

@@ -14,7 +14,7 @@ from certify.core.engines.pairs.formula import simplified
 from certify.core.engines.pairs.target import Frames
 from certify.core.evidence import Index, Moderate, Reader, Record, Writer
 from certify.core.limits import STATE_SIZE
-from certify.core.model import Chain, Premise, Question, premises, support_of
+from certify.core.model import Premise, Question, premises, support_of
 from certify.core.model.sampler import Ceiling, Sampler, SamplerChain
 from certify.core.model.starts import require_start
 

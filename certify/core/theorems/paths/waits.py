@@ -102,7 +102,9 @@ class _Wait(Record):
         time = self.derive(chain, until, running, audit)
         if not (longest := float(enclosure([time], on_box(chain, running)).high[0])) < math.inf:
             raise NotCertified("the mean stopping time has no bound that holds at every state")
-        audit.premises.append(("T has a geometric tail", f"E T <= {decimals.up(longest)} from every state"))
+        audit.premises.append(
+            ("T has a geometric tail", f"E T <= {decimals.up(longest)} from every state")
+        )
         return lambda starts, t, p: (p, arb(longest))
 
 
