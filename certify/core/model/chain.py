@@ -87,7 +87,7 @@ class Chain:
         """Whether these numbers are a state."""
         pairs = zip(self.axes, state, strict=False)
         inside = all(a.low <= x <= a.high and not (a.integer and x % 1) for a, x in pairs)
-        return inside and len(state) == len(self.axes)
+        return inside and len(state) == len(self.axes) and bool(np.isfinite(state).all())
 
     def columns(self, states: Sequence[Sequence[float]]) -> Floats:
         """Some states as an array."""

@@ -70,7 +70,7 @@ class Meetings(Failures):
     def __init__(
         self, maps: Maps, starts: Starts, lead: float, horizon: float, paths: int, size: int
     ) -> None:
-        name = "the chance that the copies in a box have not met"
+        name = "the chance that the copies in a box are not seen to meet"
         super().__init__(name, self._apart, paths, size, NOWHERE)
         self._maps, self._starts, self._lead, self._horizon = maps, starts, lead, horizon
 

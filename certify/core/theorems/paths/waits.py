@@ -124,7 +124,7 @@ class Absorbed(_Boxed):
     def derive(self, chain: Chain, until: Node, running: Box, audit: Audit) -> Node:
         sweep = Sweep(chain, until, running, Cuts(self.peeled, self.pieces), narrowing=True)
         trials = functools.partial(sweep.failures, 0, self.ticks, None)
-        name = f"the chance that some start has not stopped in {self.ticks:,} ticks"
+        name = f"the chance that some start is not seen to stop in {self.ticks:,} ticks"
         q = self._chance(chain, audit, name, trials, running)
         return self.time(q, sweep.maps.rate)
 
@@ -179,7 +179,7 @@ class Drained(_Boxed):
         sweep = Sweep(chain, until, starts, Cuts(self.peeled, self.pieces))
         far = Program([size - self.inner], chain.x)
         trials = functools.partial(sweep.failures, self.quiet, self.ticks, far)
-        name = f"the chance that a ball of starts has not drained in {self.ticks:,} ticks"
+        name = f"the chance that a ball of starts is not seen to drain in {self.ticks:,} ticks"
         return self.time(chain, self._chance(chain, audit, name, trials, starts), sweep.maps.rate)
 
 
@@ -234,7 +234,7 @@ class Attracted(_Wait):
         audit.premises.append(("A step shrinks distances", how))
         wander = Wander(chain, until, centre, self.margin, self.rounding)
         trials = functools.partial(wander.failures, self.quiet, self.ticks)
-        name = f"the chance that a path from the centre has not stopped in {self.ticks:,} steps"
+        name = f"the chance that the centre's path is not seen to stop in {self.ticks:,} steps"
         return self.time(chain, self._chance(chain, audit, name, trials, Box.point(centre)))
 
     def _constants(self, chain: Chain, q: float) -> tuple[float, arb, arb]:
