@@ -9,7 +9,7 @@ import numpy as np
 
 from certify.core import Floats
 from certify.core.interval import Box
-from certify.core.model import Noise
+from certify.core.model import Noise, Support, draw
 
 # How far a sampler's double may lie from the real draw that it stands for, relative to the size of
 # the draw and of its law. This is an assumption about the samplers, and is not derived.
@@ -44,3 +44,13 @@ def around(noise: Sequence[Noise], draws: Floats, within: Box) -> Box:
     radius = _RESOLUTION * np.minimum(np.abs(draws) + size, np.finfo(np.float64).max)
     radius[[n.law.discrete for n in noise]] = 0
     return Box(*(np.clip(end, within.low, within.high) for end in (draws - radius, draws + radius)))
+
+
+class Source:
+    """Draws of some noise, each as a small interval within the noise's `support`."""
+
+    def __init__(self, noise: Sequence[Noise]) -> None:
+        self._noise, self.support = noise, Support((), tuple(noise)).draws
+
+    def __call__(self, count: int, rng: np.random.Generator) -> Box:
+        return around(self._noise, draw(self._noise, rng, count), self.support)

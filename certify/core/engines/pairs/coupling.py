@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Bools
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Source
 from certify.core.engines.pairs.formula import Formula, simplified, surely, surely_not
 from certify.core.graph import ZERO, Node, apply, variable, variables
 from certify.core.interval import Box
-from certify.core.model import Noise, draw
+from certify.core.model import Noise
 from certify.core.model.sampler import UNIFORM, SamplerChain, all_of
 
 U = variable("uniform", 0)
@@ -30,17 +30,6 @@ class Step(NamedTuple):
     copies: list[Box]
     met: Bools
     lost: Bools
-
-
-class Source:
-    """Draws of some noise, each as a small interval."""
-
-    def __init__(self, noise: Sequence[Noise]) -> None:
-        self._noise = noise
-        self._support = Box.column([n.law.low for n in noise], [n.law.high for n in noise])
-
-    def __call__(self, count: int, rng: np.random.Generator) -> Box:
-        return around(self._noise, draw(self._noise, rng, count), self._support)
 
 
 uniforms = Source([Noise("U", UNIFORM)])

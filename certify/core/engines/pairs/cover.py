@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Floats, Ints, NotCertified, runtime
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Source
 from certify.core.engines.pairs.formula import settled, switches
 from certify.core.engines.pairs.parts import Part
 from certify.core.engines.pairs.tails import Tails
@@ -145,10 +145,9 @@ class Cover:
         volume = total(apply("log", b - a) for a, b in zip(low, high, strict=True))
         self.volumes = Program([volume], low, high).bounds(*map(Box.point, self._cells)).rows(0)
         points = [a + v * (b - a) for a, b, v in zip(low, high, u, strict=True)]
-        self._place, self._noise = Program(points, low, high, u), [Noise("U", UNIFORM)] * d
+        self._place, self._source = Program(points, low, high, u), Source([Noise("U", UNIFORM)] * d)
         self.description = f"{len(self.heights):,} cells"
 
     def points(self, pieces: Ints, rng: np.random.Generator) -> Box:
         cells = self._cells.columns(pieces)
-        u = around(self._noise, rng.random(cells.low.shape), Box.column([0], [1]))
-        return self._place.bounds(*map(Box.point, cells), u)
+        return self._place.bounds(*map(Box.point, cells), self._source(cells.size, rng))

@@ -15,14 +15,14 @@ import numpy as np
 from flint import arb
 
 from certify.core import Bools, Floats, Ints, NotCertified, runtime
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Source
 from certify.core.engines.pairs.formula import Formula
 from certify.core.engines.pairs.parts import Part
 from certify.core.engines.pairs.ridges import Ridges
 from certify.core.graph import Node, apply, power, total, variables
 from certify.core.interval import Box, above
 from certify.core.interval.balls import Ball, Vectors, up
-from certify.core.model import Noise, draw
+from certify.core.model import Noise
 from certify.core.model.sampler import NORMAL, UNIFORM
 from certify.core.tape import calculate
 
@@ -83,7 +83,7 @@ class Ellipsoids:
             for c, row in zip(centre.tolist(), factor.tolist(), strict=True)
         ]
         self._place = Formula(x, ends, noise)
-        self._noise = [Noise("U", UNIFORM), *[Noise("Z", NORMAL)] * d]
+        self._source = Source([Noise("U", UNIFORM), *[Noise("Z", NORMAL)] * d])
         self.description = f"{len(self.heights)} shells"
 
     def _bound(self, ridges: Ridges, t: Box, rows: Ball, d: int) -> None:
@@ -117,6 +117,4 @@ class Ellipsoids:
 
     def points(self, pieces: Ints, rng: np.random.Generator) -> Box:
         ends = Box.point([self._radii[pieces], self._radii[pieces + 1]])
-        support = Box.column(*zip(*((n.law.low, n.law.high) for n in self._noise), strict=True))
-        z = around(self._noise, draw(self._noise, rng, len(pieces)), support)
-        return self._place.bounds(ends, z)
+        return self._place.bounds(ends, self._source(len(pieces), rng))

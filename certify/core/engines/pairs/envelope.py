@@ -13,13 +13,12 @@ from typing import Protocol
 import numpy as np
 
 from certify.core import Bools, Floats, Ints, NotCertified, memory
-from certify.core.engines.draws import around
+from certify.core.engines.pairs.coupling import below, uniforms
 from certify.core.engines.pairs.formula import Formula, surely, surely_not
 from certify.core.engines.pairs.parts import Part
 from certify.core.graph import apply, variables
 from certify.core.interval import Box
-from certify.core.model import Noise
-from certify.core.model.sampler import UNIFORM, all_of, within
+from certify.core.model.sampler import all_of, within
 from certify.core.tape import Program, calculate
 
 # Any values of these are sound.
@@ -62,7 +61,7 @@ class Rejection:
         self._domain, self._value = part.domain, Formula([part.node], part.x)
         value, level, u = terms = variables("term", 3)
         ranges = list(zip(*(end[:, 0].tolist() for end in part.domain), strict=True))
-        test = all_of([apply("lt", apply("log", u), value - level), *within(part.x, ranges)])
+        test = all_of([below(u, value - level), *within(part.x, ranges)])
         self._test = Program([test], part.x, *([term] for term in terms))
         self.cost = self._value.cost + _HANDLING * (len(self.coordinates) + 2)
 
@@ -72,7 +71,7 @@ class Rejection:
         placed = picked < len(self.pieces.heights)
         x = self.pieces.points(picked * placed, rng)
         inside = Box(*np.clip(x, *self._domain))
-        u = around([Noise("U", UNIFORM)], rng.random((1, count)), Box.column([0], [1]))
+        u = uniforms(count, rng)
         level = self._levels.rows((None, picked))
         test = self._test.bounds(x, self._value.bounds(inside), level, u).rows(0)
         kept = ~(placed & surely_not(test))

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Bools, Floats, memory
-from certify.core.engines.pairs.coupling import Coupling, Source, Step, U, below, chosen, uniforms
+from certify.core.engines.draws import Source
+from certify.core.engines.pairs.coupling import Coupling, Step, U, below, chosen, uniforms
 from certify.core.engines.pairs.formula import (
     Formula,
     settled,

@@ -12,7 +12,8 @@ import numpy as np
 
 from certify.core import InputError, Ints, NotCertified
 from certify.core.engines.binomial import at_most, upper_bound
-from certify.core.engines.pairs.coupling import Coupling, Source, Step
+from certify.core.engines.draws import Source
+from certify.core.engines.pairs.coupling import Coupling, Step
 from certify.core.engines.pairs.hamiltonian import Hamiltonian
 from certify.core.engines.pairs.proposals import Common, Negated, Reflected
 from certify.core.engines.pairs.target import Stationary

@@ -7,15 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from certify.core import NotCertified
-from certify.core.engines.pairs.coupling import (
-    Metropolis,
-    Source,
-    Step,
-    U,
-    below,
-    chosen,
-    uniforms,
-)
+from certify.core.engines.draws import Source
+from certify.core.engines.pairs.coupling import Metropolis, Step, U, below, chosen, uniforms
 from certify.core.engines.pairs.formula import Formula, surely, surely_not
 from certify.core.graph import ZERO, Node, mask, substitute, total, variables
 from certify.core.interval import Box

@@ -12,7 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from certify.core import Ints, LimitReached, NotCertified
-from certify.core.engines.pairs.coupling import Source, U, below, uniforms
+from certify.core.engines.draws import Source
+from certify.core.engines.pairs.coupling import U, below, uniforms
 from certify.core.engines.pairs.formula import Formula, surely
 from certify.core.engines.pairs.parts import Part
 from certify.core.engines.pairs.paths import Chance, require_density

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from certify.core import Ints, NotCertified
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Source
 from certify.core.graph import (
     ONE,
     ZERO,
@@ -27,7 +27,7 @@ from certify.core.graph import (
     walk,
 )
 from certify.core.interval import Box
-from certify.core.model import Chain, Support, draw, enclosure, extent, integers, support_of
+from certify.core.model import Chain, Support, enclosure, extent, integers, support_of
 from certify.core.model.events import Event, events
 from certify.core.tape import Program
 
@@ -125,7 +125,7 @@ class Steps:
         selectors = _selectors(chain)
         steps = _given(chain, selectors) if selectors else [list(chain.f)]
         self.moves = [_mirrored(chain, _changes(chain, y), mask(selectors)) for y in steps]
-        self._ranges, self._support = list(selectors.values()), support_of(chain)
+        self._ranges, self._source = list(selectors.values()), Source(chain.noise)
         self._select = Program(list(selectors), chain.z)
 
     def __getstate__(self) -> dict[str, object]:
@@ -133,8 +133,7 @@ class Steps:
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Ints, Box]:
         """The moves of some ticks, and enclosures of their noise."""
-        noise = self._support.noise
-        z = around(noise, draw(noise, rng, count), self._support.draws)
+        z = self._source(count, rng)
         chosen, decided = np.zeros(count, dtype=np.int64), np.ones(count, dtype=np.bool_)
         if self._ranges:
             for values, low, high in zip(self._ranges, *self._select.bounds(z), strict=True):

@@ -8,11 +8,11 @@ import numpy as np
 
 from certify.core import memory
 from certify.core.engines.confidence import Tally
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Source
 from certify.core.engines.looks import ROOM, Looks, Reading, Sampled
 from certify.core.graph import ZERO, Node, apply, choose, variables
 from certify.core.interval import Box
-from certify.core.model import Chain, State, draw, support_of
+from certify.core.model import Chain, State
 from certify.core.tape import Program
 
 BLOCK = 1 << 15  # a certificate counts its paths in blocks of this size
@@ -58,16 +58,15 @@ class Paths(Sampled[Box]):
         earned = payoff + weight * choose(until, final, reward)
         self._step = Program([*moved, discounted, earned], inputs, chain.z)
         self._close = Program([payoff + weight * choose(until, final, closing)], inputs)
-        self._support, self._steps, self._start = support_of(chain), steps, start
+        self._source, self._steps, self._start = Source(chain.noise), steps, start
+        self._height = len(inputs) + len(chain.noise)
 
     def payoffs(self, count: int, rng: np.random.Generator | None) -> Box:
         """One enclosure for each path. With no generator, one that holds every possible path."""
         paths = Box.point(np.repeat([[*self._start, 1.0, 0.0]], count, axis=0).T)
         running, result = np.arange(count), Box(*np.empty((2, count)))
         for _ in range(self._steps):
-            z = self._support.draws
-            if rng is not None:
-                z = around(self._support.noise, draw(self._support.noise, rng, paths.size), z)
+            z = self._source.support if rng is None else self._source(paths.size, rng)
             paths = self._step.bounds(paths, z)
             ended = (paths.high[-2] == 0) & (paths.low[-2] == 0)
             if ended.sum() > _ENDED_SHARE * len(ended):
@@ -80,7 +79,7 @@ class Paths(Sampled[Box]):
         return result
 
     def block(self, count: int, rng: np.random.Generator) -> Box:
-        parts = memory.pieces(count, len(self._support.inputs) + 2)
+        parts = memory.pieces(count, self._height)
         return Box.join([self.payoffs(len(part), rng) for part in parts])
 
     def readings(self, looks: Looks[Box], risk: float, brief: bool) -> Iterator[Reading]:

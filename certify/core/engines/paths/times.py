@@ -12,11 +12,11 @@ import numpy as np
 from certify.core import Floats, Ints, memory
 from certify.core.engines import binomial
 from certify.core.engines.confidence import Tally
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Source
 from certify.core.engines.looks import Looks, Reading, Sampled
 from certify.core.graph import ONE, Node, apply, variable
 from certify.core.interval import Box
-from certify.core.model import Chain, Noise, State, Support, ahead, draw, make_law
+from certify.core.model import Chain, Noise, State, Support, ahead, make_law
 from certify.core.tape import Program, calculate
 
 BLOCK = 1 << 15  # paths that share a generator
@@ -45,26 +45,25 @@ class Times:
 
     def __init__(self, chain: Chain, until: Node, start: State, steps: int, horizon: float) -> None:
         (noise, wait), time = clocked(chain), variable("carried", 0)
-        self._support = Support(chain.axes, noise)
+        support, self._source = Support(chain.axes, noise), Source(noise)
         ends = zip(chain.f, chain.axes, strict=True)
         moved = [apply("min", apply("max", f, axis.low), axis.high) for f, axis in ends]
         outputs = [*moved, time + wait, *ahead(chain, [until])]
-        self._step = Program(outputs, (*chain.x, time), self._support.z)
+        self._step = Program(outputs, (*chain.x, time), support.z)
         self._at_once = Program([until], chain.x).bounds(Box.column(start, start))
         self._start = Box.column([*start, 0.0], [*start, 0.0])
         self._steps, self._horizon, self._whole = steps, horizon, chain.speed is None
-        self.cost, self.height = len(self._step), len(self._support.inputs) + 2
+        self.cost, self.height = len(self._step), len(support.inputs) + 2
 
     def follow(self, count: int, rng: np.random.Generator | None) -> Box:
         """T is at least the first time at which `until` may hold, and at most the first at which it
         surely does. With no generator, the enclosure holds for every possible path."""
-        noise, support = self._support.noise, self._support.draws
         early = np.full(count, 0.0 if self._at_once.high.item() > 0 else np.inf)
         late = np.full(count, 0.0 if self._at_once.low.item() > 0 else np.inf)
         paths, running = Box(*(end.repeat(count, axis=1) for end in self._start)), np.arange(count)
         ended = np.zeros(count, np.bool_)
         for _ in range(self._steps):
-            z = support if rng is None else around(noise, draw(noise, rng, len(running)), support)
+            z = self._source.support if rng is None else self._source(len(running), rng)
             low, high = self._step.bounds(paths, z)
             paths, may = Box(low[:-1], high[:-1]), np.flatnonzero((high[-1] > 0) & ~ended)
             sure = may[low[-1, may] > 0]

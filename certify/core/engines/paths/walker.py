@@ -15,13 +15,13 @@ import numpy as np
 from flint import arb
 
 from certify.core import Bools, Floats, memory
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Source
 from certify.core.engines.paths.cancel import cancelled
 from certify.core.engines.paths.controls import Control
 from certify.core.engines.paths.ranges import range_of
 from certify.core.graph import ZERO, Node, apply, choose, mask, substitute, variables
 from certify.core.interval import Box, above, below
-from certify.core.model import Chain, State, Support, draw, support_of
+from certify.core.model import Chain, State, Support
 from certify.core.tape import Program
 
 _PATHS_AT_ONCE = 1 << 13  # so that they stay in the cache; any value is sound
@@ -110,8 +110,8 @@ class Walker:
         rows = [*f, *after, *at(control.inputs, f), after[1] + after[0] * left]
         self._step = Program(rows, chain.x + carried, chain.z, control.numbers)
         self._inputs, self._supply = Program(control.inputs, chain.x), control.supply
-        self._support, self._shadow, self._size = support_of(chain), shadow, control.size
-        self._region, self._d = region, len(chain.axes)
+        self._source, self._shadow, self._size = Source(chain.noise), shadow, control.size
+        self._region, self._d, self._floor = region, len(chain.axes), chain.low[:, None]
         self._faces = [
             (side, i, float(region[side][i]))
             for side, i in np.ndindex(2, self._d)
@@ -138,7 +138,7 @@ class Walker:
         if self._shadow:
             # Twice the radius, and twice the widths, more than cover the roundings here.
             going &= 2 * (high[:d] - low[:d]).sum(axis=0) <= self._shadow.rounding
-            high[:d] = low[:d] = np.maximum(low[:d], self._support.domain.low)
+            high[:d] = low[:d] = np.maximum(low[:d], self._floor)
             slack = 2 * self._shadow.radius
         for side, i, end in self._faces:
             going &= (end - high[i] if side else low[i] - end) >= slack
@@ -149,14 +149,14 @@ class Walker:
     ) -> tuple[Box, int]:
         """An enclosure for each path from a state of the region that has not stopped, in no fixed
         order; and the steps that they took in all. A path that ends makes way for a new one."""
-        d, noise, whole = self._d, self._support.noise, self._support.draws
+        d = self._d
         inputs = self._inputs.bounds(Box.column(start, start)).low[:, 0]
         first: Floats = np.concatenate([start, [1.0, 0.0], inputs, [0.0]])[:, None]
         size = min(count, self._at_once)
         paths, deadline = Box.point(first.repeat(size, axis=1)), np.full(size, cut.steps)
         waiting, now, steps, found = count - size, 0, 0, []
         while paths.size:
-            z = around(noise, draw(noise, rng, paths.size), whole)
+            z = self._source(paths.size, rng)
             numbers = self._supply(paths.low[d + 2 : -1], z)
             paths = self._step.bounds(paths.rows(slice(d + 2)), z, numbers)
             now, steps = now + 1, steps + paths.size

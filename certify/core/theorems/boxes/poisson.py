@@ -15,21 +15,15 @@ import numpy as np
 from pydantic import Field
 
 from certify.core import NotCertified
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Source
 from certify.core.engines.looks import ROOM, Looks, Reading, Sampled
 from certify.core.engines.paths.boxes import MOST_TICKS, Maps
 from certify.core.engines.paths.cancel import cancelled
 from certify.core.engines.wagers import Wagers
-from certify.core.evidence import (
-    Audit,
-    Derivation,
-    Moderate,
-    Reader,
-    intervals,
-)
+from certify.core.evidence import Audit, Derivation, Moderate, Reader, intervals
 from certify.core.graph import Node, mask
 from certify.core.interval import Box, average
-from certify.core.model import Chain, Premise, Support, draw, extent, premises, support_of
+from certify.core.model import Chain, Premise, Support, extent, premises, support_of
 from certify.core.tape import Program
 from certify.core.theorems.boxes.trials import GROWTH, BoxPaths
 from certify.core.theorems.poisson import Poisson, PoissonTerms, continuity
@@ -51,14 +45,13 @@ class Rewards:
         self.least, self.most = extent(reward, support_of(chain))
         if not -_LARGEST_REWARD < self.least <= self.most < _LARGEST_REWARD:
             raise NotCertified("the reward is not proved to be bounded")
-        self._support = Support((), chain.noise if reward.uses & mask(chain.z) else ())
-        self._program = Program(cancelled([reward], mask(chain.x)), chain.x, self._support.z)
-        self.cost = len(self._program) + len(chain.axes) + len(self._support.noise)
+        support = Support((), chain.noise if reward.uses & mask(chain.z) else ())
+        self._source = Source(support.noise)
+        self._program = Program(cancelled([reward], mask(chain.x)), chain.x, support.z)
+        self.cost = len(self._program) + len(chain.axes) + len(support.noise)
 
     def over(self, states: Box, rng: np.random.Generator) -> Box:
-        noise = self._support.noise
-        z = around(noise, draw(noise, rng, states.size), self._support.draws)
-        ends = self._program.bounds(states, z).rows(0)
+        ends = self._program.bounds(states, self._source(states.size, rng)).rows(0)
         return Box(*(end.clip(self.least, self.most) for end in ends))
 
 

@@ -17,14 +17,14 @@ from flint import arb
 from pydantic import Field
 
 from certify.core import Bools, Floats, NotCertified, memory
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Source
 from certify.core.engines.paths.boxes import MOST_PIECES, Cuts, Maps
 from certify.core.engines.paths.counts import Failing, Failures
 from certify.core.engines.paths.walker import near, on_box
 from certify.core.evidence import Audit, Moderate, Proof, Record
 from certify.core.graph import Node, apply, choose, constant, substitute
 from certify.core.interval import Box, above, decimals
-from certify.core.model import Chain, draw, enclosure, support_of
+from certify.core.model import Chain, enclosure
 from certify.core.tape import Program
 from certify.core.theorems.paths import distances
 from certify.core.theorems.paths.envelope import running_box
@@ -192,17 +192,17 @@ class Wander:
     ) -> None:
         inside = substitute([until], dict(zip(chain.x, near(chain.x, margin), strict=True)))
         self._step, self._inside = Program(chain.f, chain.x, chain.z), Program(inside, chain.x)
-        self._support, self._centre, self._rounding = support_of(chain), centre, rounding
+        self._source, self._floor = Source(chain.noise), chain.low[:, None]
+        self._centre, self._rounding = centre, rounding
 
     def follow(self, count: int, quiet: int, rng: np.random.Generator) -> Iterator[Bools]:
         """After each step past the first `quiet`, which paths have been over `margin` inside the
         stopped set since then, with no step too far off until that time."""
-        support, x = self._support, Box.column(self._centre, self._centre).low
+        x = Box.column(self._centre, self._centre).low
         stopped, exact = np.zeros(count, dtype=np.bool_), np.ones(count, dtype=np.bool_)
         for step in range(MOST_TICKS):
-            z = around(support.noise, draw(support.noise, rng, count), support.draws)
-            low, high = self._step.bounds(Box.point(x), z)
-            x = np.maximum(low, support.domain.low)
+            low, high = self._step.bounds(Box.point(x), self._source(count, rng))
+            x = np.maximum(low, self._floor)
             exact &= 2 * (high - low).sum(axis=0) <= self._rounding  # the 2 covers the roundings
             if step >= quiet:
                 stopped |= exact & (self._inside.bounds(Box.point(x)).low[0] > 0)
