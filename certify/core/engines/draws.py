@@ -8,8 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from certify.core import Floats
+from certify.core.graph import variables
 from certify.core.interval import Box
-from certify.core.model import Noise, Support, draw
+from certify.core.model import Chain, Noise, Question, Support, draw
+from certify.core.tape import Program
 
 # How far a sampler's double may lie from the real draw that it stands for, relative to the size of
 # the draw and of its law. This is an assumption about the samplers, and is not derived.
@@ -54,3 +56,15 @@ class Source:
 
     def __call__(self, count: int, rng: np.random.Generator) -> Box:
         return around(self._noise, draw(self._noise, rng, count), self.support)
+
+
+class Start:
+    """Draws from a question's start. It is picklable."""
+
+    def __init__(self, chain: Chain, question: Question) -> None:
+        assert question.start is not None
+        own = variables("noise", len(chain.noise) + len(question.start_noise))[len(chain.noise) :]
+        self._program, self._source = Program(question.start, own), Source(question.start_noise)
+
+    def __call__(self, count: int, rng: np.random.Generator) -> Box:
+        return self._program.bounds(self._source(count, rng))

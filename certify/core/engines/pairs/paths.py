@@ -12,17 +12,14 @@ import numpy as np
 
 from certify.core import InputError, Ints, NotCertified
 from certify.core.engines.binomial import at_most, upper_bound
-from certify.core.engines.draws import Source
+from certify.core.engines.draws import Start
 from certify.core.engines.pairs.coupling import Coupling, Step
 from certify.core.engines.pairs.hamiltonian import Hamiltonian
 from certify.core.engines.pairs.proposals import Common, Negated, Reflected
 from certify.core.engines.pairs.target import Stationary
-from certify.core.graph import variables
 from certify.core.interval import Box
-from certify.core.model import Question
 from certify.core.model.proposals import solved
 from certify.core.model.sampler import SamplerChain
-from certify.core.tape import Program
 
 _STRAGGLERS = 1 / 16  # of the tolerance: a block gives up on so few pairs. Any value is sound.
 
@@ -47,18 +44,6 @@ def coupling_of(chain: SamplerChain, near: float) -> Coupling:
     if method == "independence":
         return Common(chain)
     return Reflected(chain) if all(law.name == "normal" for law in laws) else Negated(chain)
-
-
-class Start:
-    """Draws from a question's start."""
-
-    def __init__(self, chain: SamplerChain, question: Question) -> None:
-        assert question.start is not None
-        own = variables("noise", len(chain.noise) + len(question.start_noise))[len(chain.noise) :]
-        self._program, self._source = Program(question.start, own), Source(question.start_noise)
-
-    def __call__(self, count: int, rng: np.random.Generator) -> Box:
-        return self._program.bounds(self._source(count, rng))
 
 
 def follow(coupling: Coupling, states: Sequence[Box], rng: np.random.Generator) -> Iterator[Step]:

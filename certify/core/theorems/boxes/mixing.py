@@ -18,15 +18,14 @@ from pydantic import Field
 
 from certify.core import Floats, NotCertified
 from certify.core.engines import Draws
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Start
 from certify.core.engines.engine import NOWHERE, Outcome
 from certify.core.engines.paths.boxes import Maps
 from certify.core.engines.paths.counts import Failures
 from certify.core.evidence import Audit, Derivation, Reader
 from certify.core.interval import Box, above
-from certify.core.model import Chain, Premise, Support, draw, premises
+from certify.core.model import Chain, Premise, premises
 from certify.core.model.starts import require_start
-from certify.core.tape import Program
 from certify.core.theorems.boxes.trials import GROWTH, BoxPaths
 from certify.core.theorems.convergence import GeometricBound
 from certify.core.theorems.distance import Mixing, MixingTerms
@@ -49,16 +48,13 @@ class Starts:
     """Draws of the question's start. It is picklable."""
 
     def __init__(self, chain: Chain, question: Mixing) -> None:
-        own = Support(chain.axes, chain.noise + question.start_noise).z[len(chain.noise) :]
-        self._support = Support((), question.start_noise)
-        self._program = None if question.start is None else Program(question.start, own)
+        self._start = None if question.start is None else Start(chain, question)
 
     def joined(self, maps: Maps, boxes: Box, rng: np.random.Generator) -> Box:
         """Boxes that hold these, and each an independent start."""
-        if self._program is None:
+        if self._start is None:
             return maps.whole(boxes.size)
-        noise, states = self._support.noise, maps.states(boxes)
-        x = self._program.bounds(around(noise, draw(noise, rng, boxes.size), self._support.draws))
+        states, x = maps.states(boxes), self._start(boxes.size, rng)
         return maps.holding(Box(np.minimum(states.low, x.low), np.maximum(states.high, x.high)))
 
 

@@ -10,9 +10,10 @@ from flint import arb
 from pydantic import Field
 
 from certify.core import NotCertified, memory
+from certify.core.engines.draws import Start
 from certify.core.engines.pairs.formula import simplified
 from certify.core.engines.pairs.parts import split
-from certify.core.engines.pairs.paths import Meetings, Missing, Reaching, Start, coupling_of
+from certify.core.engines.pairs.paths import Meetings, Missing, Reaching, coupling_of
 from certify.core.engines.pairs.regeneration import Regeneration
 from certify.core.engines.pairs.target import Frames, Stationary
 from certify.core.engines.pairs.trials import Trial, Trials

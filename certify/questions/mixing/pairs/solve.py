@@ -11,11 +11,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from certify.core import LimitReached, NotCertified, runtime
+from certify.core.engines.draws import Start
 from certify.core.engines.pairs.coupling import Coupling
 from certify.core.engines.pairs.envelope import MOST_CANDIDATES
 from certify.core.engines.pairs.formula import simplified
 from certify.core.engines.pairs.parts import split
-from certify.core.engines.pairs.paths import Start, coupling_of
+from certify.core.engines.pairs.paths import coupling_of
 from certify.core.engines.pairs.regeneration import Regeneration, require_regeneration
 from certify.core.engines.pairs.target import Frames, Stationary
 from certify.core.model import Chain
