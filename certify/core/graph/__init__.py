@@ -13,6 +13,7 @@ from certify.core.graph.nodes import (
     apply,
     capped,
     constant,
+    fold,
     mask,
     power,
     reduced,

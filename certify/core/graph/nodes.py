@@ -6,6 +6,7 @@ compares them. Constructors simplify only where the result is exactly equal in r
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import itertools
 import math
@@ -14,7 +15,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -37,7 +37,7 @@ class Table:
         self.values.flags.writeable = False
         self._key = (self.values.shape, hashlib.sha256(self.values.tobytes()).digest())
 
-    @cached_property
+    @functools.cached_property
     def integer(self) -> bool:
         """Whether every entry is an integer."""
         return bool((np.isfinite(self.values) & (np.floor(self.values) == self.values)).all())
@@ -169,7 +169,7 @@ def mask(nodes: Iterable[Node]) -> int:
 ZERO, ONE = constant(0), constant(1)
 
 
-def _fold(rule: Operator, args: tuple[Node, ...]) -> Node | None:
+def _evaluated(rule: Operator, args: tuple[Node, ...]) -> Node | None:
     """The constant that an operation on constants equals, if a double holds it exactly."""
     if not (rule.rational and rule.value and all(arg.op == "const" for arg in args)):
         return None
@@ -216,7 +216,7 @@ def apply(op: str, *operands: Operand, data: Any = None) -> Node:
     """
     runtime.checkpoint()
     args = tuple(map(constant, operands))
-    return _fold(OPERATORS[op], args) or _identity(op, args) or _intern(op, args, data)
+    return _evaluated(OPERATORS[op], args) or _identity(op, args) or _intern(op, args, data)
 
 
 def reduced(op: str, *operands: Operand, data: Any = None) -> Node:
@@ -236,6 +236,12 @@ def total(terms: Iterable[Operand]) -> Node:
     for term in terms:
         result = result + term
     return result
+
+
+def fold(op: str, nodes: Iterable[Node], empty: Node = ZERO) -> Node:
+    """The nodes joined by an operator from left to right, or `empty` if there are none."""
+    first, *rest = list(nodes) or [empty]
+    return functools.reduce(functools.partial(apply, op), rest, first)
 
 
 def power(base: Node, exponent: int) -> Node:

@@ -6,12 +6,11 @@ needs no closed domain holds on that set.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from certify.core import Escapes, LimitReached, NotCertified
-from certify.core.graph import ONE, Node, apply
+from certify.core.graph import ONE, Node, apply, fold
 from certify.core.model import premises
 from certify.core.model.chain import Chain, State
 from certify.core.model.premises import Premise
@@ -38,7 +37,7 @@ def finite_ends(chain: Chain) -> list[End]:
 
 def _off(chain: Chain, ends: Sequence[End]) -> Node:
     inside = [apply("lt", s * chain.x[i], s * value) for i, s, value in ends]
-    return functools.reduce(lambda a, b: apply("min", a, b), inside) if inside else ONE
+    return fold("min", inside, ONE)
 
 
 def unreached(chain: Chain, ends: Sequence[End], active: Node = ONE) -> list[End]:

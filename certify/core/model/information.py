@@ -12,7 +12,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import partial, reduce
 from typing import NamedTuple
 
 from certify.core import NotCertified
@@ -22,6 +21,7 @@ from certify.core.graph import (
     Node,
     apply,
     constant,
+    fold,
     jacobian,
     mask,
     rational,
@@ -188,5 +188,4 @@ def speed(support: Support, last: Sequence[Node], moved: Sequence[Moved]) -> Nod
 
 
 def _length(sides: Vector) -> Node:
-    sizes = [abs(side) for side in sides if side is not ZERO]
-    return reduce(partial(apply, "hypot"), sizes) if sizes else ZERO
+    return fold("hypot", (abs(side) for side in sides if side is not ZERO))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +17,7 @@ from certify.core.graph import (
     apply,
     choose,
     direction,
+    fold,
     jumps,
     mask,
     tested,
@@ -91,8 +91,7 @@ def _factors(node: Node, support: Support) -> list[Node]:
 
 def _zero_excess(node: Node, support: Support) -> Node:
     """Below 0 only where the node is almost surely not 0."""
-    sizes = [-abs(factor) for factor in _factors(node, support)]
-    return functools.reduce(lambda a, b: apply("max", a, b), sizes) if sizes else -ONE
+    return fold("max", (-abs(factor) for factor in _factors(node, support)), -ONE)
 
 
 def _guards(roots: Sequence[Node], active: Node) -> dict[Node, Node]:

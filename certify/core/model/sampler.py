@@ -13,11 +13,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Literal, NamedTuple
 
 from certify.core import InputError
-from certify.core.graph import ONE, ZERO, Node, apply, mask, substitute, total, variables
+from certify.core.graph import ONE, ZERO, Node, apply, fold, mask, substitute, total, variables
 from certify.core.model import proposals
 from certify.core.model.chain import Axis, Chain
 from certify.core.model.laws.catalogue import make_law
@@ -65,7 +64,7 @@ def within(values: Sequence[Node], ranges: Sequence[tuple[float, float]]) -> lis
 
 
 def all_of(conditions: Sequence[Node]) -> Node:
-    return reduce(lambda a, b: apply("min", a, b), conditions) if conditions else ONE
+    return fold("min", conditions, ONE)
 
 
 @dataclass(frozen=True)

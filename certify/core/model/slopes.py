@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import partial, reduce
 
 from certify.core.graph import (
     ONE,
@@ -18,6 +17,7 @@ from certify.core.graph import (
     affine_form,
     apply,
     combination,
+    fold,
     jacobian,
     rational,
     unguarded,
@@ -59,7 +59,7 @@ def _squares(node: Node, far: set[Node]) -> list[tuple[Fraction, Form]] | None:
 def _length(squares: list[tuple[Fraction, Form]]) -> Node:
     level = squares.pop()[0] if squares[-1][1].keys() == {ONE} else None
     sides = [apply("sqrt", rational(d / (level or 1))) * combination(form) for d, form in squares]
-    length = reduce(partial(apply, "hypot"), sides)
+    length = fold("hypot", sides)
     return apply("sqrt", rational(level)) * apply("hyperbola", length) if level else abs(length)
 
 

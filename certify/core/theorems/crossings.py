@@ -24,6 +24,7 @@ from certify.core.graph import (
     combination,
     conditions,
     direction,
+    fold,
     is_linear,
     jumps,
     mask,
@@ -123,7 +124,7 @@ def _along(
         side = {t: found[1] for t in tests if (found := t.threshold(z)) and found[0] == rising}
         if side:
             paid = _given(chain, final, *side) if len(side) == 1 else final
-            edges[rising] = functools.reduce(functools.partial(apply, pick), side.values()), paid
+            edges[rising] = fold(pick, side.values()), paid
     if len(edges) == 2:  # the two events must be disjoint
         (high, _), (low, paid) = edges.values()
         if not enclosure([_tidy("sub", high, low)], support_of(chain)).low[0] >= 0:

@@ -10,7 +10,7 @@ import numpy as np
 
 from certify.core import NotCertified, runtime
 from certify.core.evidence import Moderate, Record
-from certify.core.graph import ONE, ZERO, Node, apply, constant, total
+from certify.core.graph import ONE, ZERO, Node, apply, constant, fold, total
 from certify.core.interval import Box, top_eigenvalue
 from certify.core.tape import Program
 
@@ -39,12 +39,8 @@ def gram(a: Matrix) -> Matrix:
     return [[entry(min(i, j), max(i, j)) for j in range(len(a))] for i in range(len(a))]
 
 
-def _largest(nodes: Iterable[Node]) -> Node:
-    return functools.reduce(lambda a, b: apply("max", a, b), nodes)
-
-
 def _row_sums(a: Iterable[Sequence[Node]]) -> Node:
-    return _largest(total(map(abs, row)) for row in a)
+    return fold("max", (total(map(abs, row)) for row in a))
 
 
 def _nodes(rows: list[list[float]]) -> Matrix:
@@ -105,7 +101,7 @@ class Norm(Record):
             return _row_sums([v] if self.kind == "l1" else [[entry] for entry in v])
         if pair := self._pair(len(v)):
             v = [row[0] for row in product(pair[0], [[entry] for entry in v])]
-        return functools.reduce(lambda a, b: apply("hypot", a, b), v[1:], abs(v[0]))
+        return fold("hypot", [abs(v[0]), *v[1:]])
 
     def lipschitz(self, J: Matrix) -> Node:
         """At least the operator norm of J; equal to it, except for Euclidean norms past d = 2."""

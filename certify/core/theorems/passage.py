@@ -34,7 +34,7 @@ from certify.core.evidence import (
     Record,
     intervals,
 )
-from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, reduced, substitute
+from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, fold, reduced, substitute
 from certify.core.interval import Box, decimals
 from certify.core.model import (
     PLAIN,
@@ -147,7 +147,7 @@ def plain_ends(chain: Chain, question: Passage, chances: Sequence[Node] = ()) ->
     least, most = plain_range(chain, question)
     if not (math.isfinite(least) and math.isfinite(most)):
         return None
-    chance = functools.reduce(functools.partial(apply, "min"), chances or [ONE])
+    chance = fold("min", chances, ONE)
     return Ends(*(reduced("mul", constant(end), chance) for end in (least, most)))
 
 

@@ -31,7 +31,7 @@ from certify.core.evidence import (
     intervals,
     require,
 )
-from certify.core.graph import ONE, ZERO, Node, apply, choose, mask
+from certify.core.graph import ONE, ZERO, Node, apply, choose, fold, mask
 from certify.core.interval import Box, decimals
 from certify.core.model import Chain, Premise, Question, ahead, drift, ends, extent, premises
 from certify.core.theorems import residuals
@@ -70,7 +70,7 @@ def foster_inequality(chain: Chain, reward: Node, z: TableWitness) -> Inequality
         apply("max", apply("lt", x, float(k.values[0])), apply("lt", float(k.values[-1]), x))
         for x, k in zip(chain.x, z.knots, strict=False)
     ]
-    outside = functools.reduce(lambda a, b: apply("max", a, b), past, ZERO if past else ONE)
+    outside = fold("max", [ZERO, *past]) if past else ONE
     return Inequality(
         premises.support_of(chain),
         (drift(chain, z.at, abs(reward) + unbounded_speed(chain)),),

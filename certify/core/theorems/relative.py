@@ -11,7 +11,6 @@ with w >= 0, unit > 0 and e > 0, then v - max(b', 0) w / e <= u <= v + max(b, 0)
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,7 +22,7 @@ from pydantic import Field
 from certify.core import NotCertified
 from certify.core.engines import Inequality, mean
 from certify.core.evidence import Audit, Moderate, Proof, Record, StoredWitness
-from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, reduced, substitute
+from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, fold, reduced, substitute
 from certify.core.interval import Box, decimals
 from certify.core.model import Chain, Clock, Support, extent, flow, support_of
 from certify.core.tape import Program
@@ -197,8 +196,7 @@ class Confined:
         inside = Ends(v_here - below, v_here + above).meet(self._known)
         if not (self._known and self.exits):
             return inside
-        beyond = (face.beyond(self.chain.x) for face in self.exits)
-        out = functools.reduce(functools.partial(apply, "max"), beyond)
+        out = fold("max", (face.beyond(self.chain.x) for face in self.exits))
         return Ends(*(choose(out, a, b) for a, b in zip(self._known, inside, strict=True)))
 
 

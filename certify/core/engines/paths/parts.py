@@ -7,7 +7,6 @@ has been added to it. A move is a list of parts, each a tape that gives the next
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ import numpy as np
 from certify.core import memory
 from certify.core.engines.paths.cancel import cancelled
 from certify.core.engines.paths.moves import Move
-from certify.core.graph import OPERATORS, ZERO, Node, apply, choose, mask, variables, walk
+from certify.core.graph import OPERATORS, ZERO, Node, apply, choose, fold, mask, variables, walk
 from certify.core.model import Chain
 from certify.core.tape import Program
 
@@ -66,11 +65,6 @@ def _repeated(root: Node) -> int:
     return bits
 
 
-def _either(flags: Sequence[Node]) -> Node:
-    raised = [flag for flag in flags if flag is not ZERO]
-    return functools.reduce(functools.partial(apply, "max"), raised) if raised else ZERO
-
-
 def _flags(roots: Sequence[Node], given: dict[Node, Node], state: int) -> list[Node]:
     """For each root, a node whose enclosure ends at 0 only if the root has one value in all the
     copies at which it is defined. `given` holds such nodes for the real coordinates."""
@@ -88,7 +82,7 @@ def _flags(roots: Sequence[Node], given: dict[Node, Node], state: int) -> list[N
             a, b = node.args if node.op == "min" else node.args[::-1]
             beaten = apply("lt", b, a), apply("lt", a, b)
             of = [choose(lost, ZERO, flag) for lost, flag in zip(beaten, of, strict=True)]
-        flags[node] = apply("min", wide, _either(of))
+        flags[node] = apply("min", wide, fold("max", (flag for flag in of if flag is not ZERO)))
     return [flags[root] for root in roots]
 
 

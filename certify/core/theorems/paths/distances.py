@@ -17,9 +17,9 @@ from certify.core.engines.shells import Coordinates, decompose, profile
 from certify.core.graph import (
     ZERO,
     Node,
-    apply,
     by_cases,
     choose,
+    fold,
     jacobian,
     mask,
     reduced,
@@ -37,7 +37,7 @@ Kind = Literal["l1", "linf", "l2"]
 def distance(kind: Kind, x: Sequence[Node], centre: Sequence[float]) -> Node:
     sizes = [abs(a - c) for a, c in zip(x, centre, strict=True)]
     join = {"l1": "add", "linf": "max", "l2": "hypot"}[kind]
-    return functools.reduce(functools.partial(apply, join), sizes)
+    return fold(join, sizes)
 
 
 def _unit_moves_stay_short(chain: Chain, move: Move) -> bool:
