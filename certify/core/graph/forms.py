@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from certify.core.graph import ONE, ZERO, Node, apply, total, walk
+from certify.core.graph.nodes import rewritten
 
 Form = dict[Node, Node]
 
@@ -81,19 +82,15 @@ def factored(roots: Sequence[Node], state: int) -> list[Node]:
         (a, p), (b, q) = peeled(p), peeled(q)
         return (a * b) * (p * q)
 
-    new: dict[Node, Node] = {}
-    for node in walk(roots, lambda node: not node.uses & state):
-        if not (node.args and node.uses & state):
-            continue
-        args = tuple(new.get(arg, arg) for arg in node.args)
+    def rule(node: Node, args: tuple[Node, ...]) -> Node | None:
         if node.op in ("mul", "dot") and not parts(node, state):
-            new[node] = total(map(product, args[: len(args) // 2], args[len(args) // 2 :]))
-        elif node.op == "div" and not parts(node, state):
+            return total(map(product, args[: len(args) // 2], args[len(args) // 2 :]))
+        if node.op == "div" and not parts(node, state):
             factor, numerator = peeled(args[0])
-            new[node] = factor * product(*_reciprocal(args[1], numerator))
-        elif args != node.args:
-            new[node] = apply(node.op, *args, data=node.data)
-    return [new.get(root, root) for root in roots]
+            return factor * product(*_reciprocal(args[1], numerator))
+        return None
+
+    return rewritten(roots, rule, state)
 
 
 def arguments(roots: Sequence[Node], state: int) -> dict[Node, Node | None]:

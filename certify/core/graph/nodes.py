@@ -302,25 +302,41 @@ def substitute(
     return [new[root] for root in roots]
 
 
+def rebuilt(node: Node, args: tuple[Node, ...]) -> Node:
+    """The node's operation on other arguments."""
+    return node if args == node.args else apply(node.op, *args, data=node.data)
+
+
+def rewritten(
+    roots: Sequence[Node],
+    rule: Callable[[Node, tuple[Node, ...]], Node | None],
+    varying: int | None = None,
+) -> list[Node]:
+    """The roots with each operation replaced, arguments first, by rule(node, its new arguments), or
+    `rebuilt` if that is None. With `varying`, only those that use an input with these bits are."""
+
+    def kept(node: Node) -> bool:
+        return not node.args or (varying is not None and not node.uses & varying)
+
+    new: dict[Node, Node] = {}
+    for node in walk(roots, kept):
+        if not kept(node):
+            args = tuple(new.get(arg, arg) for arg in node.args)
+            if (found := rule(node, args) or rebuilt(node, args)) is not node:
+                new[node] = found
+    return [new.get(root, root) for root in roots]
+
+
 def unrolled(roots: Sequence[Node]) -> list[Node]:
     """The same functions, with each operator that has an `expansion` replaced by it."""
-    new: dict[Node, Node] = {}
-    for node in walk(roots):
-        args = tuple(new.get(arg, arg) for arg in node.args)
-        if args and (expansion := OPERATORS[node.op].expansion):
-            new[node] = expansion(*args)
-        elif args != node.args:
-            new[node] = apply(node.op, *args, data=node.data)
-    return [new.get(root, root) for root in roots]
+
+    def expanded(node: Node, args: tuple[Node, ...]) -> Node | None:
+        expansion = OPERATORS[node.op].expansion
+        return expansion(*args) if expansion else None
+
+    return rewritten(roots, expanded)
 
 
 def unguarded(roots: Sequence[Node]) -> list[Node]:
     """The same functions wherever they are defined, without the operators that only restrict."""
-    new: dict[Node, Node] = {}
-    for node in walk(roots):
-        args = tuple(new.get(arg, arg) for arg in node.args)
-        if args and OPERATORS[node.op].guard:
-            new[node] = args[0]
-        elif args != node.args:
-            new[node] = apply(node.op, *args, data=node.data)
-    return [new.get(root, root) for root in roots]
+    return rewritten(roots, lambda node, args: args[0] if OPERATORS[node.op].guard else None)

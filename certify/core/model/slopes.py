@@ -20,6 +20,7 @@ from certify.core.graph import (
     fold,
     jacobian,
     rational,
+    rewritten,
     unguarded,
     walk,
 )
@@ -86,14 +87,11 @@ def root_of_squares(node: Node) -> Node | None:
 def with_bounded_slopes(roots: Sequence[Node], far: set[Node] | None = None) -> list[Node]:
     """The same functions, with the roots of sums of squares of the `far` nodes, or of any,
     rewritten."""
-    new: dict[Node, Node] = {}
-    for node in walk(roots if far is None or far else ()):
-        args = tuple(new.get(arg, arg) for arg in node.args)
-        if node.op == "sqrt" and (root := _root(args[0], far or set(walk(args)))):
-            new[node] = root
-        elif args != node.args:
-            new[node] = apply(node.op, *args, data=node.data)
-    return [new.get(root, root) for root in roots]
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node | None:
+        return _root(args[0], far or set(walk(args))) if node.op == "sqrt" else None
+
+    return rewritten(roots, rule) if far is None or far else list(roots)
 
 
 def step_jacobian(chain: Chain) -> list[list[Node]]:

@@ -17,6 +17,7 @@ from certify.core.graph import (
     conditions,
     mask,
     reduced,
+    rewritten,
     substitute,
     unguarded,
     unrolled,
@@ -46,11 +47,7 @@ def _coordinate(whole: Chain, statistic: Node, y: Node) -> tuple[Node, Axis, Nod
 def _simplified(roots: Sequence[Node]) -> list[Node]:
     """The same functions wherever they are defined, without guards or products with 0. A triangular
     factor of a covariance then shows in which draws each coordinate uses."""
-    new: dict[Node, Node] = {}
-    for node in walk(roots := unguarded(roots)):
-        args = [new[arg] for arg in node.args]
-        new[node] = reduced(node.op, *args, data=node.data) if args else node
-    return [new[root] for root in roots]
+    return rewritten(unguarded(roots), lambda node, args: reduced(node.op, *args, data=node.data))
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from certify.core.graph import (
     apply,
     jumps,
     mask,
+    rewritten,
     walk,
 )
 from certify.core.graph.affine import rational
@@ -122,11 +123,6 @@ def _identity(op: str, args: Sequence[Node], varying: int) -> Node | None:
 
 def simplified(roots: Sequence[Node]) -> list[Node]:
     """The same functions wherever they are defined, in forms that neither cancel nor underflow."""
-    varying, new = mask(roots), dict[Node, Node]()
+    varying = mask(roots)
     roots = factored(roots, varying)
-    for node in walk(roots, lambda node: not node.uses):
-        if node.uses and node.args:
-            args = tuple(new.get(arg, arg) for arg in node.args)
-            same = node if args == node.args else apply(node.op, *args, data=node.data)
-            new[node] = _identity(node.op, args, varying) or same
-    return [new.get(root, root) for root in roots]
+    return rewritten(roots, lambda node, args: _identity(node.op, args, varying), varying)

@@ -16,7 +16,9 @@ from certify.core.graph import (
     choose,
     direction,
     is_linear,
+    rebuilt,
     reduced,
+    rewritten,
     substitute,
     tested,
     total,
@@ -137,13 +139,11 @@ def _narrowed(node: Node, state: int, real: int) -> Node:
 def cancelled(roots: list[Node], state: int, real: int = 0) -> list[Node]:
     """Nodes that equal the roots wherever those are defined. `state` has the bits of the state,
     and `real` those of its real coordinates."""
-    sums, order, new = _Sums(state), walk(roots, lambda n: not n.uses & state), dict[Node, Node]()
+    sums, order = _Sums(state), walk(roots, lambda n: not n.uses & state)
     ends = {*roots, *(arg for node in order if not sums.parts(node) for arg in node.args)}
-    for node in order:
-        if node.args and node.uses & state:
-            args = (new.get(arg, arg) for arg in node.args)
-            rebuilt = _as_kink(apply(node.op, *args, data=node.data))
-            rebuilt = _narrowed(rebuilt, state, real)
-            whole_sum = node in ends and sums.parts(rebuilt)
-            new[node] = sums.collected(rebuilt) if whole_sum else rebuilt
-    return [new.get(root, root) for root in roots]
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
+        new = _narrowed(_as_kink(rebuilt(node, args)), state, real)
+        return sums.collected(new) if node in ends and sums.parts(new) else new
+
+    return rewritten(roots, rule, state)

@@ -15,7 +15,18 @@ import numpy as np
 from certify.core import memory
 from certify.core.engines.paths.cancel import cancelled
 from certify.core.engines.paths.moves import Move
-from certify.core.graph import OPERATORS, ZERO, Node, apply, choose, fold, mask, variables, walk
+from certify.core.graph import (
+    OPERATORS,
+    ZERO,
+    Node,
+    apply,
+    choose,
+    fold,
+    mask,
+    rebuilt,
+    variables,
+    walk,
+)
 from certify.core.model import Chain
 from certify.core.tape import Program
 
@@ -47,8 +58,7 @@ def _in_order(chain: Chain, move: Move) -> dict[int, Node]:
     owner = {y: i for i, y in move.items() if y.args}
     names, new, found, inputs = chain.next, dict[Node, Node](), {}, mask(chain.x)
     for node in walk(move.values()):
-        args = tuple(new.get(arg, arg) for arg in node.args)
-        new[node] = node if args == node.args else apply(node.op, *args, data=node.data)
+        new[node] = rebuilt(node, tuple(new.get(arg, arg) for arg in node.args))
         if node in owner and node.uses & inputs:
             found[owner[node]], new[node] = new[node], names[owner[node]]
     return found | {i: new[y] for i, y in move.items() if i not in found}

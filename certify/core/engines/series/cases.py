@@ -23,6 +23,7 @@ from certify.core.graph import (
     mask,
     rational,
     reduced,
+    rewritten,
     substitute,
     unguarded,
     unrolled,
@@ -55,14 +56,13 @@ def _branching(op: str, *args: Node, data: Any = None) -> Node:
 
 def branched(root: Node, draws: int = 0) -> Node:
     """With every kink a choice, and every square of these inputs monotone on each of its sides."""
-    new: dict[Node, Node] = {}
-    for node in walk(unguarded(unrolled([root]))):
-        args = [new[arg] for arg in node.args]
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
         if node.op == "square" and node.uses & draws:
-            new[node] = apply("pow", _branching("abs", *args), 2)
-        else:
-            new[node] = _branching(node.op, *args, data=node.data) if args else node
-    return new[node]
+            return apply("pow", _branching("abs", *args), 2)
+        return _branching(node.op, *args, data=node.data)
+
+    return rewritten(unguarded(unrolled([root])), rule)[0]
 
 
 def _first_comparison(roots: Sequence[Node]) -> Node | None:

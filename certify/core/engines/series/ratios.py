@@ -9,7 +9,16 @@ from __future__ import annotations
 from collections import defaultdict
 from fractions import Fraction
 
-from certify.core.graph import Form, Node, affine_form, apply, combination, rational, walk
+from certify.core.graph import (
+    Form,
+    Node,
+    affine_form,
+    apply,
+    combination,
+    rational,
+    rebuilt,
+    rewritten,
+)
 
 
 def _without_squares(node: Node, z: Node) -> Node:
@@ -41,8 +50,4 @@ def _collected(node: Node, draws: tuple[Node, ...]) -> Node:
 
 
 def collected(root: Node, draws: tuple[Node, ...]) -> Node:
-    new: dict[Node, Node] = {}
-    for node in walk([root]):
-        args = [new[arg] for arg in node.args]
-        new[node] = _collected(apply(node.op, *args, data=node.data), draws) if args else node
-    return new[root]
+    return rewritten([root], lambda node, args: _collected(rebuilt(node, args), draws))[0]
