@@ -15,6 +15,7 @@ from certify.core.graph import (
     apply,
     choose,
     direction,
+    forms,
     is_linear,
     rebuilt,
     reduced,
@@ -40,19 +41,7 @@ class _Sums:
 
     def parts(self, node: Node) -> list[tuple[Node, Node]]:
         """The node as a sum of multiples of its arguments. Empty if it is not one."""
-        if not (node.uses & self._state and node.args):
-            return []
-        a, b = node.args[0], node.args[-1]
-        match node.op:
-            case "add" | "sub":
-                return [(a, ONE), (b, ONE if node.op == "add" else -ONE)]
-            case "neg":
-                return [(a, -ONE)]
-            case "mul" if not a.uses & self._state:
-                return [(b, a)]
-            case "mul" | "div" if not b.uses & self._state:
-                return [(a, b if node.op == "mul" else 1 / b)]
-        return []
+        return (forms.parts(node, self._state) or []) if node.uses & self._state else []
 
     def _terms(self, root: Node, factor: Node, others: Terms) -> Terms:
         """factor * root + others."""
