@@ -4,6 +4,7 @@ from certify.core.graph import operators  # registers
 from certify.core.graph.affine import Form, affine_form, combination, direction, is_linear, rational
 from certify.core.graph.branches import choose, conditions, jumps, tested
 from certify.core.graph.calculus import Switches, by_cases, jacobian
+from certify.core.graph.domains import always_defined, in_domain, restriction
 from certify.core.graph.nodes import (
     ONE,
     ZERO,

@@ -9,10 +9,10 @@ import numpy as np
 
 from certify.core import Bools, Floats, Ints, memory
 from certify.core.graph import (
-    OPERATORS,
     ZERO,
     Node,
     apply,
+    in_domain,
     jacobian,
     jumps,
     reduced,
@@ -76,15 +76,8 @@ def jump_slopes(outputs: Sequence[Node], inputs: Sequence[Node]) -> list[Node]:
 def _breaks(root: Node) -> list[Node]:
     """Nodes that are constant on a box only if the root is continuous there, so that its slopes can
     be trusted: its jumps, and for each restricted argument whether it is within its domain."""
-    found = []
-    for node in walk([root], jumps):
-        if jumps(node):
-            found.append(node)
-        elif node.args and (rule := OPERATORS[node.op].domain):
-            arg, domain = rule(node, *node.args)
-            test = "le" if domain == "nonnegative" else "lt"
-            found.append(apply(test, 0, abs(arg) if domain == "nonzero" else arg))
-    return [node for node in found if node.uses]
+    found = (node if jumps(node) else in_domain(node) for node in walk([root], jumps))
+    return [node for node in found if node and node.uses]
 
 
 class Maximiser:

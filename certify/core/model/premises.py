@@ -20,6 +20,7 @@ from certify.core.graph import (
     fold,
     jumps,
     mask,
+    restriction,
     tested,
     total,
     unguarded,
@@ -114,10 +115,9 @@ def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[
     whole = integers(roots, support)
     found: list[Duty] = []
     for node, guard in _guards(roots, active).items():
-        rule = OPERATORS[node.op].domain if node.args else None
-        if rule is None:
+        if (restricted := restriction(node)) is None:
             continue
-        arg, domain = rule(node, *node.args)
+        arg, domain = restricted
         what = f"the argument of `{node.op}` may leave its domain"
         if node.op == "pick":
             what = "a rate or a probability may be negative"

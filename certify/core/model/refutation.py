@@ -26,6 +26,7 @@ from certify.core.graph import (
     combination,
     conditions,
     constant,
+    in_domain,
     is_linear,
     mask,
     reduced,
@@ -62,16 +63,7 @@ def _given(facts: Sequence[Fact], values: dict[Node, Node]) -> list[Fact]:
 
 
 def _everywhere_defined(node: Node) -> Node:
-    rule = OPERATORS[node.op].domain if node.args else None
-    if rule is None:
-        return node
-    arg, domain = rule(node, *node.args)
-    if domain == "index":
-        inside = apply("le", 0, arg) * apply("le", arg, node.data.values.size - 1)
-    else:
-        size = abs(arg) if domain == "nonzero" else arg
-        inside = apply("le" if domain == "nonnegative" else "lt", 0, size)
-    return choose(inside, node, ZERO)
+    return choose(inside, node, ZERO) if (inside := in_domain(node)) else node
 
 
 def _ranges(

@@ -16,8 +16,8 @@ from certify.core.graph import (
     ONE,
     OPERATORS,
     Node,
+    always_defined,
     constant,
-    is_linear,
     jumps,
     mask,
     reduced,
@@ -34,14 +34,6 @@ _MOST_CONDITIONS = 4  # a limit on work, as each can double the cases; any value
 def _is_function(condition: Node) -> bool:
     """False if it rests on an operator that has only an enclosure."""
     return not any(jumps(node) and not OPERATORS[node.op].public for node in walk([condition]))
-
-
-def _is_total(condition: Node) -> bool:
-    """Where a condition is undefined its enclosure may give it either value, so only one that is
-    defined everywhere can rule out a case."""
-    return not any(
-        n.args and OPERATORS[n.op].domain and not is_linear(n) for n in walk([condition])
-    )
 
 
 class Cases:
@@ -69,10 +61,12 @@ class Cases:
         return owner[kept], values[:, kept]
 
     def _occurs(self, values: tuple[int, ...]) -> bool:
-        """False only if no active state gives the conditions these values."""
+        """False only if no active state gives the conditions these values. Where a condition is
+        undefined its enclosure may give it either value, so only one that is defined everywhere
+        can rule out a case."""
         if values not in self._possible:
             pairs = zip(self._conditions, values, strict=True)
-            met = [c if v else 1 - c for c, v in pairs if _is_total(c)]
+            met = [c if v else 1 - c for c, v in pairs if always_defined([c])]
             facts = [holds(condition) for condition in (*met, self._active)]
             self._possible[values] = not impossible(facts, self._support)
         return self._possible[values]

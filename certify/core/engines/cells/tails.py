@@ -17,7 +17,7 @@ from flint import arb
 
 from certify.core import Bools, Floats
 from certify.core.engines.cells.envelopes import UNDERFLOW, UNKNOWN, Envelope, Growth, reach
-from certify.core.graph import OPERATORS, Node, apply, mask, walk
+from certify.core.graph import Node, apply, mask, restriction, walk
 from certify.core.interval import Box, above
 from certify.core.model import Law, Support, precision
 from certify.core.tape import Program
@@ -127,8 +127,7 @@ def _kept(laws: Sequence[Law], cuts: Floats) -> Box:
 
 def _may_have_poles(outputs: Sequence[Node], support: Support) -> bool:
     """Whether a draw is in an argument that must not be 0."""
-    rules = ((node, OPERATORS[node.op].domain) for node in walk(outputs) if node.args)
-    limits = (rule(node, *node.args) for node, rule in rules if rule)
+    limits = filter(None, map(restriction, walk(outputs)))
     restricted = mask(arg for arg, domain in limits if domain in ("nonzero", "positive"))
     return bool(restricted & mask(support.continuous))
 

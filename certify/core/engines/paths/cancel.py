@@ -9,14 +9,13 @@ from collections import Counter
 
 from certify.core.graph import (
     ONE,
-    OPERATORS,
     ZERO,
     Node,
+    always_defined,
     apply,
     choose,
     direction,
     forms,
-    is_linear,
     rebuilt,
     reduced,
     rewritten,
@@ -102,9 +101,7 @@ def _as_kink(node: Node) -> Node:
     condition, yes, no = node.args
     gap = direction(yes - no)
     for op, sign in (("min", 1), ("max", -1)):
-        if gap == direction(sign * tested(condition)) and not any(
-            n.args and OPERATORS[n.op].domain and not is_linear(n) for n in walk([yes, no])
-        ):
+        if gap == direction(sign * tested(condition)) and always_defined([yes, no]):
             return apply(op, yes, no)
     return node
 

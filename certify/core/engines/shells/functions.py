@@ -12,12 +12,12 @@ import numpy as np
 from certify.core import Floats
 from certify.core.graph import (
     ONE,
-    OPERATORS,
     Node,
     apply,
     jacobian,
     jumps,
     rational,
+    restriction,
     substitute,
     unrolled,
     variable,
@@ -71,10 +71,8 @@ def _about_the_middle(slope: Node) -> list[Node]:
     if any(map(jumps, nodes)):
         return [slope, ONE]
     margin = ONE
-    for node in nodes:
-        if rule := OPERATORS[node.op].domain:
-            arg, domain = rule(node, *node.args)
-            margin = apply("min", margin, abs(arg) if domain == "nonzero" else arg)
+    for arg, domain in filter(None, map(restriction, nodes)):
+        margin = apply("min", margin, abs(arg) if domain == "nonzero" else arg)
     curvature = jacobian([slope], [ARGUMENT])[0][0]
     return [substitute([slope], {ARGUMENT: _MIDDLE})[0] + curvature * (ARGUMENT - _MIDDLE), margin]
 
