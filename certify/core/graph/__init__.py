@@ -13,6 +13,7 @@ from certify.core.graph.nodes import (
     Table,
     apply,
     capped,
+    clipped,
     constant,
     fold,
     mask,

@@ -244,6 +244,11 @@ def fold(op: str, nodes: Iterable[Node], empty: Node = ZERO) -> Node:
     return functools.reduce(functools.partial(apply, op), rest, first)
 
 
+def clipped(node: Node, low: float, high: float) -> Node:
+    node = apply("max", node, low) if low > -math.inf else node
+    return apply("min", node, high) if high < math.inf else node
+
+
 def power(base: Node, exponent: int) -> Node:
     """An integer power, by squaring."""
     if exponent < 0:

@@ -16,11 +16,21 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from certify.core import InputError
-from certify.core.graph import ONE, ZERO, Node, apply, fold, mask, substitute, total, variables
+from certify.core.graph import (
+    ONE,
+    ZERO,
+    Node,
+    apply,
+    clipped,
+    fold,
+    mask,
+    substitute,
+    total,
+    variables,
+)
 from certify.core.model import proposals
 from certify.core.model.chain import Axis, Chain
 from certify.core.model.laws.catalogue import make_law
-from certify.core.model.laws.logarithms import clipped
 from certify.core.model.laws.noise import Noise
 
 Method = Literal["random_walk", "independence", "mala", "hmc", "ula"]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from certify.core import Floats
-from certify.core.graph import Node, Table, apply, variables
+from certify.core.graph import Node, Table, apply, clipped, variables
 from certify.core.graph.operators.pieces import Pieces
 from certify.core.interval import Box
 from certify.core.model import Axis
@@ -84,7 +84,7 @@ class CubicWitness:
 
     def at(self, axes: Sequence[Axis], y: Sequence[Node]) -> Node:
         inside = (
-            apply("min", apply("max", a, float(line.values[0])), float(line.values[-1]))
+            clipped(a, float(line.values[0]), float(line.values[-1]))
             for a, line in zip(y, self.knots, strict=True)
         )
         return apply("piecewise", *inside, data=self._pieces)

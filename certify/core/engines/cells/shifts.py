@@ -20,6 +20,7 @@ from certify.core.graph import (
     Node,
     affine_form,
     apply,
+    clipped,
     combination,
     constant,
     is_linear,
@@ -86,7 +87,7 @@ class Shifts:
                 self.outputs = _shifted(self.outputs, z, form)
                 sizes.append(combination(form) / sigma)
                 # Equal to the size where the shift applies; the clip bounds the growth in z.
-                size = apply("min", apply("max", sizes[-1], -_LARGEST), _LARGEST)
+                size = clipped(sizes[-1], -_LARGEST, _LARGEST)
                 exponents.append(size * ((z - mu) / sigma + size * 0.5))
         self.outputs = [node * apply("exp", -total(exponents)) for node in self.outputs]
         self._sizes = Program([abs(size) for size in sizes], support.x, anchor) if sizes else None

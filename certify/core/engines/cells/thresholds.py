@@ -30,11 +30,6 @@ _MOST_INTEGRATED, _MOST_COPIES = 3, 64
 Outcome = tuple[dict[Node, Node], Node]  # the value of each comparison, and the probability of that
 
 
-def _below(threshold: Node, law: Law) -> Node:
-    share = (threshold - law.low) / (constant(law.high) - law.low)
-    return apply("min", apply("max", share, 0), 1)
-
-
 def comparison(outputs: Sequence[Node], z: Node, law: Law) -> tuple[Node, Node] | None:
     """The one comparison through which z enters, and the probability over z that it holds."""
     if law.name != "uniform":
@@ -47,7 +42,7 @@ def comparison(outputs: Sequence[Node], z: Node, law: Law) -> tuple[Node, Node] 
         if (drawn is z or logarithm) and not other.uses & z.uses:
             ceiling = apply("log", law.high)
             threshold = apply("exp", apply("min", other, ceiling)) if logarithm else other
-            below = _below(threshold, law)
+            below = law.distribution(threshold)
             return tests[0], 1 - below if side else below
     return None
 
@@ -81,7 +76,7 @@ def _ladder(outputs: Sequence[Node], z: Node, law: Law, support: Support) -> lis
         return []
     for order in (tests, tests[::-1]):
         if all(_at_most(edges[a], edges[b], support) for a, b in pairwise(order)):
-            levels = [ZERO, *(_below(edges[test], law) for test in order), ONE]
+            levels = [ZERO, *(law.distribution(edges[test]) for test in order), ONE]
             return [
                 ({t: constant((t.args[0] is z) == (k <= j)) for j, t in enumerate(order)}, b - a)
                 for k, (a, b) in enumerate(pairwise(levels))

@@ -10,7 +10,7 @@ import numpy as np
 from flint import arb
 
 from certify.core import Floats
-from certify.core.graph import Node, apply, constant
+from certify.core.graph import Node, apply, clipped, constant
 from certify.core.model.laws.balls import beta_mass, log_beta
 from certify.core.model.laws.base import Law
 from certify.core.model.laws.densities import log_power, supported
@@ -50,7 +50,7 @@ class Uniform(Law):
         return supported(self, z, 1 / (self.high - self.low))
 
     def distribution(self, z: Node) -> Node:
-        return apply("min", apply("max", (z - self.low) / (constant(self.high) - self.low), 0), 1)
+        return clipped((z - self.low) / (constant(self.high) - self.low), 0, 1)
 
     def _quantile(self, u: Floats) -> Any:
         return self.low + (self.high - self.low) * u
@@ -132,7 +132,7 @@ class Beta(Law):
     def density(self, z: Node) -> Node:
         a, b = self._a, self._b
         log_constant = math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
-        inside = apply("min", apply("max", z, 0), 1)
+        inside = clipped(z, 0, 1)
         exponent = log_power(inside, a - 1) + log_power(1 - inside, b - 1) + log_constant
         return supported(self, z, apply("exp", exponent))
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from certify.core.graph import ONE, Node, apply, choose, constant
+from certify.core.graph import ONE, Node, apply, choose, clipped, constant
 from certify.core.model.laws.base import Law
 
 _MOST_PHASES = 12  # of a gamma law; a limit on work
@@ -29,7 +29,7 @@ def _lognormal(t: Node, mu: float, sigma: float) -> Node:
 # P(Z > t), from t and the law's parameters.
 _ABOVE: dict[str, Callable[..., Node]] = {
     "normal": lambda t, mean, sd: apply("normal_cdf", (mean - t) / sd),
-    "uniform": lambda t, a, b: apply("min", apply("max", (b - t) / (constant(b) - a), 0), 1),
+    "uniform": lambda t, a, b: clipped((b - t) / (constant(b) - a), 0, 1),
     "exponential": lambda t, rate: _erlang(t, 1, rate),
     "gamma": _erlang,
     "lognormal": _lognormal,

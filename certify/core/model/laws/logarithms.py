@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 from certify.core import InputError
 from certify.core.graph import ONE, ZERO, Node, apply, constant
 from certify.core.model.laws.base import Law
-
-
-def clipped(node: Node, low: float, high: float) -> Node:
-    node = apply("max", node, low) if low > -math.inf else node
-    return apply("min", node, high) if high < math.inf else node
 
 
 def _log(z: Node) -> Node:

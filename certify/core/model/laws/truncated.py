@@ -14,7 +14,7 @@ import numpy as np
 from flint import arb
 
 from certify.core import Floats
-from certify.core.graph import Node, apply
+from certify.core.graph import Node, apply, clipped
 from certify.core.model.laws.balls import BITS, normal_above, precision
 from certify.core.model.laws.base import Law, Moments
 from certify.core.model.laws.densities import supported
@@ -89,9 +89,7 @@ class TruncatedNormal(Law):
         with precision():
             t = (arb(self._mode) - self._mean) / self._sd
             peak = float((-t * t / 2).exp() / ((2 * arb.pi()).sqrt() * self._sd * self._mass))
-        inside = apply("max", z, self.low) if self.low > -math.inf else z
-        inside = apply("min", inside, self.high) if self.high < math.inf else inside
-        y = (inside - self._mode) / (self._side * self._sd)
+        y = (clipped(z, self.low, self.high) - self._mode) / (self._side * self._sd)
         exponent = -0.5 * apply("square", y)
         return supported(self, z, peak * apply("exp", exponent - self._gap * y))
 
