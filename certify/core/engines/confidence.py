@@ -63,7 +63,7 @@ class Tally:
         mean = self._shift + self._sums[0] / self.count
         low = np.where(self._usable, mean[0] - width[0], -np.inf)
         high = np.where(self._usable, mean[1] + width[1], np.inf)
-        return Box(np.maximum(low, self._given.low), np.minimum(high, self._given.high))
+        return Box(low, high).meet(self._given)
 
     def interval(self) -> Box:
         """The confidence interval for the mean."""

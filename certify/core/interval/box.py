@@ -40,6 +40,21 @@ class Box(NamedTuple):
     def columns(self, index: Any) -> Box:
         return Box(self.low[..., index], self.high[..., index])
 
+    def reshape(self, *shape: int) -> Box:
+        return Box(self.low.reshape(shape), self.high.reshape(shape))
+
+    def meet(self, other: Box) -> Box:
+        """The intersections. One that is empty has its ends in the wrong order."""
+        return Box(np.maximum(self.low, other.low), np.minimum(self.high, other.high))
+
+    def hull(self, other: Box) -> Box:
+        return Box(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+
+    def widened(self, radius: Floats | float) -> Box:
+        """Holds all that lies within the radius of each interval."""
+        low, high = self.low - radius, self.high + radius
+        return Box(np.nextafter(low, -np.inf), np.nextafter(high, np.inf))
+
     @property
     def size(self) -> int:
         return int(self.low.shape[-1])

@@ -11,7 +11,7 @@ import numpy as np
 from certify.core import NotCertified, runtime
 from certify.core.evidence import Moderate, Record
 from certify.core.graph import ONE, ZERO, Node, apply, constant, fold, total
-from certify.core.interval import Box, top_eigenvalue
+from certify.core.interval import top_eigenvalue
 from certify.core.tape import Program
 
 Matrix = list[list[Node]]
@@ -51,7 +51,7 @@ def _top(matrix: Matrix) -> Node:
     """An upper bound on the largest eigenvalue of a constant symmetric matrix."""
     d = len(matrix)
     entries = Program([entry for row in matrix for entry in row]).bounds()
-    top = float(top_eigenvalue(Box(*(end.reshape(1, d, d) for end in entries))).high[0])
+    top = float(top_eigenvalue(entries.reshape(1, d, d)).high[0])
     if not np.isfinite(top):
         raise NotCertified("the norm's matrices are too large")
     return constant(top)

@@ -18,10 +18,9 @@ from certify.core.tape import Program
 
 def _each(outputs: Sequence[Node], terms: Sequence[Box]) -> Box:
     """Formulas in the inputs "term", on arrays that broadcast together. Each gets a row."""
-    ends = [np.stack(np.broadcast_arrays(*end)) for end in zip(*terms, strict=True)]
-    flat = Box(*(end.reshape(len(terms), -1) for end in ends))
-    found = Program(outputs, variables("term", len(terms))).bounds(flat)
-    return Box(*(end.reshape(len(outputs), *ends[0].shape[1:]) for end in found))
+    given = Box(*(np.stack(np.broadcast_arrays(*end)) for end in zip(*terms, strict=True)))
+    found = Program(outputs, variables("term", len(terms))).bounds(given.reshape(len(terms), -1))
+    return found.reshape(len(outputs), *given.low.shape[1:])
 
 
 def _moved(box: Box, source: int | tuple[int, ...], target: int | tuple[int, ...]) -> Box:

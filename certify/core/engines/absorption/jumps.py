@@ -33,10 +33,6 @@ def rest(others: Box) -> Box:
     return outward(np.maximum(1 - others.high, 0), 1 - others.low, 0)
 
 
-def common(a: Box, b: Box) -> Box:
-    return Box(np.maximum(a.low, b.low), np.minimum(a.high, b.high))
-
-
 def _totals(group: Ints, weight: Box, groups: int) -> Box:
     low, high = (np.bincount(group, end, groups).astype(np.float64) for end in weight)
     return outward(low, high, np.bincount(group, minlength=groups))
@@ -129,7 +125,7 @@ class Jumps:
         self.entries, moves = _totals(slot, weight, len(keys)), source != target
         stay = rest(_totals(source[moves], weight.columns(moves), rows))
         if not self.continuous:
-            stay = common(stay, self.entries.columns(diagonal))
+            stay = stay.meet(self.entries.columns(diagonal))
         for end, value in zip(self.entries, stay, strict=True):
             end[diagonal], end[diagonal[-2:]] = value, 1
         self.row, self.column = keys // rows, (keys % rows).astype(np.int32)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from certify.core import runtime
-from certify.core.engines.absorption.jumps import Jumps, Poisson, common, outward, rest
+from certify.core.engines.absorption.jumps import Jumps, Poisson, outward, rest
 from certify.core.interval import Box
 
 MOST_STATES, MOST_TICKS = 1024, 2.0**53  # the matrices then take at most 0.9 GB
@@ -20,7 +20,7 @@ def _tightened(matrix: Box) -> Box:
     for end in matrix:
         np.fill_diagonal(end, 0)
     others = outward(matrix.low.sum(axis=1), matrix.high.sum(axis=1), _terms(matrix))
-    for end, value in zip(matrix, common(stay, rest(others)), strict=True):
+    for end, value in zip(matrix, stay.meet(rest(others)), strict=True):
         np.fill_diagonal(end, value)
         end[-2:] = np.eye(2, len(end), len(end) - 2)
     return matrix

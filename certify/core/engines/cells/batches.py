@@ -75,7 +75,7 @@ class Batch:
     def _statistics(self, cells: Box) -> Box:
         pairs = np.indices((cells.size, len(self._weights))).reshape(2, -1)
         flat = self._program.bounds(cells, self._rows, select=list(pairs))
-        values = Box(*(end.reshape(self.count, cells.size, -1) for end in flat))
+        values = flat.reshape(self.count, cells.size, -1)
         mean = average(values, self._weights)
         middle = mean.anchor[..., None]
         with np.errstate(over="ignore"):

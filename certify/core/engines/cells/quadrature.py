@@ -114,9 +114,7 @@ def integrate(integrand: Integrand, cells: Box, levels: Ints, guide: Guide) -> I
     value = mean_value_form(d).bounds(
         Box(*terms.reshape(2, 1 + d, -1)),
         Box.join([finite, anchor], axis=0),
-        Box(*(end.reshape(1, -1) for end in tails)),
+        tails.reshape(1, -1),
         select=[None, np.tile(np.arange(cells.size), integrand.outputs), None],
     )
-    return Integral(
-        Box(*(end.reshape(tails.low.shape) for end in value)), Box(*terms[:, 1:]), tails
-    )
+    return Integral(value.reshape(*tails.low.shape), Box(*terms[:, 1:]), tails)

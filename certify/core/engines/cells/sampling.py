@@ -70,16 +70,14 @@ class Sampler:
         terms = Box(*(np.moveaxis(end[:, 1:], 1, 0).reshape(1 + d, -1) for end in rows))
         select = [None, np.indices(plain.low.shape)[1].ravel(), None]
         centred = mean_value_form(d).bounds(terms, self._frame, Box.point([[0.0]]), select=select)
-        low, high = (end.reshape(plain.low.shape) for end in centred)
-        return Box(np.maximum(plain.low, low), np.minimum(plain.high, high))
+        return plain.meet(centred.reshape(*plain.low.shape))
 
     def with_tails(self, means: Box) -> Box:
         """Add what the noise beyond the cut contributes, and take away what the moved draws did."""
         truncation, (a, b, c) = self._integrand.truncation, variables("term", 3)
         corrected = Program([a + b - c * apply("hull", 0, truncation.outside)], [a], [b], [c])
         parts = (means, truncation.remainder(self._inputs), self.ranges)
-        flat = corrected.bounds(*(Box(p.low.reshape(1, -1), p.high.reshape(1, -1)) for p in parts))
-        return Box(*(end.reshape(means.low.shape) for end in flat))
+        return corrected.bounds(*(part.reshape(1, -1) for part in parts)).reshape(*means.low.shape)
 
 
 def sample(integrand: Integrand, cells: Box, levels: Ints, draws: Draws) -> Box:

@@ -39,7 +39,7 @@ def _divide(sums: Box, weights: Box) -> Box:
     flat = [
         Box(*(np.broadcast_to(end, shape).reshape(1, -1) for end in box)) for box in (sums, weights)
     ]
-    low, high = (end.reshape(shape) for end in Program([a / b], [a], [b]).bounds(*flat))
+    low, high = Program([a / b], [a], [b]).bounds(*flat).reshape(*shape)
     positive, absent = weights.low > 0, (weights.low == 0) & (weights.high == 0)
     high = np.where(positive, high, np.where(absent & (sums.high <= 0), -np.inf, np.inf)).max(
         axis=0
@@ -150,7 +150,7 @@ class Scores:
         for part, integrand, means in blocks:
             block = cells.columns(part)
             if integrand.weights is not None:
-                sums = Box(*(end.reshape(integrand.monomials, -1, block.size) for end in means))
+                sums = means.reshape(integrand.monomials, -1, block.size)
                 weights = integrand.weights.bounds(integrand.inputs(block))
                 means = _divide(sums, weights.rows((slice(None), None)))
             means = self._eigenvalues(means) if self.inequality.matrix else means

@@ -186,4 +186,4 @@ class Truncation:
         out = self._program.bounds(others, self._draws)
         crude = out.rows(slice(self._outputs))
         grown = out.high[self._outputs :].reshape(-1, *crude.high.shape).min(axis=0)
-        return Box(np.maximum(crude.low, -grown), np.minimum(crude.high, grown))
+        return crude.meet(Box(-grown, grown))

@@ -96,10 +96,7 @@ class Ellipsoids:
         heights = []
         for inner, radius in itertools.pairwise(self._radii.tolist()):
             runtime.checkpoint()
-            reach = up(radius * lengths)
-            further = Box(
-                np.nextafter(t.low - reach, -np.inf), np.nextafter(t.high + reach, np.inf)
-            )
+            further = t.widened(up(radius * lengths))
             for new in (Box(further.low, reached.low), Box(reached.high, further.high)):
                 curvatures = np.maximum(curvatures, ridges.derivatives(new).high[2])
             curvatures = np.where(ridges.concave, np.minimum(curvatures, 0), curvatures)

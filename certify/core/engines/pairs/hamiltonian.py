@@ -49,10 +49,6 @@ def _norms(matrices: Ball) -> Floats:
     return np.asarray(up(matrices.size.sum(axis=2), matrices.mid.shape[2]).max(axis=1))
 
 
-def _widened(p: Box, radius: Floats) -> Box:
-    return Box(np.nextafter(p.low - radius, -np.inf), np.nextafter(p.high + radius, np.inf))
-
-
 def _inverses(matrices: Floats) -> Floats:
     """Any matrices would be sound."""
     usable = np.abs(np.linalg.slogdet(np.nan_to_num(matrices))[1]) < np.inf
@@ -112,12 +108,12 @@ class Hamiltonian(Coupling):
         inverse = Ball.exact(_inverses(own.slopes.mid[..., :d]))
         offset = (Ball.of(x) - Ball.exact(a)).T.reshape(x.size, d, 1)
         radius = _ROOM * _norms(inverse @ (own.slopes[..., d:] @ offset))
-        both = Box(np.minimum(x.low, a), np.maximum(x.high, a))
-        wide = self._fly(both, _widened(p, 2 * radius), True)
+        both = x.hull(Box.point(a))
+        wide = self._fly(both, p.widened(2 * radius), True)
         eta = _norms(Ball.exact(np.eye(d)) - inverse @ wide.slopes[..., :d])
         shift = _norms(inverse @ (wide.slopes[..., d:] @ offset))
         exists = wide.smooth & (up(shift + eta * radius) <= radius) & (radius < np.inf)
-        q, new = _widened(p, radius), self.enter(self._fly(Box.point(a), p, False).end)
+        q, new = p.widened(radius), self.enter(self._fly(Box.point(a), p, False).end)
         kept = self._keep.bounds(Box.point(eta[None]), p, q, v).rows(0)
         test = self._test.bounds(weight, new.rows(slice(d, None)), q, wide.momentum, u)
         moves = ~stays & exists & surely(kept) & surely(test.rows(0))

@@ -97,9 +97,7 @@ class Walker:
             return earned, choose(stops, ZERO, discount), closing
 
         f = cancelled(list(chain.f), mask(chain.x))
-        region = Box(
-            np.maximum(region.low, terms.running.low), np.minimum(region.high, terms.running.high)
-        )
+        region = region.meet(terms.running)
         g, h, left = step(chain.x, f)
         value = choose(terms.until, ZERO, g + h * left)
         self._range = range_of(value, on_box(chain, region), negligible)

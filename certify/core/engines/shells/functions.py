@@ -33,10 +33,6 @@ _INPUTS = (ARGUMENT, _MIDDLE, _SIGN, _SIZE)
 _CUTS = (0.0, *np.geomspace(0.05, 100, 100), *np.geomspace(120, 1e8, 50), np.inf)
 
 
-def hull(*boxes: Box) -> Box:
-    return Box(np.min([b.low for b in boxes], axis=0), np.max([b.high for b in boxes], axis=0))
-
-
 def _far_out(root: Node) -> Node:
     """The same function of t = sign * size, with size > 0. Each node is written as c * size^p, so
     that powers of the size cancel before anything is enclosed."""
@@ -116,13 +112,13 @@ class Functions:
         return Program([node for nodes in copies for node in nodes], *own, *self._others)
 
     def _run(self, width: int, *inputs: Box) -> list[Box]:
-        shaped = (Box(*(end.reshape(self._shape) for end in box)) for box in inputs)
+        shaped = (box.reshape(*self._shape) for box in inputs)
         low, high = self._program.bounds(*shaped, *self._ranges)
         return [Box(low[k::width].ravel(), high[k::width].ravel()) for k in range(width)]
 
     def _in_three_forms(self, t: Box) -> tuple[Box, Box]:
         def meet(box: Box, other: Box, valid: Floats) -> Box:
-            low, high = np.maximum(box.low, other.low), np.minimum(box.high, other.high)
+            low, high = box.meet(other)
             usable = (valid > 0) & (low <= high)
             return Box(np.where(usable, low, box.low), np.where(usable, high, box.high))
 
@@ -146,5 +142,5 @@ class Functions:
             for cuts in itertools.pairwise(_CUTS)
         )
         return functools.reduce(
-            lambda p, q: (hull(p[0], q[0]), hull(p[1], q[1])), map(self._in_three_forms, pieces)
+            lambda p, q: (p[0].hull(q[0]), p[1].hull(q[1])), map(self._in_three_forms, pieces)
         )

@@ -13,7 +13,6 @@ from certify.core import Floats, NotCertified, runtime
 from certify.core.engines.shells.contraction import Directions, contraction
 from certify.core.engines.shells.decomposition import Decomposition
 from certify.core.engines.shells.fresh import Affine
-from certify.core.engines.shells.functions import hull
 from certify.core.engines.shells.ridges import Ridges
 from certify.core.interval import Box
 from certify.core.interval.balls import Ball, Vectors, up
@@ -125,9 +124,8 @@ class _Range:
         t, old = self._central, self._covered
         new = Ball(t.mid, up(t.radius + radius * self.directions.a.lengths)).box
         pieces = Box(new.low, old.low), Box(old.high, new.high)
-        sides = list(map(self._ridges.phi.enclose, pieces))
-        self._values = hull(self._values, *(values for values, _ in sides))
-        self._slopes = hull(self._slopes, *(slopes for _, slopes in sides))
+        for values, slopes in map(self._ridges.phi.enclose, pieces):
+            self._values, self._slopes = self._values.hull(values), self._slopes.hull(slopes)
         self._covered, self._radius = new, radius
 
     def scatter(self) -> tuple[float, float]:

@@ -54,8 +54,7 @@ class Starts:
         """Boxes that hold these, and each an independent start."""
         if self._start is None:
             return maps.whole(boxes.size)
-        states, x = maps.states(boxes), self._start(boxes.size, rng)
-        return maps.holding(Box(np.minimum(states.low, x.low), np.maximum(states.high, x.high)))
+        return maps.holding(maps.states(boxes).hull(self._start(boxes.size, rng)))
 
 
 class Meetings(Failures):

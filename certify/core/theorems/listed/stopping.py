@@ -11,7 +11,7 @@ import numpy as np
 
 from certify.core import Bools, Floats, NotCertified, OutOfTime
 from certify.core.engines import Equations, Function, Listing, Solver, reaching
-from certify.core.engines.absorption.jumps import Jumps, common
+from certify.core.engines.absorption.jumps import Jumps
 from certify.core.engines.absorption.law import Absorption
 from certify.core.engines.matrix.rare import enclosed
 from certify.core.graph import Node, apply
@@ -61,7 +61,7 @@ class ListedLaw:
         if self._lost.any() and self._live.any():
             with suppress(NotCertified):
                 equations = self._on(self._live)
-                return common(known, enclosed(equations, equations.zero, Box.point(~self.going)))
+                return known.meet(enclosed(equations, equations.zero, Box.point(~self.going)))
         return known
 
     def ending_in(self, goal: Bools) -> Floats:
@@ -111,7 +111,7 @@ class ListedLaw:
         if (variance.high - variance.low > _WIDE * variance.high)[listing.starts].any():
             with suppress(NotCertified):
                 second = enclosed(equations, calculate(lambda u: 2 * u - step, u), equations.zero)
-                variance = common(variance, calculate(lambda a, u: a - u * u, second, u))
+                variance = variance.meet(calculate(lambda a, u: a - u * u, second, u))
         sd = calculate(lambda v: apply("sqrt", apply("max", v, 0)), variance)
         return Box(np.where(free, sd.low, 0), np.where(free, sd.high, math.inf))
 

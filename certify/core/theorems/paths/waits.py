@@ -137,8 +137,7 @@ def _centre(chain: Chain, centre: Sequence[float]) -> tuple[float, ...]:
 
 def ball(chain: Chain, centre: Sequence[float], radius: float) -> Box:
     """A box that holds the states within the radius, in any of the norms."""
-    low, high = (np.nextafter(np.add(centre, s * radius), s * np.inf) for s in (-1, 1))
-    return Box(np.maximum(low, chain.low), np.minimum(high, chain.high))
+    return Box.point(centre).widened(radius).meet(Box(chain.low, chain.high))
 
 
 class Drained(_Boxed):
