@@ -10,4 +10,4 @@ from certify.core.model.laws.catalogue import LAWS, make_law
 from certify.core.model.laws.noise import Noise, draw
 from certify.core.model.premises import NotInvariant, Premise, sizes, support_of
 from certify.core.model.refutation import holds, impossible
-from certify.core.model.support import Support, integers
+from certify.core.model.support import Support, integers, on_box

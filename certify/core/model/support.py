@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from certify.core import Bools, Floats, Ints
 from certify.core.graph import OPERATORS, Node, variables, walk
 from certify.core.interval import Box
-from certify.core.model.chain import Axis
+from certify.core.model.chain import Axis, Chain
 from certify.core.model.laws.base import Law
 from certify.core.model.laws.noise import Noise
 
@@ -54,13 +54,13 @@ class Support:
         return {z: n.law for z, n in zip(self.z, self.noise, strict=True) if not n.law.discrete}
 
     @property
-    def _integer(self) -> Bools:
+    def integer(self) -> Bools:
         flags = [axis.integer for axis in self.axes] + [n.law.integer for n in self.noise]
         return np.array(flags, dtype=np.bool_)
 
     def tighten(self, boxes: Box) -> Box:
         """Move each end inwards to the nearest value that its coordinate can take."""
-        integer = self._integer[:, None]
+        integer = self.integer[:, None]
         low = np.where(integer, np.ceil(boxes.low), boxes.low)
         high = np.where(integer, np.floor(boxes.high), boxes.high)
         for row, noise in enumerate(self.noise, len(self.axes)):
@@ -81,17 +81,22 @@ class Support:
         outward = np.isinf(side.high).astype(float) - np.isinf(side.low)
         cut = side.anchor + outward * np.clip(np.abs(side.anchor), 1, 1e300)
         gaps = np.array([False] * len(self.axes) + [n.law.discrete for n in self.noise], np.bool_)
-        skip = (gaps | self._integer)[axis] & (np.abs(cut) < _EVERY_INTEGER)
+        skip = (gaps | self.integer)[axis] & (np.abs(cut) < _EVERY_INTEGER)
         after = np.where(skip, np.nextafter(cut, np.inf), cut)
         high, low = boxes.high.copy(), boxes.low.copy()
         high[axis, columns], low[axis, columns] = cut, np.minimum(after, side.high)
         return self.tighten(Box(boxes.low, high)), self.tighten(Box(low, boxes.high))
 
 
+def on_box(chain: Chain, box: Box) -> Support:
+    """The states of a box with flat ends, and the chain's noise."""
+    ends = zip(chain.axes, box.low.tolist(), box.high.tolist(), strict=True)
+    return Support(tuple(replace(axis, low=a, high=b) for axis, a, b in ends), chain.noise)
+
+
 def integers(roots: Sequence[Node], support: Support) -> set[Node]:
     """The nodes that take only integer values."""
-    flags = [axis.integer for axis in support.axes] + [n.law.integer for n in support.noise]
-    found = {node for node, flag in zip(support.inputs, flags, strict=True) if flag}
+    found = {node for node, flag in zip(support.inputs, support.integer, strict=True) if flag}
     for node in walk(roots):
         if node.op == "const":
             whole = node.data.is_integer()

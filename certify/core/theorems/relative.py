@@ -24,7 +24,7 @@ from certify.core.engines import Inequality, mean
 from certify.core.evidence import Audit, Moderate, Proof, Record, StoredWitness
 from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, fold, reduced, substitute
 from certify.core.interval import Box, decimals
-from certify.core.model import Chain, Clock, Support, extent, flow, support_of
+from certify.core.model import Chain, Clock, extent, flow, on_box, support_of
 from certify.core.tape import Program
 from certify.core.theorems import crossings
 from certify.core.theorems.escape import Coordinates
@@ -114,8 +114,7 @@ class Confined:
         fits = (chain.low <= box.low) & (box.low <= box.high) & (box.high <= chain.high)
         if not (fits & (np.logical_and(*whole) | ~chain.integer)).all():
             raise NotCertified("the box of the relative residuals is not a part of the domain")
-        ends = zip(chain.axes, box.low.tolist(), box.high.tolist(), strict=True)
-        self._support = Support(tuple(replace(a, low=p, high=q) for a, p, q in ends), chain.noise)
+        self._support = on_box(chain, box)
         faces = (self._exit(i, side, float(box[side][i])) for i, side in np.ndindex(len(fits), 2))
         self.exits = [face for face in faces if face]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from certify.core import Bools, Floats, Ints, NotCertified, memory
 from certify.core.engines import Guide, Inequality, Scores, mean
 from certify.core.graph import ONE, Node
 from certify.core.interval import Box
-from certify.core.model import Axis, Chain, Support
+from certify.core.model import Axis, Chain, on_box
 
 MOST_CELLS = 1 << 20
 _LARGEST_INTEGER = 2.0**52  # below it, a knot less 1 is exact
@@ -52,9 +51,7 @@ class Grid:
 
     def scores(self, integrand: Node, cells: Box, weight: Node = ONE) -> Scores:
         """For those cells only, so that the noise is cut to suit the states in them."""
-        ends = zip(self.stage.axes, cells.low.min(axis=1), cells.high.max(axis=1), strict=True)
-        axes = tuple(replace(axis, low=float(low), high=float(high)) for axis, low, high in ends)
-        support = Support(axes, self.stage.noise)
+        support = on_box(self.stage, Box(cells.low.min(axis=1), cells.high.max(axis=1)))
         return Scores(Inequality(support, (integrand,), (mean(0),), ("",), weight), sampled=False)
 
     def enclose(

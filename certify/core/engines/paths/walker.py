@@ -8,7 +8,6 @@ undecided, the enclosures hold both outcomes.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,7 @@ from certify.core.engines.paths.controls import Control
 from certify.core.engines.paths.ranges import range_of
 from certify.core.graph import ZERO, Node, apply, choose, mask, substitute, variables
 from certify.core.interval import Box, above, below
-from certify.core.model import Chain, State, Support
+from certify.core.model import Chain, State, on_box
 from certify.core.tape import Program
 
 _PATHS_AT_ONCE = 1 << 13  # so that they stay in the cache; any value is sound
@@ -63,11 +62,6 @@ class Cut(NamedTuple):
 def near(nodes: Sequence[Node], radius: float) -> list[Node]:
     """Unknown numbers, each within the radius of its node."""
     return [node + apply("hull", -radius, radius, data=node) for node in nodes]
-
-
-def on_box(chain: Chain, box: Box) -> Support:
-    ends = zip(chain.axes, box.low.tolist(), box.high.tolist(), strict=True)
-    return Support(tuple(replace(axis, low=a, high=b) for axis, a, b in ends), chain.noise)
 
 
 class Walker:

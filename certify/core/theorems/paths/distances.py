@@ -26,8 +26,8 @@ from certify.core.graph import (
     substitute,
     total,
 )
-from certify.core.interval import above
-from certify.core.model import Chain, enclosure, impossible, premises, support_of
+from certify.core.interval import Box, above
+from certify.core.model import Chain, enclosure, impossible, on_box, premises, support_of
 from certify.core.model.events import events
 from certify.core.model.refutation import Fact
 
@@ -76,8 +76,7 @@ def displacement(
 ) -> tuple[float, float]:
     """Bounds on the mean and the root mean square of how far one tick moves the centre. In
     continuous time, ticks come at this rate."""
-    axes = tuple(replace(a, low=c, high=c) for a, c in zip(chain.axes, centre, strict=True))
-    there = support_of(replace(chain, axes=axes))
+    there = on_box(chain, Box.point(centre))
     if rate is None:
         moved = distance(kind, chain.f, centre)
         powers = [moved, moved * moved]

@@ -9,10 +9,9 @@ from flint import arb
 
 from certify.core import NotCertified
 from certify.core.engines.paths.ranges import mean_range
-from certify.core.engines.paths.walker import on_box
 from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, reduced
 from certify.core.interval import Box, above
-from certify.core.model import Chain, Support, ahead, support_of
+from certify.core.model import Chain, Support, ahead, on_box, support_of
 from certify.core.tape import Program
 from certify.core.theorems.stopping import Passage
 

@@ -18,7 +18,7 @@ from certify.core import InputError, NotCertified, runtime
 from certify.core.engines.paths import controls, features
 from certify.core.engines.paths.controls import NO_CONTROL, Control, Network
 from certify.core.engines.paths.sequential import Plan, SequentialPaths
-from certify.core.engines.paths.walker import Cut, Shadow, Terms, Walker, on_box
+from certify.core.engines.paths.walker import Cut, Shadow, Terms, Walker
 from certify.core.evidence import (
     Audit,
     Derivation,
@@ -33,7 +33,7 @@ from certify.core.evidence import (
 )
 from certify.core.graph import Node
 from certify.core.interval import Box, above
-from certify.core.model import Chain, enclosure, ends
+from certify.core.model import Chain, enclosure, ends, on_box
 from certify.core.tape import Program
 from certify.core.theorems.passage import brackets, per_step, prove_premises, transition
 from certify.core.theorems.paths.distances import contraction

@@ -20,11 +20,11 @@ from certify.core import Bools, Floats, NotCertified, memory
 from certify.core.engines.draws import Source
 from certify.core.engines.paths.boxes import MOST_PIECES, Cuts, Maps
 from certify.core.engines.paths.counts import Failing, Failures
-from certify.core.engines.paths.walker import near, on_box
+from certify.core.engines.paths.walker import near
 from certify.core.evidence import Audit, Moderate, Proof, Record
 from certify.core.graph import Node, apply, choose, constant, substitute
 from certify.core.interval import Box, above, decimals
-from certify.core.model import Chain, enclosure
+from certify.core.model import Chain, enclosure, on_box
 from certify.core.tape import Program
 from certify.core.theorems.paths import distances
 from certify.core.theorems.paths.envelope import running_box

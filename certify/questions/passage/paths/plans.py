@@ -12,10 +12,10 @@ from certify.core import Floats, NotCertified
 from certify.core.engines.draws import around
 from certify.core.engines.paths.controls import NO_CONTROL
 from certify.core.engines.paths.sequential import ROOM, RUN_BLOCKS
-from certify.core.engines.paths.walker import Cut, Terms, Walker, on_box
+from certify.core.engines.paths.walker import Cut, Terms, Walker
 from certify.core.engines.wagers import BOLDEST
 from certify.core.interval import Box, Pair
-from certify.core.model import draw, enclosure, support_of
+from certify.core.model import draw, enclosure, on_box, support_of
 from certify.core.tape import Program
 from certify.core.theorems.paths.distances import contraction
 from certify.core.theorems.paths.passage import MOST_BLOCKS, PathTest, Shadowing
