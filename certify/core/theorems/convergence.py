@@ -80,6 +80,11 @@ class GeometricBound(Record):
     rate: float
     premultiplier: float
 
+    def finding(self, derived: Iterable[Self], n: str) -> tuple[bool, str]:
+        """Whether a derived bound implies this one; and this one in words, at the time `n`."""
+        holds = any(k.rate <= self.rate and k.premultiplier <= self.premultiplier for k in derived)
+        return holds, f"{self.premultiplier!r} * {self.rate!r}^{n} for all {n}"
+
 
 class PolynomialBound(Record):
     """The claim that W(X_n, X_inf) <= constant / binomial(n + order - 1, n) for all n."""
@@ -339,13 +344,9 @@ class ConvergenceSection(Section):
         return Derivation(self.claiming(bounds=bounds, polynomial=orders, steps=steps))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
-        found, timed = [], model.chain.speed is not None
+        timed = model.chain.speed is not None
         n = "t" if timed else "n"
-        for b in self.bounds:
-            holds = any(
-                k.rate <= b.rate and k.premultiplier <= b.premultiplier for k in derived.bounds
-            )
-            found.append((holds, f"{b.premultiplier!r} * {b.rate!r}^{n} for all {n}"))
+        found = [b.finding(derived.bounds, n) for b in self.bounds]
         for p in self.polynomial:
             holds = any(k.order == p.order and k.constant <= p.constant for k in derived.polynomial)
             found.append((holds, f"{p.constant!r} / binomial(n + {p.order - 1}, n) for all n"))

@@ -54,12 +54,8 @@ class DistanceTerms(Section):
         return Mixing(start=start, start_noise=noise, tolerance=self.tolerance)
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
-        found, n = [], "n" if model.chain.speed is None else "t"
-        for b in self.bounds:
-            holds = any(
-                k.rate <= b.rate and k.premultiplier <= b.premultiplier for k in derived.bounds
-            )
-            found.append((holds, f"{b.premultiplier!r} * {b.rate!r}^{n} for all {n}"))
+        n = "n" if model.chain.speed is None else "t"
+        found = [b.finding(derived.bounds, n) for b in self.bounds]
         if self.steps is not None:
             holds = derived.steps is not None and derived.steps <= self.steps
             found.append((holds, f"{self.tolerance!r} from {n} = {self.steps} on"))

@@ -21,7 +21,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from certify.core import Floats, InputError, NotCertified
+from certify.core import Floats, NotCertified
 from certify.core.engines import Inequality, Paths, mean
 from certify.core.evidence import (
     Audit,
@@ -275,10 +275,6 @@ class PassageSection(PassageTerms):
         return Derivation(claimed, functools.partial(brackets, chain, question, closing))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
-        if len(self.values) != len(self.at):
-            raise InputError("there must be one bracket for each state")
-        names = [f"u({model.exactly(state)})" for state in self.at]
-        return [
-            "u is finite at every state" + ends.excepted(self.open_ends, derived.open_ends),
-            *map(Interval.implied_by, self.values, derived.values, names),
-        ]
+        but = ends.excepted(self.open_ends, derived.open_ends)
+        values = self.value_findings(self.values, derived.values, model)
+        return [f"u is finite at every state{but}", *values]

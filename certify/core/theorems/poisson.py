@@ -100,32 +100,40 @@ def prove_premises(chain: Chain, question: Poisson) -> tuple[list[Premise], list
     return ends.off_open_ends(chain, prove, question.at)
 
 
-class PoissonTerms(Section):
-    """The question and the claims of the sections of cells and of boxes. They are `mean`, that a
-    stationary law exists, and that it is the only one."""
+class MeanTerms(Section):
+    """The claims are `mean`, that a stationary law exists, and that it is the only one."""
 
     STREAM = 2
+
     reward: Index
     mean: Interval | None = None
     stationary: bool = False
     unique: bool = False
+
+    def mean_findings(self, derived: Self, but: str = "") -> list[str]:
+        """`but` names the starts that are left out."""
+        if self.mean is None or derived.mean is None:
+            raise InputError("the section on Poisson's equation claims nothing")
+        name = f"the long-run average reward from any start{but}"
+        found = [self.mean.implied_by(derived.mean, name)]
+        if self.stationary:
+            law = "existence of a stationary law, with that mean"
+            found.append(require(derived.stationary, law))
+        if self.unique:
+            found.append(require(derived.unique, "uniqueness of the stationary law"))
+        return found
+
+
+class PoissonTerms(MeanTerms):
+    """The question and the claims of the sections of cells and of boxes."""
+
     open_ends: list[str] = Field(default_factory=list)
 
     def question(self, model: Reader) -> Poisson:
         return Poisson(reward=model(self.reward, model.chain.x + model.chain.z))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
-        if self.mean is None or derived.mean is None:
-            raise InputError("the section on Poisson's equation claims nothing")
-        start = "any start" + ends.excepted(self.open_ends, derived.open_ends)
-        found = [self.mean.implied_by(derived.mean, f"the long-run average reward from {start}")]
-        if self.stationary:
-            found.append(
-                require(derived.stationary, "existence of a stationary law, with that mean")
-            )
-        if self.unique:
-            found.append(require(derived.unique, "uniqueness of the stationary law"))
-        return found
+        return self.mean_findings(derived, ends.excepted(self.open_ends, derived.open_ends))
 
 
 class PoissonSection(PoissonTerms):

@@ -13,7 +13,7 @@ docs/stopping-times.md has the proofs.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
@@ -21,7 +21,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from certify.core import InputError, NotCertified
-from certify.core.evidence import Index, Reader, Record, Section, Writer, require, stored_domain
+from certify.core.evidence import (
+    Index,
+    Interval,
+    Reader,
+    Record,
+    Section,
+    Writer,
+    require,
+    stored_domain,
+)
 from certify.core.graph import ONE, ZERO, Node
 from certify.core.model import Chain, Question
 
@@ -230,6 +239,14 @@ class PassageTerms(Section):
             discount=model(self.discount, x),
             at=model.states(self.at),
         )
+
+    def value_findings(
+        self, stated: Sequence[Interval], derived: Sequence[Interval], model: Reader
+    ) -> list[str]:
+        if len(stated) != len(self.at):
+            raise InputError("there must be one bracket for each state")
+        names = (f"u({model.exactly(state)})" for state in self.at)
+        return list(map(Interval.implied_by, stated, derived, names))
 
 
 class PassageWithLaw(PassageTerms):

@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from certify.core import InputError, NotCertified, runtime
-from certify.core.evidence import Audit, Derivation, Index, Interval, Reader, Section, require
+from certify.core import NotCertified, runtime
+from certify.core.evidence import Audit, Derivation, Interval, Reader, require
 from certify.core.interval import decimals
 from certify.core.model import extent, premises
 from certify.core.theorems.convergence import ConvergenceSection
@@ -15,23 +15,18 @@ from certify.core.theorems.grid import means, regeneration, solution
 from certify.core.theorems.grid.means import MeanProof
 from certify.core.theorems.grid.regeneration import Regeneration
 from certify.core.theorems.grid.solution import VarianceProof
-from certify.core.theorems.poisson import Poisson, PoissonSection, continuity
+from certify.core.theorems.poisson import MeanTerms, Poisson, continuity
 
 
-class GridPoisson(Section):
+class GridPoisson(MeanTerms):
     """The claims are those of `PoissonSection`, and with a `regeneration` those of `ListedPoisson`.
     No bound is stored as evidence: each is computed from its grid, without random draws."""
 
-    STREAM = PoissonSection.STREAM
     engine: Literal["grid"] = "grid"
-    reward: Index
     at: list[list[float]]
     average: MeanProof
     regeneration: Regeneration | None
     fluctuation: VarianceProof | None
-    mean: Interval | None = None
-    stationary: bool = False
-    unique: bool = False
     values: list[Interval] = Field(default_factory=list)
     variance: Interval | None = None
 
@@ -78,14 +73,7 @@ class GridPoisson(Section):
         return Derivation(claims)
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
-        if self.mean is None or derived.mean is None:
-            raise InputError("the section on Poisson's equation claims nothing")
-        found = [self.mean.implied_by(derived.mean, "the long-run average reward from any start")]
-        if self.stationary:
-            law = "existence of a stationary law, with that mean"
-            found.append(require(derived.stationary, law))
-        if self.unique:
-            found.append(require(derived.unique, "uniqueness of the stationary law"))
+        found = self.mean_findings(derived)
         if self.variance:
             if derived.variance is None:
                 raise NotCertified("the evidence does not give the CLT variance")

@@ -14,7 +14,7 @@ import numpy as np
 from flint import arb
 from pydantic import Field, model_validator
 
-from certify.core import InputError, NotCertified, runtime
+from certify.core import NotCertified, runtime
 from certify.core.engines.paths import controls, features
 from certify.core.engines.paths.controls import NO_CONTROL, Control, Network
 from certify.core.engines.paths.sequential import Plan, SequentialPaths
@@ -180,13 +180,10 @@ class SimulatedPassage(PassageTerms):
         return Derivation(claimed, functools.partial(brackets, chain, question, closing))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
-        if len(self.values) != len(self.at):
-            raise InputError("there must be one bracket for each state")
         but = ends.excepted(self.open_ends, derived.open_ends)
         found = [f"u is finite at every state{but}"]
         if self.mean_time is not None:
             holds = derived.mean_time is not None and derived.mean_time <= self.mean_time
             claim = f"the mean stopping time is at most {self.mean_time!r} from every state{but}"
             found.append(require(holds, claim))
-        names = [f"u({model.exactly(state)})" for state in self.at]
-        return [*found, *map(Interval.implied_by, self.values, derived.values, names)]
+        return found + self.value_findings(self.values, derived.values, model)

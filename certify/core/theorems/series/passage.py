@@ -12,7 +12,6 @@ from typing import Annotated, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from certify.core import InputError
 from certify.core.engines.series.mesh import Mesh
 from certify.core.evidence import Audit, Derivation, Interval, Reader, intervals
 from certify.core.evidence.records import Moderate
@@ -100,8 +99,5 @@ class SeriesPassage(PassageWithLaw):
         return Derivation(claimed, details=found)
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
-        if len(self.values) != len(self.at):
-            raise InputError("there must be one bracket for each state")
-        names = [f"u({model.exactly(state)})" for state in self.at]
-        stated = map(Interval.implied_by, self.values, derived.values, names)
-        return [*stated, *self.law_findings(derived, model)]
+        values = self.value_findings(self.values, derived.values, model)
+        return values + self.law_findings(derived, model)
