@@ -11,6 +11,7 @@ from certify.core.evidence.records import (
     Proof,
     Record,
     StoredWitness,
+    increasing,
     intervals,
     require,
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ Index = Annotated[int, Field(ge=0, lt=2**31)]
 Moderate = Annotated[float, Field(gt=-1e150, lt=1e150)]
 Certified = Literal["proved", "statistical"]
 Ends = Annotated[list[float | None], Field(min_length=2, max_length=2)]  # null is infinite
+_CLOSEST_KNOTS = 1e-100  # so that no slope between moderate values overflows
 
 
 class Record(BaseModel):
@@ -33,6 +35,12 @@ class Proof(Record):
     bounds: list[float]
 
 
+def increasing(knots: Iterable[Sequence[float]]) -> bool:
+    """Whether each axis has two or more knots, in order and not too close."""
+    gaps = ([b - a for a, b in itertools.pairwise(line)] for line in knots)
+    return all(min(own, default=0) >= _CLOSEST_KNOTS for own in gaps)
+
+
 class StoredWitness(Record):
     knots: Annotated[list[list[Moderate]], Field(max_length=MOST_AXES)]
     values: list[Moderate]
@@ -41,9 +49,8 @@ class StoredWitness(Record):
 
     @model_validator(mode="after")
     def _is_a_grid(self) -> Self:
-        for axis in self.knots:
-            if len(axis) < 2 or any(b - a < 1e-100 for a, b in itertools.pairwise(axis)):
-                raise ValueError("each axis needs two or more increasing knots")
+        if not increasing(self.knots):
+            raise ValueError("each axis needs two or more increasing knots")
         if len(self.values) != math.prod(map(len, self.knots)):
             raise ValueError("there must be one value for each node of the grid")
         return self

@@ -21,7 +21,7 @@ from pydantic import Field
 
 from certify.core import NotCertified
 from certify.core.engines import Inequality, mean
-from certify.core.evidence import Audit, Moderate, Proof, Record, StoredWitness
+from certify.core.evidence import Audit, Moderate, Proof, Record, StoredWitness, increasing
 from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, fold, reduced, substitute
 from certify.core.interval import Box, decimals
 from certify.core.model import Chain, Clock, extent, flow, on_box, support_of
@@ -32,7 +32,7 @@ from certify.core.theorems.stopping import Passage
 from certify.core.witnesses import TableWitness
 from certify.core.witnesses.cubic import CubicWitness
 
-_MOST_CUBIC_VALUES, _CLOSEST_KNOTS = 1 << 18, 1e-100  # limits on an untrusted file
+_MOST_CUBIC_VALUES = 1 << 18  # a limit on an untrusted file
 Solution = TableWitness | CubicWitness
 
 
@@ -61,7 +61,7 @@ class StoredCubic(Record):
         shape = [2 * len(line) for line in self.knots]
         if len(shape) != dimension or math.prod(shape) != len(self.values):
             raise NotCertified("a cubic witness does not match its knots, or the model")
-        if min(shape) < 4 or min(np.diff(line).min() for line in self.knots) < _CLOSEST_KNOTS:
+        if not increasing(self.knots):
             raise NotCertified("each axis of a cubic witness needs two or more increasing knots")
         return CubicWitness(tuple(map(Table, self.knots)), Table(np.reshape(self.values, shape)))
 

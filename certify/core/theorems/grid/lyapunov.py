@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -15,7 +14,7 @@ from certify.core import Floats, NotCertified, memory
 from certify.core.engines import Guide
 from certify.core.engines.grid.grid import MOST_CELLS, Grid
 from certify.core.engines.grid.stages import stages
-from certify.core.evidence import Index, Record
+from certify.core.evidence import Index, Record, increasing
 from certify.core.evidence.records import Moderate
 from certify.core.graph import ZERO, Node, Table, apply, power, total
 from certify.core.interval import above
@@ -67,11 +66,7 @@ class Staged:
 
     def __init__(self, chain: Chain, layout: Layout, reward: Node = ZERO) -> None:
         self.chain, self.layout, self.stages = chain, layout, stages(chain, layout.late, reward)
-        lines = [line for knots in layout.knots for line in knots]
-        if len(layout.knots) != len(self.stages) or any(
-            len(line) < 2 or any(b - a < 1e-100 for a, b in itertools.pairwise(line))
-            for line in lines
-        ):
+        if len(layout.knots) != len(self.stages) or not all(map(increasing, layout.knots)):
             raise NotCertified("each axis of each stage needs two or more increasing knots")
         self.knots = [tuple(map(Table, knots)) for knots in layout.knots]
         self.grids = [
