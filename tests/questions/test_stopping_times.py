@@ -262,7 +262,6 @@ def test_quantiles_from_loose_brackets():
     assert quantile(lambda n: (exact(n), exact(n)), 0.5, True).ends == (7, 7)
     assert quantile(lambda n: (exact(n) * 0.8, exact(n) * 1.2), 0.5, True).ends == (5, 9)
     assert quantile(lambda n: (math.nan, math.nan), 0.5, True, 100).ends == (0, math.inf)
-    assert quantile(lambda n: (0.6, 1), 0.5, True, 100, never=0.6).ends == (math.inf, math.inf)
 
 
 @pytest.mark.parametrize(

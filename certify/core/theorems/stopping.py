@@ -156,17 +156,14 @@ def quantile(
     level: float,
     whole: bool,
     horizon: float = LATEST,
-    never: float = 0.0,
 ) -> Span:
     """Brackets the least t with P(T <= t) >= level.
 
     `survival(t)` encloses P(T > t), for 0 <= t <= horizon. If `whole`, T counts steps and t is a
-    whole number. `never` is at most P(T = inf). Each end rests on one enclosure alone, so they
-    need not be monotone, and one that is NaN only widens the bracket.
+    whole number. Each end rests on one enclosure alone, so they need not be monotone, and one that
+    is NaN only widens the bracket.
     """
     rest = 1 - Fraction(level)  # comparisons between a fraction and a double are exact
-    if never > rest:
-        return Span.of(math.inf, math.inf)
     return _between(
         lambda t: survival(t)[0] > rest, lambda t: survival(t)[1] <= rest, whole, horizon
     )
