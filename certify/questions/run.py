@@ -19,6 +19,7 @@ from certify.questions.interface import Addition, Proposal
 from certify.questions.issuer import Issuer, failed
 from certify.questions.outlook import too_many_dimensions
 from certify.questions.task import Task
+from certify.questions.time_limits import AUDITS, SOLVING
 from certify.results import Answer, Run, Skipped
 
 _LISTING_SHARE = 0.8  # of the time, so that another engine can still give an estimate
@@ -121,7 +122,7 @@ def answer(case: Case) -> Run:
     proposals: dict[str, Proposal] = {}
     additions: dict[str, Addition] = {}
     left += [name for name in left if kind(name).adds(case.questions[name])]
-    with runtime.using(deadline=limit and began + limit, stop=runtime.SOLVING.stop(began, limit)):
+    with runtime.using(deadline=limit and began + limit, stop=SOLVING.stop(began, limit)):
         for k, name in enumerate(left):
             share = 1 / (len(left) - k)
             with runtime.share_of_time(share), runtime.share_of_stop(share):
@@ -129,7 +130,7 @@ def answer(case: Case) -> Run:
                     additions |= _add(case, name, issuer, proposals[name])
                 else:
                     proposals[name] = _propose(case, name, issuer)
-    with runtime.using(stop=runtime.AUDITS.stop(began, limit)):
+    with runtime.using(stop=AUDITS.stop(began, limit)):
         issuer.issue(proposals, additions)
     answers = {
         name: _with_listing(issuer.answers[name], unlisted.get(name)).asked(question)

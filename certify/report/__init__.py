@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from certify.core import runtime
+from certify.questions.time_limits import FIGURES
 from certify.report import exhibits, markdown, outputs
 from certify.report.outputs import Document
 from certify.results import Plot, Run, is_left_out, left_out
@@ -28,7 +29,7 @@ def _drawn(run: Run) -> tuple[Run, dict[str, bytes]]:
         return plot
 
     began = runtime.clock.now() - run.seconds
-    with runtime.using(stop=runtime.FIGURES.stop(began, run.case.settings.time_limit)):
+    with runtime.using(stop=FIGURES.stop(began, run.case.settings.time_limit)):
         answers = {
             name: replace(answer, plots=tuple(draw(name, plot) for plot in answer.plots))
             for name, answer in run.answers.items()

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from certify.core import OutOfTime, runtime
+from certify.questions.time_limits import AUDITS, FIGURES, SOLVING
 
 
 def test_without_a_limit_nothing_stops():
@@ -43,5 +44,5 @@ def test_the_stop_can_be_brought_forward_to_the_deadline():
 
 @pytest.mark.parametrize("limit", [1e-3, 5, 3600])
 def test_every_stage_ends_after_the_limit_and_before_the_promised_time(limit):
-    stops = [stage.stop(0, limit) for stage in (runtime.SOLVING, runtime.AUDITS, runtime.FIGURES)]
+    stops = [stage.stop(0, limit) for stage in (SOLVING, AUDITS, FIGURES)]
     assert limit < stops[0] < stops[1] < stops[2] < 1.5 * limit + 2
