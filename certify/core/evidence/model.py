@@ -14,7 +14,7 @@ from certify.core import InputError, NotCertified
 from certify.core.evidence.records import Ends, Index, Record
 from certify.core.evidence.rows import Writer, read_nodes
 from certify.core.graph import Node, Table, conditions, mask, unrolled, variable, walk
-from certify.core.limits import STATE_SIZE
+from certify.core.limits import LARGEST_WHOLE, STATE_SIZE
 from certify.core.model import Axis, Chain, Noise, State, make_law
 
 _NAME = re.compile(r"[^\W\d]\w*( \w+)*(\[\d+(, \d+)*\])?")
@@ -93,7 +93,7 @@ def stored_domain(chain: Chain) -> list[list[float | None]]:
 def loaded_axis(name: str, ends: Sequence[float | None], integer: bool) -> Axis:
     low = -math.inf if ends[0] is None else ends[0]
     high = math.inf if ends[1] is None else ends[1]
-    fractional = any(end is not None and (end % 1 or abs(end) > 2**52) for end in ends)
+    fractional = any(end is not None and (end % 1 or abs(end) > LARGEST_WHOLE) for end in ends)
     if low > high or (integer and fractional):
         raise InputError(f"the range of {name!r} is not valid")
     return Axis(name, low, high, integer)

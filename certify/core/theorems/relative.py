@@ -24,6 +24,7 @@ from certify.core.engines import Inequality, mean
 from certify.core.evidence import Audit, Moderate, Proof, Record, StoredWitness, increasing
 from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, fold, reduced, substitute
 from certify.core.interval import Box, decimals
+from certify.core.limits import LARGEST_WHOLE
 from certify.core.model import Chain, Clock, extent, flow, on_box, support_of
 from certify.core.tape import Program
 from certify.core.theorems import crossings
@@ -122,7 +123,7 @@ class Confined:
         slab, x = support_of(self.chain).domain, self.chain.x
         if face == slab[side][i, 0]:
             return None
-        step = self.chain.axes[i].integer and abs(face) < 2.0**52
+        step = self.chain.axes[i].integer and abs(face) < LARGEST_WHOLE
         slab[1 - side][i] = face + step * (2 * side - 1)
         if Program([self.question.until], x).bounds(slab).low[0, 0] > 0:
             return None

@@ -11,10 +11,10 @@ from certify.core import Bools, Floats, Ints, NotCertified, memory
 from certify.core.engines import Guide, Inequality, Scores, mean
 from certify.core.graph import ONE, Node
 from certify.core.interval import Box
+from certify.core.limits import LARGEST_WHOLE
 from certify.core.model import Axis, Chain, on_box
 
 MOST_CELLS = 1 << 20
-_LARGEST_INTEGER = 2.0**52  # below it, a knot less 1 is exact
 
 
 def _intervals(axis: Axis, knots: Floats) -> Box:
@@ -23,7 +23,7 @@ def _intervals(axis: Axis, knots: Floats) -> Box:
     if not axis.integer:
         return Box(edges[:-1], edges[1:]) if len(edges) > 1 else Box(edges, edges)
     edges = np.unique(np.ceil(edges))
-    if not (np.abs(edges[np.isfinite(edges)]) < _LARGEST_INTEGER).all():
+    if not (np.abs(edges[np.isfinite(edges)]) < LARGEST_WHOLE).all():
         raise NotCertified("a knot on an integer axis is too large")
     ends = np.append(edges[1:] - 1, edges[-1])
     return Box(edges, ends).columns(edges < math.inf)

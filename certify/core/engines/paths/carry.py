@@ -5,18 +5,18 @@ import numpy as np
 
 from certify.core import Floats, Ints
 from certify.core.interval import Pair, larger, scalar, smaller
+from certify.core.limits import LARGEST_WHOLE
 from certify.core.tape.cache import compiled, routine
 from certify.core.tape.enclose import enclose
 
 _enclose = routine(enclose)
 _BATCH = 1 << 13  # inputs gathered for one call of the interpreter, so that they stay in the cache
-_EVERY_INTEGER = 2.0**52
 _CALL_COST, _PATH_COST = 400, 30  # in operations on one lane
 
 
 @scalar
 def _piece_count(low: float, high: float, peeled: int) -> int:
-    if not (low > -_EVERY_INTEGER and high < _EVERY_INTEGER):
+    if not (low > -LARGEST_WHOLE and high < LARGEST_WHOLE):
         return 1
     return int(smaller(high - low + 1, 2.0 * peeled + 1))
 

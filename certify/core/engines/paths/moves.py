@@ -27,6 +27,7 @@ from certify.core.graph import (
     walk,
 )
 from certify.core.interval import Box
+from certify.core.limits import LARGEST_WHOLE
 from certify.core.model import Chain, Support, enclosure, extent, integers, support_of
 from certify.core.model.events import Event, events
 from certify.core.tape import Program
@@ -63,7 +64,7 @@ def _selectors(chain: Chain) -> dict[Node, range]:
     found, room = dict[Node, range](), min(_MOST_MOVES, _MOST_NODE_VISITS // len(order))
     ranges = zip(shared, *enclosure(shared, support), strict=True)
     for node, low, high in sorted(ranges, key=lambda entry: entry[1] - entry[2]):
-        if high - low < room and (len(found) == 0 or high - low > 1) and abs(low) < 2**52:
+        if high - low < room and (len(found) == 0 or high - low > 1) and abs(low) < LARGEST_WHOLE:
             found[node] = range(math.ceil(low), math.floor(high) + 1)
             room //= max(len(found[node]), 1)
     return found

@@ -11,6 +11,7 @@ from certify.core import NotCertified
 from certify.core.engines.paths.ranges import mean_range
 from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, reduced
 from certify.core.interval import Box, above
+from certify.core.limits import LARGEST_WHOLE
 from certify.core.model import Chain, Support, ahead, on_box, support_of
 from certify.core.tape import Program
 from certify.core.theorems.stopping import Passage
@@ -32,7 +33,7 @@ def running_box(chain: Chain, until: Node) -> Box:
             if not len(stopped := np.flatnonzero(program.bounds(slabs).low[0] > 0)):
                 break
             edge = cuts[k := stopped[0] if side else stopped[-1]]
-            if chain.axes[i].integer and abs(edge) < 2**52:
+            if chain.axes[i].integer and abs(edge) < LARGEST_WHOLE:
                 edge = np.ceil(edge) - 1 if side else np.floor(edge) + 1
             found[side][i] = np.clip(edge, box.low[i, 0], box.high[i, 0])
             cuts = np.linspace(cuts[max(k - 1, 0)], cuts[min(k + 1, len(cuts) - 1)], _CUTS)
