@@ -6,6 +6,7 @@ compares them. Constructors simplify only where the result is exactly equal in r
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import itertools
 import math
@@ -14,7 +15,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -37,7 +37,7 @@ class Table:
         self.values.flags.writeable = False
         self._key = (self.values.shape, hashlib.sha256(self.values.tobytes()).digest())
 
-    @cached_property
+    @functools.cached_property
     def integer(self) -> bool:
         """Whether every entry is an integer."""
         return bool((np.isfinite(self.values) & (np.floor(self.values) == self.values)).all())
@@ -169,7 +169,7 @@ def mask(nodes: Iterable[Node]) -> int:
 ZERO, ONE = constant(0), constant(1)
 
 
-def _fold(rule: Operator, args: tuple[Node, ...]) -> Node | None:
+def _evaluated(rule: Operator, args: tuple[Node, ...]) -> Node | None:
     """The constant that an operation on constants equals, if a double holds it exactly."""
     if not (rule.rational and rule.value and all(arg.op == "const" for arg in args)):
         return None
@@ -216,7 +216,7 @@ def apply(op: str, *operands: Operand, data: Any = None) -> Node:
     """
     runtime.checkpoint()
     args = tuple(map(constant, operands))
-    return _fold(OPERATORS[op], args) or _identity(op, args) or _intern(op, args, data)
+    return _evaluated(OPERATORS[op], args) or _identity(op, args) or _intern(op, args, data)
 
 
 def reduced(op: str, *operands: Operand, data: Any = None) -> Node:
@@ -236,6 +236,17 @@ def total(terms: Iterable[Operand]) -> Node:
     for term in terms:
         result = result + term
     return result
+
+
+def fold(op: str, nodes: Iterable[Node], empty: Node = ZERO) -> Node:
+    """The nodes joined by an operator from left to right, or `empty` if there are none."""
+    first, *rest = list(nodes) or [empty]
+    return functools.reduce(functools.partial(apply, op), rest, first)
+
+
+def clipped(node: Node, low: float, high: float) -> Node:
+    node = apply("max", node, low) if low > -math.inf else node
+    return apply("min", node, high) if high < math.inf else node
 
 
 def power(base: Node, exponent: int) -> Node:
@@ -296,25 +307,41 @@ def substitute(
     return [new[root] for root in roots]
 
 
+def rebuilt(node: Node, args: tuple[Node, ...]) -> Node:
+    """The node's operation on other arguments."""
+    return node if args == node.args else apply(node.op, *args, data=node.data)
+
+
+def rewritten(
+    roots: Sequence[Node],
+    rule: Callable[[Node, tuple[Node, ...]], Node | None],
+    varying: int | None = None,
+) -> list[Node]:
+    """The roots with each operation replaced, arguments first, by rule(node, its new arguments), or
+    `rebuilt` if that is None. With `varying`, only those that use an input with these bits are."""
+
+    def kept(node: Node) -> bool:
+        return not node.args or (varying is not None and not node.uses & varying)
+
+    new: dict[Node, Node] = {}
+    for node in walk(roots, kept):
+        if not kept(node):
+            args = tuple(new.get(arg, arg) for arg in node.args)
+            if (found := rule(node, args) or rebuilt(node, args)) is not node:
+                new[node] = found
+    return [new.get(root, root) for root in roots]
+
+
 def unrolled(roots: Sequence[Node]) -> list[Node]:
     """The same functions, with each operator that has an `expansion` replaced by it."""
-    new: dict[Node, Node] = {}
-    for node in walk(roots):
-        args = tuple(new.get(arg, arg) for arg in node.args)
-        if args and (expansion := OPERATORS[node.op].expansion):
-            new[node] = expansion(*args)
-        elif args != node.args:
-            new[node] = apply(node.op, *args, data=node.data)
-    return [new.get(root, root) for root in roots]
+
+    def expanded(node: Node, args: tuple[Node, ...]) -> Node | None:
+        expansion = OPERATORS[node.op].expansion
+        return expansion(*args) if expansion else None
+
+    return rewritten(roots, expanded)
 
 
 def unguarded(roots: Sequence[Node]) -> list[Node]:
     """The same functions wherever they are defined, without the operators that only restrict."""
-    new: dict[Node, Node] = {}
-    for node in walk(roots):
-        args = tuple(new.get(arg, arg) for arg in node.args)
-        if args and OPERATORS[node.op].guard:
-            new[node] = args[0]
-        elif args != node.args:
-            new[node] = apply(node.op, *args, data=node.data)
-    return [new.get(root, root) for root in roots]
+    return rewritten(roots, lambda node, args: args[0] if OPERATORS[node.op].guard else None)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,8 +17,10 @@ from certify.core.graph import (
     apply,
     choose,
     direction,
+    fold,
     jumps,
     mask,
+    restriction,
     tested,
     total,
     unguarded,
@@ -91,8 +92,7 @@ def _factors(node: Node, support: Support) -> list[Node]:
 
 def _zero_excess(node: Node, support: Support) -> Node:
     """Below 0 only where the node is almost surely not 0."""
-    sizes = [-abs(factor) for factor in _factors(node, support)]
-    return functools.reduce(lambda a, b: apply("max", a, b), sizes) if sizes else -ONE
+    return fold("max", (-abs(factor) for factor in _factors(node, support)), -ONE)
 
 
 def _guards(roots: Sequence[Node], active: Node) -> dict[Node, Node]:
@@ -115,10 +115,9 @@ def duties(roots: Sequence[Node], support: Support, active: Node = ONE) -> list[
     whole = integers(roots, support)
     found: list[Duty] = []
     for node, guard in _guards(roots, active).items():
-        rule = OPERATORS[node.op].domain if node.args else None
-        if rule is None:
+        if (restricted := restriction(node)) is None:
             continue
-        arg, domain = rule(node, *node.args)
+        arg, domain = restricted
         what = f"the argument of `{node.op}` may leave its domain"
         if node.op == "pick":
             what = "a rate or a probability may be negative"

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import partial, reduce
 
 from certify.core.graph import (
     ONE,
@@ -18,8 +17,10 @@ from certify.core.graph import (
     affine_form,
     apply,
     combination,
+    fold,
     jacobian,
     rational,
+    rewritten,
     unguarded,
     walk,
 )
@@ -59,7 +60,7 @@ def _squares(node: Node, far: set[Node]) -> list[tuple[Fraction, Form]] | None:
 def _length(squares: list[tuple[Fraction, Form]]) -> Node:
     level = squares.pop()[0] if squares[-1][1].keys() == {ONE} else None
     sides = [apply("sqrt", rational(d / (level or 1))) * combination(form) for d, form in squares]
-    length = reduce(partial(apply, "hypot"), sides)
+    length = fold("hypot", sides)
     return apply("sqrt", rational(level)) * apply("hyperbola", length) if level else abs(length)
 
 
@@ -86,14 +87,11 @@ def root_of_squares(node: Node) -> Node | None:
 def with_bounded_slopes(roots: Sequence[Node], far: set[Node] | None = None) -> list[Node]:
     """The same functions, with the roots of sums of squares of the `far` nodes, or of any,
     rewritten."""
-    new: dict[Node, Node] = {}
-    for node in walk(roots if far is None or far else ()):
-        args = tuple(new.get(arg, arg) for arg in node.args)
-        if node.op == "sqrt" and (root := _root(args[0], far or set(walk(args)))):
-            new[node] = root
-        elif args != node.args:
-            new[node] = apply(node.op, *args, data=node.data)
-    return [new.get(root, root) for root in roots]
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node | None:
+        return _root(args[0], far or set(walk(args))) if node.op == "sqrt" else None
+
+    return rewritten(roots, rule) if far is None or far else list(roots)
 
 
 def step_jacobian(chain: Chain) -> list[list[Node]]:

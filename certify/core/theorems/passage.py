@@ -21,7 +21,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from certify.core import Floats, InputError, NotCertified
+from certify.core import Floats, NotCertified
 from certify.core.engines import Inequality, Paths, mean
 from certify.core.evidence import (
     Audit,
@@ -34,7 +34,7 @@ from certify.core.evidence import (
     Record,
     intervals,
 )
-from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, reduced, substitute
+from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, fold, reduced, substitute
 from certify.core.interval import Box, decimals
 from certify.core.model import (
     PLAIN,
@@ -147,7 +147,7 @@ def plain_ends(chain: Chain, question: Passage, chances: Sequence[Node] = ()) ->
     least, most = plain_range(chain, question)
     if not (math.isfinite(least) and math.isfinite(most)):
         return None
-    chance = functools.reduce(functools.partial(apply, "min"), chances or [ONE])
+    chance = fold("min", chances, ONE)
     return Ends(*(reduced("mul", constant(end), chance) for end in (least, most)))
 
 
@@ -275,10 +275,6 @@ class PassageSection(PassageTerms):
         return Derivation(claimed, functools.partial(brackets, chain, question, closing))
 
     def findings(self, derived: Self, model: Reader) -> list[str]:
-        if len(self.values) != len(self.at):
-            raise InputError("there must be one bracket for each state")
-        names = [f"u({model.exactly(state)})" for state in self.at]
-        return [
-            "u is finite at every state" + ends.excepted(self.open_ends, derived.open_ends),
-            *map(Interval.implied_by, self.values, derived.values, names),
-        ]
+        but = ends.excepted(self.open_ends, derived.open_ends)
+        values = self.value_findings(self.values, derived.values, model)
+        return [f"u is finite at every state{but}", *values]

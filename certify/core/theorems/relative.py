@@ -11,7 +11,6 @@ with w >= 0, unit > 0 and e > 0, then v - max(b', 0) w / e <= u <= v + max(b, 0)
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,10 +21,11 @@ from pydantic import Field
 
 from certify.core import NotCertified
 from certify.core.engines import Inequality, mean
-from certify.core.evidence import Audit, Moderate, Proof, Record, StoredWitness
-from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, reduced, substitute
+from certify.core.evidence import Audit, Moderate, Proof, Record, StoredWitness, increasing
+from certify.core.graph import ONE, ZERO, Node, Table, apply, choose, fold, reduced, substitute
 from certify.core.interval import Box, decimals
-from certify.core.model import Chain, Clock, Support, extent, flow, support_of
+from certify.core.limits import LARGEST_WHOLE
+from certify.core.model import Chain, Clock, extent, flow, on_box, support_of
 from certify.core.tape import Program
 from certify.core.theorems import crossings
 from certify.core.theorems.escape import Coordinates
@@ -33,7 +33,7 @@ from certify.core.theorems.stopping import Passage
 from certify.core.witnesses import TableWitness
 from certify.core.witnesses.cubic import CubicWitness
 
-_MOST_CUBIC_VALUES, _CLOSEST_KNOTS = 1 << 18, 1e-100  # limits on an untrusted file
+_MOST_CUBIC_VALUES = 1 << 18  # a limit on an untrusted file
 Solution = TableWitness | CubicWitness
 
 
@@ -62,7 +62,7 @@ class StoredCubic(Record):
         shape = [2 * len(line) for line in self.knots]
         if len(shape) != dimension or math.prod(shape) != len(self.values):
             raise NotCertified("a cubic witness does not match its knots, or the model")
-        if min(shape) < 4 or min(np.diff(line).min() for line in self.knots) < _CLOSEST_KNOTS:
+        if not increasing(self.knots):
             raise NotCertified("each axis of a cubic witness needs two or more increasing knots")
         return CubicWitness(tuple(map(Table, self.knots)), Table(np.reshape(self.values, shape)))
 
@@ -115,8 +115,7 @@ class Confined:
         fits = (chain.low <= box.low) & (box.low <= box.high) & (box.high <= chain.high)
         if not (fits & (np.logical_and(*whole) | ~chain.integer)).all():
             raise NotCertified("the box of the relative residuals is not a part of the domain")
-        ends = zip(chain.axes, box.low.tolist(), box.high.tolist(), strict=True)
-        self._support = Support(tuple(replace(a, low=p, high=q) for a, p, q in ends), chain.noise)
+        self._support = on_box(chain, box)
         faces = (self._exit(i, side, float(box[side][i])) for i, side in np.ndindex(len(fits), 2))
         self.exits = [face for face in faces if face]
 
@@ -124,7 +123,7 @@ class Confined:
         slab, x = support_of(self.chain).domain, self.chain.x
         if face == slab[side][i, 0]:
             return None
-        step = self.chain.axes[i].integer and abs(face) < 2.0**52
+        step = self.chain.axes[i].integer and abs(face) < LARGEST_WHOLE
         slab[1 - side][i] = face + step * (2 * side - 1)
         if Program([self.question.until], x).bounds(slab).low[0, 0] > 0:
             return None
@@ -197,8 +196,7 @@ class Confined:
         inside = Ends(v_here - below, v_here + above).meet(self._known)
         if not (self._known and self.exits):
             return inside
-        beyond = (face.beyond(self.chain.x) for face in self.exits)
-        out = functools.reduce(functools.partial(apply, "max"), beyond)
+        out = fold("max", (face.beyond(self.chain.x) for face in self.exits))
         return Ends(*(choose(out, a, b) for a, b in zip(self._known, inside, strict=True)))
 
 

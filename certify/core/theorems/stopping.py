@@ -13,7 +13,7 @@ docs/stopping-times.md has the proofs.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
@@ -21,7 +21,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from certify.core import InputError, NotCertified
-from certify.core.evidence import Index, Reader, Record, Section, Writer, require, stored_domain
+from certify.core.evidence import (
+    Index,
+    Interval,
+    Reader,
+    Record,
+    Section,
+    Writer,
+    require,
+    stored_domain,
+)
 from certify.core.graph import ONE, ZERO, Node
 from certify.core.model import Chain, Question
 
@@ -147,17 +156,14 @@ def quantile(
     level: float,
     whole: bool,
     horizon: float = LATEST,
-    never: float = 0.0,
 ) -> Span:
     """Brackets the least t with P(T <= t) >= level.
 
     `survival(t)` encloses P(T > t), for 0 <= t <= horizon. If `whole`, T counts steps and t is a
-    whole number. `never` is at most P(T = inf). Each end rests on one enclosure alone, so they
-    need not be monotone, and one that is NaN only widens the bracket.
+    whole number. Each end rests on one enclosure alone, so they need not be monotone, and one that
+    is NaN only widens the bracket.
     """
     rest = 1 - Fraction(level)  # comparisons between a fraction and a double are exact
-    if never > rest:
-        return Span.of(math.inf, math.inf)
     return _between(
         lambda t: survival(t)[0] > rest, lambda t: survival(t)[1] <= rest, whole, horizon
     )
@@ -230,6 +236,14 @@ class PassageTerms(Section):
             discount=model(self.discount, x),
             at=model.states(self.at),
         )
+
+    def value_findings(
+        self, stated: Sequence[Interval], derived: Sequence[Interval], model: Reader
+    ) -> list[str]:
+        if len(stated) != len(self.at):
+            raise InputError("there must be one bracket for each state")
+        names = (f"u({model.exactly(state)})" for state in self.at)
+        return list(map(Interval.implied_by, stated, derived, names))
 
 
 class PassageWithLaw(PassageTerms):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from certify.core import Floats
-from certify.core.graph import Node, Table, apply, variables
+from certify.core.graph import Node, Table, apply, clipped, variables
 from certify.core.graph.operators.pieces import Pieces
 from certify.core.interval import Box
 from certify.core.model import Axis
@@ -18,10 +18,9 @@ from certify.core.tape import Program
 
 def _each(outputs: Sequence[Node], terms: Sequence[Box]) -> Box:
     """Formulas in the inputs "term", on arrays that broadcast together. Each gets a row."""
-    ends = [np.stack(np.broadcast_arrays(*end)) for end in zip(*terms, strict=True)]
-    flat = Box(*(end.reshape(len(terms), -1) for end in ends))
-    found = Program(outputs, variables("term", len(terms))).bounds(flat)
-    return Box(*(end.reshape(len(outputs), *ends[0].shape[1:]) for end in found))
+    given = Box(*(np.stack(np.broadcast_arrays(*end)) for end in zip(*terms, strict=True)))
+    found = Program(outputs, variables("term", len(terms))).bounds(given.reshape(len(terms), -1))
+    return found.reshape(len(outputs), *given.low.shape[1:])
 
 
 def _moved(box: Box, source: int | tuple[int, ...], target: int | tuple[int, ...]) -> Box:
@@ -84,7 +83,7 @@ class CubicWitness:
 
     def at(self, axes: Sequence[Axis], y: Sequence[Node]) -> Node:
         inside = (
-            apply("min", apply("max", a, float(line.values[0])), float(line.values[-1]))
+            clipped(a, float(line.values[0]), float(line.values[-1]))
             for a, line in zip(y, self.knots, strict=True)
         )
         return apply("piecewise", *inside, data=self._pieces)

@@ -9,14 +9,16 @@ from collections import Counter
 
 from certify.core.graph import (
     ONE,
-    OPERATORS,
     ZERO,
     Node,
+    always_defined,
     apply,
     choose,
     direction,
-    is_linear,
+    forms,
+    rebuilt,
     reduced,
+    rewritten,
     substitute,
     tested,
     total,
@@ -38,19 +40,7 @@ class _Sums:
 
     def parts(self, node: Node) -> list[tuple[Node, Node]]:
         """The node as a sum of multiples of its arguments. Empty if it is not one."""
-        if not (node.uses & self._state and node.args):
-            return []
-        a, b = node.args[0], node.args[-1]
-        match node.op:
-            case "add" | "sub":
-                return [(a, ONE), (b, ONE if node.op == "add" else -ONE)]
-            case "neg":
-                return [(a, -ONE)]
-            case "mul" if not a.uses & self._state:
-                return [(b, a)]
-            case "mul" | "div" if not b.uses & self._state:
-                return [(a, b if node.op == "mul" else 1 / b)]
-        return []
+        return (forms.parts(node, self._state) or []) if node.uses & self._state else []
 
     def _terms(self, root: Node, factor: Node, others: Terms) -> Terms:
         """factor * root + others."""
@@ -111,9 +101,7 @@ def _as_kink(node: Node) -> Node:
     condition, yes, no = node.args
     gap = direction(yes - no)
     for op, sign in (("min", 1), ("max", -1)):
-        if gap == direction(sign * tested(condition)) and not any(
-            n.args and OPERATORS[n.op].domain and not is_linear(n) for n in walk([yes, no])
-        ):
+        if gap == direction(sign * tested(condition)) and always_defined([yes, no]):
             return apply(op, yes, no)
     return node
 
@@ -137,13 +125,11 @@ def _narrowed(node: Node, state: int, real: int) -> Node:
 def cancelled(roots: list[Node], state: int, real: int = 0) -> list[Node]:
     """Nodes that equal the roots wherever those are defined. `state` has the bits of the state,
     and `real` those of its real coordinates."""
-    sums, order, new = _Sums(state), walk(roots, lambda n: not n.uses & state), dict[Node, Node]()
+    sums, order = _Sums(state), walk(roots, lambda n: not n.uses & state)
     ends = {*roots, *(arg for node in order if not sums.parts(node) for arg in node.args)}
-    for node in order:
-        if node.args and node.uses & state:
-            args = (new.get(arg, arg) for arg in node.args)
-            rebuilt = _as_kink(apply(node.op, *args, data=node.data))
-            rebuilt = _narrowed(rebuilt, state, real)
-            whole_sum = node in ends and sums.parts(rebuilt)
-            new[node] = sums.collected(rebuilt) if whole_sum else rebuilt
-    return [new.get(root, root) for root in roots]
+
+    def rule(node: Node, args: tuple[Node, ...]) -> Node:
+        new = _narrowed(_as_kink(rebuilt(node, args)), state, real)
+        return sums.collected(new) if node in ends and sums.parts(new) else new
+
+    return rewritten(roots, rule, state)

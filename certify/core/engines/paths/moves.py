@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from certify.core import Ints, NotCertified
-from certify.core.engines.draws import around
+from certify.core.engines.draws import Source
 from certify.core.graph import (
     ONE,
     ZERO,
@@ -27,7 +27,8 @@ from certify.core.graph import (
     walk,
 )
 from certify.core.interval import Box
-from certify.core.model import Chain, Support, draw, enclosure, extent, integers, support_of
+from certify.core.limits import LARGEST_WHOLE
+from certify.core.model import Chain, Support, enclosure, extent, integers, support_of
 from certify.core.model.events import Event, events
 from certify.core.tape import Program
 
@@ -63,7 +64,7 @@ def _selectors(chain: Chain) -> dict[Node, range]:
     found, room = dict[Node, range](), min(_MOST_MOVES, _MOST_NODE_VISITS // len(order))
     ranges = zip(shared, *enclosure(shared, support), strict=True)
     for node, low, high in sorted(ranges, key=lambda entry: entry[1] - entry[2]):
-        if high - low < room and (len(found) == 0 or high - low > 1) and abs(low) < 2**52:
+        if high - low < room and (len(found) == 0 or high - low > 1) and abs(low) < LARGEST_WHOLE:
             found[node] = range(math.ceil(low), math.floor(high) + 1)
             room //= max(len(found[node]), 1)
     return found
@@ -125,7 +126,7 @@ class Steps:
         selectors = _selectors(chain)
         steps = _given(chain, selectors) if selectors else [list(chain.f)]
         self.moves = [_mirrored(chain, _changes(chain, y), mask(selectors)) for y in steps]
-        self._ranges, self._support = list(selectors.values()), support_of(chain)
+        self._ranges, self._source = list(selectors.values()), Source(chain.noise)
         self._select = Program(list(selectors), chain.z)
 
     def __getstate__(self) -> dict[str, object]:
@@ -133,8 +134,7 @@ class Steps:
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Ints, Box]:
         """The moves of some ticks, and enclosures of their noise."""
-        noise = self._support.noise
-        z = around(noise, draw(noise, rng, count), self._support.draws)
+        z = self._source(count, rng)
         chosen, decided = np.zeros(count, dtype=np.int64), np.ones(count, dtype=np.bool_)
         if self._ranges:
             for values, low, high in zip(self._ranges, *self._select.bounds(z), strict=True):

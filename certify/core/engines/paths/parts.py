@@ -7,7 +7,6 @@ has been added to it. A move is a list of parts, each a tape that gives the next
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +15,18 @@ import numpy as np
 from certify.core import memory
 from certify.core.engines.paths.cancel import cancelled
 from certify.core.engines.paths.moves import Move
-from certify.core.graph import OPERATORS, ZERO, Node, apply, choose, mask, variables, walk
+from certify.core.graph import (
+    OPERATORS,
+    ZERO,
+    Node,
+    apply,
+    choose,
+    fold,
+    mask,
+    rebuilt,
+    variables,
+    walk,
+)
 from certify.core.model import Chain
 from certify.core.tape import Program
 
@@ -48,8 +58,7 @@ def _in_order(chain: Chain, move: Move) -> dict[int, Node]:
     owner = {y: i for i, y in move.items() if y.args}
     names, new, found, inputs = chain.next, dict[Node, Node](), {}, mask(chain.x)
     for node in walk(move.values()):
-        args = tuple(new.get(arg, arg) for arg in node.args)
-        new[node] = node if args == node.args else apply(node.op, *args, data=node.data)
+        new[node] = rebuilt(node, tuple(new.get(arg, arg) for arg in node.args))
         if node in owner and node.uses & inputs:
             found[owner[node]], new[node] = new[node], names[owner[node]]
     return found | {i: new[y] for i, y in move.items() if i not in found}
@@ -64,11 +73,6 @@ def _repeated(root: Node) -> int:
         for arg in node.args:
             bits, seen = bits | seen & arg.uses, seen | arg.uses
     return bits
-
-
-def _either(flags: Sequence[Node]) -> Node:
-    raised = [flag for flag in flags if flag is not ZERO]
-    return functools.reduce(functools.partial(apply, "max"), raised) if raised else ZERO
 
 
 def _flags(roots: Sequence[Node], given: dict[Node, Node], state: int) -> list[Node]:
@@ -88,7 +92,7 @@ def _flags(roots: Sequence[Node], given: dict[Node, Node], state: int) -> list[N
             a, b = node.args if node.op == "min" else node.args[::-1]
             beaten = apply("lt", b, a), apply("lt", a, b)
             of = [choose(lost, ZERO, flag) for lost, flag in zip(beaten, of, strict=True)]
-        flags[node] = apply("min", wide, _either(of))
+        flags[node] = apply("min", wide, fold("max", (flag for flag in of if flag is not ZERO)))
     return [flags[root] for root in roots]
 
 

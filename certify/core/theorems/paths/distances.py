@@ -17,17 +17,17 @@ from certify.core.engines.shells import Coordinates, decompose, profile
 from certify.core.graph import (
     ZERO,
     Node,
-    apply,
     by_cases,
     choose,
+    fold,
     jacobian,
     mask,
     reduced,
     substitute,
     total,
 )
-from certify.core.interval import above
-from certify.core.model import Chain, enclosure, impossible, premises, support_of
+from certify.core.interval import Box, above
+from certify.core.model import Chain, enclosure, impossible, on_box, premises, support_of
 from certify.core.model.events import events
 from certify.core.model.refutation import Fact
 
@@ -37,7 +37,7 @@ Kind = Literal["l1", "linf", "l2"]
 def distance(kind: Kind, x: Sequence[Node], centre: Sequence[float]) -> Node:
     sizes = [abs(a - c) for a, c in zip(x, centre, strict=True)]
     join = {"l1": "add", "linf": "max", "l2": "hypot"}[kind]
-    return functools.reduce(functools.partial(apply, join), sizes)
+    return fold(join, sizes)
 
 
 def _unit_moves_stay_short(chain: Chain, move: Move) -> bool:
@@ -76,8 +76,7 @@ def displacement(
 ) -> tuple[float, float]:
     """Bounds on the mean and the root mean square of how far one tick moves the centre. In
     continuous time, ticks come at this rate."""
-    axes = tuple(replace(a, low=c, high=c) for a, c in zip(chain.axes, centre, strict=True))
-    there = support_of(replace(chain, axes=axes))
+    there = on_box(chain, Box.point(centre))
     if rate is None:
         moved = distance(kind, chain.f, centre)
         powers = [moved, moved * moved]
