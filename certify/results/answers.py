@@ -15,7 +15,6 @@ from certify.core.model import Chain, Question
 from certify.results.plots import Plot
 
 Grade = Literal["proved", "statistical", "estimate", "none"]
-Row = tuple[str, ...]
 Rows = tuple[tuple[str, str], ...]
 
 

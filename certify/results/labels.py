@@ -15,7 +15,6 @@ class Formula(str):
 
 
 U = Formula("u")
-V = Formula("V")
 LOG_V = Formula("log10 V", r"$\log_{10} V$")
 MARGIN = Formula("1 - KV/V")
 DENSITY = Formula("stationary density", r"stationary density $\pi$")

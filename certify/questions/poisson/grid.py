@@ -11,7 +11,7 @@ import numpy as np
 
 from certify.core import Floats, NotCertified, runtime
 from certify.core.evidence import Interval, stored_domain
-from certify.core.model import Chain
+from certify.core.model import Chain, State
 from certify.core.theorems.grid import solution as theorem
 from certify.core.theorems.grid.poisson import GridPoisson
 from certify.core.theorems.grid.regeneration import Forgetting
@@ -19,6 +19,7 @@ from certify.core.theorems.grid.solution import Solution, VarianceProof
 from certify.core.theorems.poisson import Poisson, PoissonSection, continuity
 from certify.questions import grids
 from certify.questions.interface import Proposal
+from certify.questions.listed import middle
 from certify.questions.pictures import guarded, picture
 from certify.questions.poisson import tuning
 from certify.questions.poisson.result import PoissonResult
@@ -85,10 +86,9 @@ def _variance(setting: Setting, u: Solution, precision: float) -> Found:
     return means.prove(setting, reward, aims, allowance, 2 * u.degree)
 
 
-def _value(bracket: Interval, at: tuple[float, ...] | None = None) -> Value:
+def _value(bracket: Interval, at: State | None = None) -> Value:
     """The solution on the grid is the bracket's middle. It is usually far nearer than its ends."""
-    low, high = bracket.lower, bracket.upper
-    return Value(low / 2 + high / 2, at=at, error=high / 2 - low / 2)
+    return middle(bracket.lower, bracket.upper, at)
 
 
 def _function(setting: Setting, question: Poisson, u: Solution) -> Callable[[Floats], Floats]:
