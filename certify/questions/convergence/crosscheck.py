@@ -19,7 +19,6 @@ from certify.simulation.stepper import Stepper
 from certify.simulation.tuning import PILOT_PATHS
 
 Bound = GeometricBound | PolynomialBound
-FROM_ABOVE = "coupled chains (estimate, from above)"
 _FROM_BELOW = "distance of means (estimate, from below)"
 _ROUNDING = 1e-9  # a distance below this share of the largest is not drawn
 
@@ -92,26 +91,14 @@ class Coupling:
                 break
         return Coupling(count, stride * np.arange(len(rows), dtype=float), *np.array(rows).T)
 
-    def _crossing(self, curve: Floats, tolerance: float) -> float:
-        """The least n from which the curve stays within the tolerance, or else inf."""
-        above = np.flatnonzero(~(curve <= tolerance))
-        if not len(above) or above[-1] == len(curve) - 1:
-            return math.inf if len(above) else 0.0
-        ends = slice(above[-1], above[-1] + 2)
-        heights = -np.log(np.maximum(curve[ends], tolerance / 1e3))
-        return float(np.ceil(np.interp(-math.log(tolerance), heights, self.n[ends])))
-
     def steps_to(self, tolerance: float) -> Estimate | None:
         """When the copies come within the tolerance of each other, if they were seen to."""
-        soonest, usual, latest = (
-            self._crossing(self.mean_distance + k * self.mean_distance_error, tolerance)
-            for k in (-1, 0, 1)
-        )
+        distance, error = self.mean_distance, self.mean_distance_error
+        found = distances.estimated_crossing(self.n, distance, error, tolerance, whole=True)
         # Where only a few pairs are still apart, none may be, and the standard error is then 0.
-        few = self.mean_distance_error > self.mean_distance / 3
-        blind = usual - self.n[few][0] if few.any() else 0.0
-        error = max(usual - soonest, latest - usual, blind)
-        return Estimate(usual, float(error)) if math.isfinite(latest) else None
+        if found and (few := error > distance / 3).any():
+            return Estimate(found.value, max(found.error, found.value - float(self.n[few][0])))
+        return found
 
     def require_agreement(self, bounds: Sequence[Bound]) -> None:
         least = self.between_means - tuning.SURE * self.between_means_error
@@ -144,7 +131,7 @@ def distance_plot(
     if coupling:
         seen = coupling.mean_distance > _ROUNDING * coupling.mean_distance.max()
         simulated = {
-            FROM_ABOVE: (coupling.mean_distance, coupling.mean_distance_error),
+            distances.FROM_ABOVE: (coupling.mean_distance, coupling.mean_distance_error),
             _FROM_BELOW: (coupling.between_means, coupling.between_means_error),
         }
         curves += [

@@ -22,7 +22,7 @@ from certify.core.theorems.convergence import (
 )
 from certify.core.theorems.listed.convergence import ListedConvergence
 from certify.questions import distances
-from certify.questions.convergence.crosscheck import FROM_ABOVE, Coupling, bound_curves
+from certify.questions.convergence.crosscheck import Coupling, bound_curves
 from certify.questions.convergence.result import ConvergenceResult
 from certify.results import Curve, Plot, labels, numbers
 from certify.simulation.points import PointProgram
@@ -113,15 +113,6 @@ class Timing:
         mean, error = (_mixed(coupling.n, curve, decay, means) for curve in curves)
         return Timing(speed, means / speed, (mean, error))
 
-    def _crossing(self, curve: Floats, tolerance: float) -> float:
-        """The time from which the curve stays within the tolerance, or else inf."""
-        above = np.flatnonzero(~(curve <= tolerance))
-        if not len(above) or above[-1] == len(curve) - 1:
-            return math.inf if len(above) else 0.0
-        ends = slice(above[-1], above[-1] + 2)
-        heights = -np.log(np.maximum(curve[ends], _LEAST))
-        return float(np.interp(-math.log(tolerance), heights, self.times[ends]))
-
     def result(self, answer: ConvergenceResult) -> TimedResult:
         """The answer, with its estimates for steps turned into those for time."""
         entries: dict[str, Any] = {f.name: getattr(answer, f.name) for f in fields(answer)}
@@ -131,13 +122,9 @@ class Timing:
             entries |= {"estimated_rate": rate, "estimated_rate_error": rate * math.expm1(shift)}
         entries |= {"estimated_steps": None, "estimated_steps_error": None}
         if self.distance and answer.estimated_steps is not None:
-            mean, error = self.distance
-            soonest, usual, latest = (
-                self._crossing(mean + k * error, answer.tolerance) for k in (-1, 0, 1)
-            )
-            if math.isfinite(latest):
-                spread = max(usual - soonest, latest - usual)
-                entries |= {"estimated_steps": usual, "estimated_steps_error": spread}
+            tolerance = answer.tolerance
+            if time := distances.estimated_crossing(self.times, *self.distance, tolerance, False):
+                entries |= {"estimated_steps": time.value, "estimated_steps_error": time.error}
         return TimedResult(**entries)
 
     def per_step(self, bound: GeometricBound) -> GeometricBound:
@@ -152,7 +139,7 @@ class Timing:
             mean, error = self.distance
             shown = mean >= _SHOWN * min(tolerance, mean.max())
             t, seen = self.times[shown], self.times[shown].max(initial=0)
-            curves.append(Curve(FROM_ABOVE, t, mean[shown], "dashed", error=error[shown]))
+            curves.append(Curve(distances.FROM_ABOVE, t, mean[shown], "dashed", error=error[shown]))
             caption += " The dashed curve comes from pairs of simulated chains with common events."
         curves[:0] = bound_curves(bounds, distances.times(time, True, seen))
         if not curves:

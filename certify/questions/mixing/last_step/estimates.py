@@ -14,6 +14,7 @@ import numpy as np
 from certify.core import Floats, runtime
 from certify.core.graph import ONE, Node, apply, substitute, variables
 from certify.core.model import Chain, Question, draw
+from certify.questions.distances import FROM_ABOVE
 from certify.questions.mixing.last_step.draws import Cut
 from certify.questions.task import Task
 from certify.results import Curve
@@ -151,14 +152,4 @@ def simulated_distance(
     times, distances, errors = np.reshape(rows, (-1, 3)).T
     if not (rows and distances[-1] <= tolerance):
         return None
-    return Curve("coupled chains (estimate, from above)", times, distances, "dashed", error=errors)
-
-
-def crossing(n: Floats, distance: Floats, tolerance: float) -> int:
-    """The least n from which the distance stays within the tolerance, as the last one is."""
-    above = np.flatnonzero(distance > tolerance)
-    if not len(above):
-        return int(n[0])
-    ends = slice(above[-1], above[-1] + 2)
-    heights = -np.log(np.maximum(distance[ends], tolerance / 1e3))
-    return math.ceil(np.interp(-math.log(tolerance), heights, n[ends]))
+    return Curve(FROM_ABOVE, times, distances, "dashed", error=errors)

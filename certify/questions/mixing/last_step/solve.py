@@ -183,14 +183,11 @@ def solve(chain: Chain, question: Mixing, task: Task) -> Proposal | None:
     seen = None
     with suppress(LimitReached):  # the bound does not rest on it
         seen = estimates.simulated_distance(live.chain, asked, tolerance, ending, task, enough)
-    answer = MixingResult(
-        grade="estimate" if seen else "none",
-        tolerance=tolerance,
-        estimated_steps=min(estimates.crossing(seen.x, seen.y, tolerance), enough or math.inf)
-        if seen
-        else None,
-        plots=guarded("distance", lambda: _figure(tolerance, seen)),
-    )
+    plots = guarded("distance", lambda: _figure(tolerance, seen))
+    answer = MixingResult(grade="none", tolerance=tolerance, plots=plots)
+    if seen:
+        steps = min(math.ceil(distances.crossing(seen.x, seen.y, tolerance)), enough or math.inf)
+        answer = replace(answer, grade="estimate", estimated_steps=steps)
     if task.obstacle:
         unseen = "simulated copies with shared noise were not all seen to merge"
         return Proposal(replace(answer, reason=None if seen else unseen).failing(task.obstacle))
