@@ -7,16 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from certify.case.opaque import Opaque
-from certify.core import NotCertified, runtime
+from certify.core import NotCertified
 from certify.core.graph import ZERO, Node
 from certify.core.model import Chain, Question, premises
 from certify.core.theorems.grid.lyapunov import Layout
+from certify.questions.pilots import asked_states, run_pilot
 from certify.questions.task import Task
-from certify.questions.tuning import PILOT_SHARE
 from certify.search.domains import closed_domain
 from certify.search.grid.means import Fit, Setting
 from certify.search.grid.survey import late_draws
-from certify.simulation.pilot import settle, unsettled
+from certify.simulation.pilot import unsettled
 from certify.simulation.stepper import first_states
 from certify.simulation.tuning import PILOT_PATHS
 
@@ -31,14 +31,10 @@ def setting(chain: Chain, question: Question, task: Task, terms: Sequence[Node] 
     if not isinstance(chain, Opaque):
         late_draws(chain, terms[0] if terms else ZERO)
     chain = closed_domain(chain, lambda candidate: premises.closed(candidate, terms))
-    runtime.current().progress("simulating")
-    starts = first_states(chain, question, PILOT_PATHS, task.rng)
-    with runtime.share_of_time(PILOT_SHARE):
-        pilot = settle(chain, starts, task.rng, task.settings.effort)
+    pilot = run_pilot(chain, first_states(chain, question, PILOT_PATHS, task.rng), task)
     if pilot.trend:
         raise unsettled(pilot.trend)
-    region = np.array(question.region or np.zeros((len(chain.axes), 0)))
-    asked = np.hstack([chain.columns(question.at), region])
+    asked = asked_states(chain, question)
     if not np.isfinite(asked).all():
         raise NotCertified("the region is unbounded")
     return Setting(chain, pilot, asked, task.rng, task.settings.effort)

@@ -10,9 +10,7 @@ from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from certify.core import Floats, LimitReached
+from certify.core import LimitReached
 from certify.core.evidence import Derivation, StoredNoise, Writer, stored_domain
 from certify.core.model import Chain
 from certify.core.theorems import convergence as theorems
@@ -26,9 +24,9 @@ from certify.questions.convergence.result import ConvergenceResult
 from certify.questions.convergence.timed import Timing
 from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded
+from certify.questions.pilots import starting_states
 from certify.questions.task import Task
 from certify.results import Plot
-from certify.simulation.stepper import first_states
 
 
 def _describe(evidence: Shells, witness: Radial) -> str:
@@ -73,15 +71,6 @@ def remembered(chain: Chain, question: Convergence, task: Task) -> RateEvidence 
         return None
     copies = [item.model_copy(deep=True) for item in found.geometric]
     return found._replace(geometric=copies) if found.expected else None
-
-
-def starting_states(chain: Chain, question: Convergence, count: int, task: Task) -> list[Floats]:
-    """A sample of the start. For a bound from every start, a few corners stand for them all."""
-    if question.start is not None:
-        return [first_states(chain, question, count, task.rng)]
-    odd = np.arange(len(chain.axes)) % 2 > 0
-    tops = np.unique([odd, ~odd, odd | True, odd & False], axis=0)[::-1]
-    return [np.where(top, chain.high, chain.low)[:, None].repeat(count, axis=1) for top in tops]
 
 
 def conclude(

@@ -19,7 +19,7 @@ from certify.core.witnesses.radial import Psi
 from certify.learn.radial import log_of
 from certify.questions.convergence import obstacles, tuning
 from certify.questions.convergence.choice import candidates
-from certify.questions.convergence.conclusion import conclude, starting_states
+from certify.questions.convergence.conclusion import conclude
 from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Search
 from certify.questions.convergence.radial import seek_shells
@@ -27,6 +27,7 @@ from certify.questions.convergence.result import ConvergenceResult
 from certify.questions.convergence.witnesses import constant_witness, seek
 from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded
+from certify.questions.pilots import starting_states
 from certify.questions.task import Task
 from certify.results import Curve, Estimate, Plot
 from certify.results.labels import LOG_V, RADIUS

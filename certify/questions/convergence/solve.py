@@ -17,7 +17,7 @@ from certify.learn.contraction import contraction_terms
 from certify.learn.on_demand import load_torch, may_train
 from certify.questions.convergence import obstacles, tuning
 from certify.questions.convergence.choice import Candidate, candidates, uniform_jacobian
-from certify.questions.convergence.conclusion import conclude, starting_states
+from certify.questions.convergence.conclusion import conclude
 from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Search, flat_option
 from certify.questions.convergence.outlook import decomposed
@@ -26,14 +26,14 @@ from certify.questions.convergence.shells import on_shells, without_a_pilot
 from certify.questions.convergence.witnesses import seek, why_not
 from certify.questions.interface import Proposal
 from certify.questions.pictures import guarded, picture
+from certify.questions.pilots import run_pilot, starting_states
 from certify.questions.task import Task
-from certify.questions.tuning import PILOT_SHARE
 from certify.results import Plot, Skipped
 from certify.results.labels import LOG_V, MARGIN
 from certify.search.domains import closed_domain
 from certify.simulation.estimates import Doubt
 from certify.simulation.frame import LARGEST_WITNESS
-from certify.simulation.pilot import settle, unsettled
+from certify.simulation.pilot import unsettled
 from certify.simulation.tuning import PILOT_PATHS
 
 if TYPE_CHECKING:
@@ -65,10 +65,7 @@ def prepare(chain: Chain, question: Convergence, task: Task) -> Search:
             obstacles.require_finite_distance(chain, question, task)
         elif unsimulated := without_a_pilot(chain, question, step, task):
             return unsimulated
-    runtime.current().progress("simulating")
-    with runtime.share_of_time(PILOT_SHARE):
-        starts = starting_states(chain, question, PILOT_PATHS, task)[0]
-        pilot = settle(chain, starts, task.rng, task.settings.effort)
+    pilot = run_pilot(chain, starting_states(chain, question, PILOT_PATHS, task)[0], task)
     search = Search(chain, question, pilot, task, step=step)
     obstacles.require_no_explosion(chain, search.frame, task)
     return search

@@ -15,6 +15,7 @@ from certify.learn.density import rule, tabulate
 from certify.questions.density import tuning
 from certify.questions.density.derived import transition_density
 from certify.questions.density.kernel import wrong_mass
+from certify.questions.pilots import asked_states
 from certify.questions.task import Task
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.pilot import settle, unsettled
@@ -159,7 +160,7 @@ def frame_for(chain: Chain, question: Density, task: Task) -> Frame:
     if chain.bounded:
         return Frame.of(chain.axes, chain.low, chain.high)
     runtime.current().progress("simulating")
-    include = chain.columns([*question.at, *zip(*question.region or (), strict=True)])
+    include = asked_states(chain, question)
     if question.kernel is None:
         return _from_step(chain, include, task)
     return _from_kernel(chain, transition_density(chain, question), question, include)

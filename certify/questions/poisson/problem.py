@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify.core import Floats, NotCertified, runtime
+from certify.core import Floats, NotCertified
 from certify.core.graph import ONE, ZERO, Node, mask
 from certify.core.model import Chain
 from certify.core.theorems.poisson import Poisson, counted_reward, prove_premises
@@ -15,13 +15,13 @@ from certify.learn.family import Family
 from certify.learn.linear import Equation
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.pictures import Function
+from certify.questions.pilots import asked_states, run_pilot
 from certify.questions.poisson import tuning
 from certify.questions.sides import node_count
 from certify.questions.task import Task
-from certify.questions.tuning import PILOT_SHARE
 from certify.simulation.ends import graded
 from certify.simulation.frame import LARGEST_WITNESS, Frame
-from certify.simulation.pilot import UNSETTLED, Pilot, settle
+from certify.simulation.pilot import UNSETTLED, Pilot
 from certify.simulation.points import PointProgram
 from certify.simulation.stepper import Stepper, first_states
 from certify.simulation.tuning import PILOT_PATHS
@@ -101,18 +101,14 @@ class Problem:
 
 def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False) -> Problem:
     chain = task.on_closed_domain(chain, lambda candidate: prove_premises(candidate, question))
-    runtime.current().progress("simulating")
-    starts = first_states(chain, question, PILOT_PATHS, task.rng)
-    with runtime.share_of_time(PILOT_SHARE):
-        pilot = settle(chain, starts, task.rng, task.settings.effort)
+    pilot = run_pilot(chain, first_states(chain, question, PILOT_PATHS, task.rng), task)
     if pilot.trend and not chain.bounded:
         raise NotCertified(
             f"{pilot.trend}: the chain is unstable or too slow to simulate, and the mean may be "
             "infinite",
             UNSETTLED,
         )
-    region = np.array(question.region or np.zeros((len(chain.axes), 0)))
-    frame = pilot.frame(chain, np.hstack([chain.columns(question.at), region]))
+    frame = pilot.frame(chain, asked_states(chain, question))
     frame = graded(frame, chain, [question.reward])
     jumpy = bool(state_jumps(chain, [question.reward])) and not chain.integer.all()
     ahead = smoothing and (jumpy or frame.graded) and not question.reward.uses & mask(chain.z)

@@ -16,11 +16,12 @@ from certify.core.graph import ONE, Node, apply, substitute, variables
 from certify.core.model import Chain, Question, draw
 from certify.questions.distances import FROM_ABOVE
 from certify.questions.mixing.last_step.draws import Cut
+from certify.questions.pilots import starting_states
 from certify.questions.task import Task
 from certify.results import Curve
 from certify.simulation.pilot import settle
 from certify.simulation.points import PointProgram
-from certify.simulation.stepper import Stepper, first_states
+from certify.simulation.stepper import Stepper
 
 # The operations that the pairs should take, and the most that they may; and how many there are.
 _USUAL_BUDGET, _MOST_BUDGET, _FEWEST_PAIRS, _MOST_PAIRS = 1e9, 6e9, 48, 4096
@@ -93,15 +94,6 @@ class _Pairs:
             more = n // _MARKS + 1
 
 
-def _starts(chain: Chain, question: Question, count: int, task: Task) -> list[Floats]:
-    """For a bound from every start, a few corners stand for them all."""
-    if question.start is not None:
-        return [first_states(chain, question, count, task.rng)]
-    odd = np.arange(len(chain.axes)) % 2 > 0
-    tops = np.unique([odd, ~odd, odd | True, odd & False], axis=0)
-    return [np.where(top, chain.high, chain.low)[:, None].repeat(count, axis=1) for top in tops]
-
-
 def _stationary(
     chain: Chain, x: Floats, pairs: _Pairs, tolerance: float, task: Task
 ) -> Floats | None:
@@ -132,14 +124,19 @@ def simulated_distance(
     """The distance against n, until it is well within the tolerance. `enough` steps are expected
     to be certified."""
     stepper = Stepper(chain)
-    groups = len(_starts(chain, question, 1, task))
+    groups = len(starting_states(chain, question, 1, task))
     cost = 3 * stepper.cost * groups * (enough or _USUAL_STEPS)
     count = int(np.clip(_USUAL_BUDGET / cost, _FEWEST_PAIRS, _MOST_PAIRS))
-    x, pairs = np.hstack(_starts(chain, question, count, task)), _Pairs(stepper, ending, task)
+    x, pairs = (
+        np.hstack(starting_states(chain, question, count, task)),
+        _Pairs(stepper, ending, task),
+    )
     if enough is None:
         y = _stationary(chain, x, pairs, tolerance, task)
     elif cost * count <= _MOST_BUDGET * task.settings.effort:
-        y = stepper.after(np.hstack(_starts(chain, question, count, task)), enough, task.rng)
+        y = stepper.after(
+            np.hstack(starting_states(chain, question, count, task)), enough, task.rng
+        )
     else:
         y = None
     if y is None:
