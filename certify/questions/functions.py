@@ -18,6 +18,7 @@ from certify.core.model import Chain, Question
 from certify.results import Answer, Trend, Value, numbers
 from certify.simulation.estimates import bracketed
 
+Labelled = list[tuple[str, Value]]
 _NARROW = 1e-6  # below this relative width, a threshold such as 0.9999999 shows its rounding
 
 
@@ -26,6 +27,28 @@ def claimed(value: Value, claim: Interval | str) -> Value:
     if isinstance(claim, str):
         return replace(value, bracket=Bracket(float(claim), float(claim)))
     return bracketed(value, Bracket(claim.lower, claim.upper))
+
+
+def value_rows(labelled: Labelled, status: dict[str, str]) -> list[dict[str, str]]:
+    """A row for each value that has a figure. Only those with a bracket get the `status`."""
+    rows = []
+    for label, value in labelled:
+        estimate = numbers.estimate(value.estimate, value.error, value.bracket)
+        if bracket := value.bracket:
+            ends = {"certified bracket": numbers.interval(bracket), "width": numbers.width(bracket)}
+            rows.append({"quantity": label, **ends, "estimate": estimate, **status})
+        elif value.estimate is not None:
+            rows.append({"quantity": label, "estimate": estimate, "grade": "estimate"})
+    return rows
+
+
+def withheld_notes(labelled: Labelled) -> list[tuple[str, str]]:
+    """Why values have no estimate. Those with the same reason share a note."""
+    withheld: dict[str, list[str]] = {}
+    for label, value in labelled:
+        if value.withheld:
+            withheld.setdefault(value.withheld, []).append(label)
+    return [(f"No estimate of {'; '.join(labels)}", why) for why, labels in withheld.items()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +95,7 @@ class FunctionResult(Answer):
     def estimated(self) -> bool:
         return self.grade != "none" and all(value.estimate is not None for value in self.main)
 
-    def labelled(self, chain: Chain) -> list[tuple[str, Value]]:
+    def labelled(self, chain: Chain) -> Labelled:
         """Every value with its label, the main one first."""
         return [(f"{self.SYMBOL} at {numbers.state(chain, v.at or ())}", v) for v in self.values]
 
@@ -106,25 +129,10 @@ class FunctionResult(Answer):
         return ["The last digits rest on the model's constants being the nearest doubles."] * narrow
 
     def figures(self, chain: Chain) -> list[dict[str, str]]:
-        rows = []
-        for label, value in self.labelled(chain):
-            estimate = numbers.estimate(value.estimate, value.error, value.bracket)
-            if bracket := value.bracket:
-                ends = {
-                    "certified bracket": numbers.interval(bracket),
-                    "width": numbers.width(bracket),
-                }
-                rows.append({"quantity": label, **ends, "estimate": estimate})
-            elif value.estimate is not None:
-                rows.append({"quantity": label, "estimate": estimate, "grade": "estimate"})
-        return rows
+        return value_rows(self.labelled(chain), {})
 
     def notes(self, chain: Chain) -> list[tuple[str, str]]:
-        withheld: dict[str, list[str]] = {}
-        for label, value in self.labelled(chain):
-            if value.withheld and self.grade != "none":
-                withheld.setdefault(value.withheld, []).append(label)
-        notes = [(f"No estimate of {'; '.join(labels)}", why) for why, labels in withheld.items()]
+        notes = [] if self.grade == "none" else withheld_notes(self.labelled(chain))
         shown = any(value.bracket or value.estimate is not None for value in self.values)
         notation = self.NOTATION if chain.speed is None else self.TIMED_NOTATION
         return [*notes, ("Notation", notation)] if shown and notation else notes

@@ -11,6 +11,7 @@ from certify.core import Floats
 from certify.core.interval import Bracket
 from certify.core.model import Chain, State
 from certify.core.theorems.stopping import LawAt, LawKeys, Span
+from certify.questions.functions import value_rows, withheld_notes
 from certify.questions.listed import middle
 from certify.results import Curve, Plot, Value, numbers
 from certify.results.answers import Grade
@@ -123,27 +124,13 @@ class LawResult:
         return []
 
     def figures(self, chain: Chain) -> list[dict[str, str]]:
-        rows, status = [], {"grade": str(self.grade)}
+        status = {"grade": str(self.grade)}
         if self.confidence is not None:
             status["confidence"] = str(self.confidence).removesuffix(".0")
-        for label, value in self.labelled(chain):
-            estimate = numbers.estimate(value.estimate, value.error, value.bracket)
-            if bracket := value.bracket:
-                ends = {
-                    "certified bracket": numbers.interval(bracket),
-                    "width": numbers.width(bracket),
-                }
-                rows.append({"quantity": label, **ends, "estimate": estimate, **status})
-            elif value.estimate is not None:
-                rows.append({"quantity": label, "estimate": estimate, "grade": "estimate"})
-        return rows
+        return value_rows(self.labelled(chain), status)
 
     def notes(self, chain: Chain) -> list[tuple[str, str]]:
-        withheld: dict[str, list[str]] = {}
-        for label, value in self.labelled(chain):
-            if value.withheld and value.withheld != _INFINITE:
-                withheld.setdefault(value.withheld, []).append(label)
-        notes = [(f"No estimate of {'; '.join(labels)}", why) for why, labels in withheld.items()]
+        notes = withheld_notes([(k, v) for k, v in self.labelled(chain) if v.withheld != _INFINITE])
         notes += [("Why some of the law of T has no bracket", self.reason or "")]
         what = "number of steps" if chain.speed is None else "time"
         meaning = f"T is the {what} until `until` holds, whatever the `reward` and the `discount`."
