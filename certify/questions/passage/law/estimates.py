@@ -13,7 +13,7 @@ from certify.core.model import Chain, State
 from certify.core.theorems.stopping import LawKeys
 from certify.questions.distances import share_error
 from certify.questions.passage.law import tuning
-from certify.questions.passage.law.result import LawResult, law_plot
+from certify.questions.passage.law.result import Entries, LawResult, law_plot
 from certify.questions.passage.law.samples import Sample
 from certify.results import Estimate, Plot, Value
 from certify.simulation.estimates import MAY_BE_INFINITE, Doubt, Finding, reported, supported
@@ -67,32 +67,25 @@ def _sd(sample: Sample) -> Finding:
     return supported(Estimate(sd, variance.error / (2 * sd)))
 
 
+def _entries(keys: LawKeys, at: State, sample: Sample | None, whole: bool) -> Entries:
+    if sample is None:
+        zero, one = (Value(value, at=at, error=0.0) for value in (0.0, 1.0))
+        return zero, [one] * len(keys.within), [zero] * len(keys.quantiles)
+    return (
+        reported(_sd(sample), at) if keys.sd else Value(),
+        [reported(_within(sample, t), at) for t in keys.within],
+        [reported(_quantile(sample, q, whole), at) for q in keys.quantiles],
+    )
+
+
 def estimates(
     chain: Chain, keys: LawKeys, at: Sequence[State], samples: Sequence[Sample | None]
 ) -> LawResult:
     """A state that has stopped has no sample."""
-    sd, within, quantiles = [], [], []
-    for state, sample in zip(at, samples, strict=True):
-        zero, one = (Value(value, at=state, error=0.0) for value in (0.0, 1.0))
-        if keys.sd:
-            sd.append(reported(_sd(sample), state) if sample else zero)
-        within.append(
-            tuple(reported(_within(sample, t), state) if sample else one for t in keys.within)
-        )
-        quantiles.append(
-            tuple(
-                reported(_quantile(sample, q, chain.speed is None), state) if sample else zero
-                for q in keys.quantiles
-            )
-        )
-    law = LawResult(
-        keys=keys,
-        sd=tuple(sd),
-        within=tuple(filter(None, within)),
-        quantiles=tuple(filter(None, quantiles)),
-    )
+    pairs = zip(at, samples, strict=True)
+    law = LawResult.of(keys, [_entries(keys, *pair, chain.speed is None) for pair in pairs])
     some = any(value.estimate is not None for _, value in law.entries())
-    return replace(law, grade="estimate") if some else law
+    return law if some else replace(law, grade="none")
 
 
 def plot(chain: Chain, at: Sequence[State], samples: Sequence[Sample | None]) -> Plot:

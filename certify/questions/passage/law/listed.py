@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,13 @@ import numpy as np
 from certify.core import Floats
 from certify.core.theorems.listed.stopping import HORIZON, ListedLaw
 from certify.core.theorems.stopping import Passage, Span, quantile_from_below
-from certify.questions.passage.law.result import MOST_CURVES, LawResult, from_span, law_plot
+from certify.questions.passage.law.result import (
+    MOST_CURVES,
+    Entries,
+    LawResult,
+    from_spans,
+    law_plot,
+)
 from certify.results import Plot, Value
 
 # An enclosure this thin, relative to a level that it holds, suggests that the two are equal.
@@ -34,19 +42,12 @@ def _quantile(law: ListedLaw, k: int, span: Span | None, value: Value) -> Value:
 
 
 def estimates(question: Passage, law: ListedLaw, section: Any) -> LawResult:
-    sd, within, quantiles = [], [], []
+    states: list[Entries] = []
     for k, (state, claim) in enumerate(zip(question.at, section.law.claims, strict=True)):
-        sd += [from_span(claim.sd, state)] * section.law.sd
-        within.append(tuple(from_span(span, state) for span in claim.within))
-        quantiles.append(tuple(_quantile(law, k, s, from_span(s, state)) for s in claim.quantiles))
-    return LawResult(
-        keys=section.law.keys,
-        sd=tuple(sd),
-        within=tuple(filter(None, within)),
-        quantiles=tuple(filter(None, quantiles)),
-        grade="estimate",
-        reason=str(law.failure) if law.failure else None,
-    )
+        sd, within, quantiles = from_spans(claim, state)
+        states.append((sd, within, [*map(partial(_quantile, law, k), claim.quantiles, quantiles)]))
+    found = LawResult.of(section.law.keys, states)
+    return replace(found, reason=str(law.failure)) if law.failure else found
 
 
 def plot(question: Passage, law: ListedLaw) -> Plot:

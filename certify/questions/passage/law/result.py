@@ -18,6 +18,7 @@ from certify.results.answers import Grade
 from certify.results.labels import stopped_by, time
 from certify.simulation.tuning import ACCURATE, AGREEMENT
 
+Entries = tuple[Value, Sequence[Value], Sequence[Value]]  # of one state: sd, within and quantiles
 MOST_CURVES = 6  # more cannot be told apart
 _NEGLIGIBLE = 1e-12  # a bracket from 0 up to this gives the estimate 0
 _INFINITE = "it is infinite"
@@ -37,6 +38,11 @@ def from_span(span: Span | None, at: State, tie: bool = False) -> Value:
     if high - low > ACCURATE * (high + low):
         return Value(at=at, withheld="its bracket is too wide to give one")
     return middle(low, high, at)
+
+
+def from_spans(claim: LawAt, at: State, tie: bool = False) -> Entries:
+    within = [from_span(span, at) for span in claim.within]
+    return from_span(claim.sd, at), within, [from_span(s, at, tie) for s in claim.quantiles]
 
 
 def _claimed(value: Value, span: Span | None, tie: bool = False) -> Value:
@@ -72,14 +78,20 @@ class LawResult:
     reason: str | None = None
 
     @classmethod
-    def blank(cls, keys: LawKeys, at: Sequence[State]) -> Self:
-        values = tuple(Value(at=state) for state in at)
+    def of(cls, keys: LawKeys, states: Sequence[Entries], grade: Grade = "estimate") -> Self:
         return cls(
             keys=keys,
-            sd=values if keys.sd else (),
-            within=tuple((v,) * len(keys.within) for v in values if keys.within),
-            quantiles=tuple((v,) * len(keys.quantiles) for v in values if keys.quantiles),
+            sd=tuple(sd for sd, _, _ in states if keys.sd),
+            within=tuple(tuple(row) for _, row, _ in states if keys.within),
+            quantiles=tuple(tuple(row) for _, _, row in states if keys.quantiles),
+            grade=grade,
         )
+
+    @classmethod
+    def blank(cls, keys: LawKeys, at: Sequence[State]) -> Self:
+        values = (Value(at=state) for state in at)
+        states = [(v, [v] * len(keys.within), [v] * len(keys.quantiles)) for v in values]
+        return cls.of(keys, states, "none")
 
     def claiming(self, claims: Sequence[LawAt], grade: Grade, confidence: float | None) -> Self:
         """An entry that has no estimate yet gets the middle of its bracket, if that is narrow."""

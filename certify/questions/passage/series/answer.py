@@ -12,7 +12,7 @@ from certify.core.graph import ZERO, choose
 from certify.core.theorems.series.law import Law
 from certify.core.theorems.series.passage import ROOM, Found
 from certify.questions.listed import middle
-from certify.questions.passage.law.result import LawResult, from_span, law_plot
+from certify.questions.passage.law.result import LawResult, from_spans, law_plot
 from certify.questions.passage.result import PassageResult
 from certify.questions.passage.series import tuning
 from certify.questions.passage.series.mesh import thin
@@ -94,16 +94,8 @@ def _law(law: Law) -> LawResult | None:
     question = law.enclosed.problem.question
     if (keys := question.law) is None:
         return None
-    pairs = list(zip(law.claims(1.0), question.at, strict=True))
-    return LawResult(
-        keys=keys,
-        sd=tuple(from_span(claim.sd, at) for claim, at in pairs if keys.sd),
-        within=tuple(tuple(from_span(s, at) for s in c.within) for c, at in pairs if keys.within),
-        quantiles=tuple(
-            tuple(from_span(s, at, True) for s in c.quantiles) for c, at in pairs if keys.quantiles
-        ),
-        grade="estimate",
-    )
+    pairs = zip(law.claims(1.0), question.at, strict=True)
+    return LawResult.of(keys, [from_spans(claim, at, tie=True) for claim, at in pairs])
 
 
 def answer(found: Found, elsewhere: Callable[[Floats], Trial | None]) -> PassageResult:
