@@ -19,11 +19,11 @@ from certify.questions.passage.law import tails as law_tails
 from certify.questions.passage.law import tuning
 from certify.questions.passage.law.result import LawResult
 from certify.questions.passage.law.samples import Sample, Timer
+from certify.questions.passage.stopping import Stopping
 from certify.questions.pictures import guarded
 from certify.questions.task import Task
 from certify.results import Plot
 from certify.results.answers import Rows
-from certify.simulation.points import PointProgram
 
 _ONLY_SAMPLED = "here it can be bracketed only by sampling, and the grade asked for is `proved`"
 
@@ -105,7 +105,7 @@ def add(chain: Chain, question: Passage, task: Task, proposal: Proposal) -> LawA
         closed = task.on_closed_domain(chain, lambda c: stopping.prove_premises(c, question))
     runtime.current().progress("simulating the stopping time")
     try:
-        going = PointProgram([question.until], chain.x).values(chain.columns(at))[0] == 0
+        going = Stopping(chain, question).running(chain.columns(at))
         timer, samples = Timer(chain, question.until, task.rng), list[Sample | None]()
         with runtime.share_of_time(1.0 if task.obstacle else tuning.ESTIMATE_SHARE):
             for k, state in enumerate(at):

@@ -8,12 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from certify.case.opaque import Opaque
-from certify.core import Bools, Floats, NotCertified, runtime
-from certify.core.graph import ZERO, Node, choose
-from certify.core.interval import Box
+from certify.core import Floats, NotCertified, runtime
+from certify.core.graph import Node
 from certify.core.model import Chain
 from certify.core.theorems.passage import prove_premises, transition
-from certify.core.theorems.paths.envelope import running_box
 from certify.core.theorems.stopping import Passage
 from certify.learn.breaks import with_breaks
 from certify.learn.family import Family, Model
@@ -22,33 +20,18 @@ from certify.learn.trainer import family_for
 from certify.learn.transitions import Transitions, training_states
 from certify.questions.passage import tuning
 from certify.questions.passage.excursions import Excursions, Follower
-from certify.questions.pictures import Function
+from certify.questions.passage.stopping import Stopping
 from certify.questions.sides import node_count, second_fit, typical_size
 from certify.questions.task import Task
 from certify.questions.tuning import TRAINING_SHARE
 from certify.simulation.ends import graded, moved_inside
 from certify.simulation.frame import LARGEST_WITNESS, Frame
-from certify.simulation.points import PointProgram
 from certify.simulation.stepper import first_states
 
 
 @dataclass
-class Problem:
-    chain: Chain
-    question: Passage
+class Problem(Stopping):
     task: Task
-
-    @cached_property
-    def _terms(self) -> PointProgram:
-        final = choose(self.question.until, self.question.final, ZERO)
-        return PointProgram([self.question.until, final], self.chain.x)
-
-    def running(self, x: Floats) -> Bools:
-        return np.asarray(self._terms.values(x)[0] == 0)
-
-    def solution(self, v: Function) -> Function:
-        """u on the whole domain: `final` where the chain has stopped, and v elsewhere."""
-        return lambda x: np.where(self.running(x), v(x), self._terms.values(x)[1])
 
     @cached_property
     def _follower(self) -> Follower:
@@ -63,10 +46,6 @@ class Problem:
     ) -> Excursions:
         follower = Follower(self.chain, self.question, frame, least) if frame else self._follower
         return follower(x, self.task.rng, budget)
-
-    @cached_property
-    def running_box(self) -> Box:
-        return running_box(self.chain, self.question.until)
 
     @cached_property
     def enclosed(self) -> bool:

@@ -10,7 +10,6 @@ from certify.core.evidence import Section, StoredWitness
 from certify.core.graph import Table
 from certify.core.model import Chain
 from certify.core.theorems.paths import tails
-from certify.core.theorems.paths.envelope import running_box
 from certify.core.theorems.paths.waits import Wait
 from certify.core.theorems.stopping import Passage
 from certify.core.witnesses import TableWitness
@@ -23,8 +22,7 @@ from certify.search.cover import Goal
 
 
 def _by_wait(chain: Chain, question: Passage, task: Task, seen: Sample) -> Wait | None:
-    until = question.until
-    pilot = Pilot(chain, Passage(until=until, at=question.at), running_box(chain, until), task.rng)
+    pilot = Pilot(chain, Passage(until=question.until, at=question.at), task.rng)
     try:
         with runtime.stopping_at_deadline():
             return waits.plan_tail(pilot, int(seen.steps.max())).wait

@@ -9,17 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certify.core import Bools, Floats, NotCertified, memory
-from certify.core.graph import ZERO, choose
+from certify.core import Floats, NotCertified, memory
 from certify.core.interval import Box
-from certify.core.model import Chain, draw
+from certify.core.model import draw
 from certify.core.theorems.passage import transition
-from certify.core.theorems.stopping import Passage
 from certify.questions.passage.excursions import Excursions, Follower
 from certify.questions.passage.paths import tuning
-from certify.questions.pictures import Function
+from certify.questions.passage.stopping import Stopping
 from certify.simulation.frame import LARGEST_WITNESS, Frame
-from certify.simulation.points import PointProgram
 from certify.simulation.stepper import Stepper
 
 
@@ -46,12 +43,9 @@ class Sample(NamedTuple):
 
 
 @dataclass
-class Pilot:
+class Pilot(Stopping):
     """A passage problem, and what its paths show."""
 
-    chain: Chain
-    question: Passage
-    running_box: Box
     rng: np.random.Generator
 
     @property
@@ -59,20 +53,8 @@ class Pilot:
         return len(self.chain.axes) <= LARGEST_WITNESS
 
     @cached_property
-    def _terms(self) -> PointProgram:
-        final = choose(self.question.until, self.question.final, ZERO)
-        return PointProgram([self.question.until, final], self.chain.x)
-
-    @cached_property
     def stepper(self) -> Stepper:
         return Stepper(self.chain, transition(self.chain, self.question))
-
-    def running(self, x: Floats) -> Bools:
-        return np.asarray(self._terms.values(x)[0] == 0)
-
-    def solution(self, v: Function) -> Function:
-        """u on the whole domain: `final` where the chain has stopped, and v elsewhere."""
-        return lambda x: np.where(self.running(x), v(x), self._terms.values(x)[1])
 
     def follow(self, x: Floats, budget: float) -> Excursions:
         return Follower(self.chain, self.question)(x, self.rng, budget)

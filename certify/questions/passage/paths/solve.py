@@ -90,7 +90,7 @@ def _estimates(pilot: Pilot, forecasts: dict[int, Forecast], u: Function) -> Pat
 def _propose(chain: Chain, question: Passage, task: Task) -> Proposal | None:
     chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
     earnings, progress = Earnings(chain, question), runtime.current().progress
-    pilot = Pilot(chain, question, earnings.running, task.rng)
+    pilot = Pilot(chain, question, task.rng)
     if not pilot.starts:
         return None
     progress("planning paths")

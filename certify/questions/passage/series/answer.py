@@ -8,7 +8,6 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebval
 
 from certify.core import Bools, Floats, InputError, Ints
-from certify.core.graph import ZERO, choose
 from certify.core.theorems.series.law import Law
 from certify.core.theorems.series.passage import ROOM, Found
 from certify.questions.listed import middle
@@ -17,10 +16,10 @@ from certify.questions.passage.result import PassageResult
 from certify.questions.passage.series import tuning
 from certify.questions.passage.series.mesh import thin
 from certify.questions.passage.series.search import Trial, typical_size
+from certify.questions.passage.stopping import Stopping
 from certify.questions.pictures import guarded
 from certify.results import Curve, Plot
 from certify.results.labels import U
-from certify.simulation.points import PointProgram
 
 _PLOTTED = 401  # states, or times
 _PLOTTED_MEANS = 4  # the law of T is drawn up to this multiple of its mean
@@ -50,13 +49,8 @@ def _trusted(found: Found, x: Floats) -> Bools:
     return np.asarray(accurate & (mesh.knots[0] <= x) & (x <= mesh.knots[-1]))
 
 
-def _stopped(found: Found, x: Floats) -> tuple[Bools, Floats]:
-    problem = found.enclosed.problem
-    until, final = problem.question.until, problem.question.final
-    stops, values = PointProgram([until, choose(until, final, ZERO)], problem.chain.x).values(
-        x[None]
-    )
-    return stops > 0, values
+def _stopping(found: Found) -> Stopping:
+    return Stopping(found.enclosed.problem.chain, found.enclosed.problem.question)
 
 
 def _law_plot(law: Law) -> tuple[Plot, ...]:
@@ -75,7 +69,7 @@ def plots(found: Found, certified: bool) -> tuple[Plot, ...]:
         knots, (axis,) = found.enclosed.mesh.knots, found.enclosed.problem.chain.axes
         x = np.linspace(knots[0], knots[-1], _PLOTTED)
         x = x[_trusted(found, x)]
-        x = np.where(_stopped(found, x)[0], np.nan, x)
+        x = np.where(_stopping(found).running(x[None]), x, np.nan)
         u, cell = _polynomial(found, x), _cells(found, x)
         curves = [Curve("u (estimate)", x, u)]
         if certified:
@@ -101,21 +95,23 @@ def _law(law: Law) -> LawResult | None:
 def answer(found: Found, elsewhere: Callable[[Floats], Trial | None]) -> PassageResult:
     """`elsewhere` solves the problem again, on a range that holds some more states."""
 
-    def function(states: Floats) -> Floats:
+    stopping = _stopping(found)
+
+    def v(states: Floats) -> Floats:
         x = states[0]
-        (stopped, final), values = _stopped(found, x), _polynomial(found, x)
-        if (far := ~stopped & ~_trusted(found, x)).any():
+        values = _polynomial(found, x)
+        if (far := stopping.running(states) & ~_trusted(found, x)).any():
             with np.errstate(all="ignore"):
                 if (wider := elsewhere(x[far])) is None:
                     raise InputError("u cannot be computed so far from the states of `at`")
             values[far] = _polynomial(wider.found, x[far])
-        return np.where(stopped, final, values)
+        return values
 
     return PassageResult(
         grade="estimate",
         values=tuple(map(middle, *found.values(1.0), found.enclosed.problem.question.at)),
         scale=typical_size(found.enclosed, found.u.solution.v),
-        function=function,
+        function=stopping.solution(v),
         plots=plots(found, False),
         law=_law(found.law) if found.law else None,
     )
