@@ -23,6 +23,10 @@ def too_many_dimensions(chain: Chain) -> NotCertified | None:
     )
 
 
+def if_drift_is_found(grade: str) -> str:
+    return f"The premises hold. If a drift inequality is found, the grade can be `{grade}`."
+
+
 def outlook_on_cells(
     prove: Callable[[Chain, Any], object], chain: Chain, question: Question, unless: str = ""
 ) -> str:
@@ -36,4 +40,4 @@ def outlook_on_cells(
     except NotCertified as failure:
         return f"No certificate: {failure}."
     grade = "proved" if chain.speed is not None or affordable(scores) else "statistical"
-    return f"The premises hold. If a drift inequality is found, the grade can be `{grade}`."
+    return if_drift_is_found(grade)

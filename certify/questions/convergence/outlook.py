@@ -9,7 +9,7 @@ from certify.core import NotCertified
 from certify.core.engines.shells import Decomposition, decompose
 from certify.core.model import Chain
 from certify.core.theorems.convergence import Convergence, prove_premises
-from certify.questions.outlook import outlook_on_cells
+from certify.questions.outlook import if_drift_is_found, outlook_on_cells
 from certify.search.domains import closed_domain
 
 
@@ -28,5 +28,5 @@ def outlook(chain: Chain, question: Convergence) -> str:
     with suppress(NotCertified):
         closed = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
         if decomposed(closed, Settings()):
-            return "The premises hold. If a drift inequality is found, the grade can be `proved`."
+            return if_drift_is_found("proved")
     return outlook_on_cells(prove_premises, chain, question, "the step contracts at every state")

@@ -1,8 +1,8 @@
 """The question `[density]`."""
 
 from certify.core.theorems.density import DensitySection
-from certify.questions.density.kernel import outlook
 from certify.questions.density.keys import DensityKeys
+from certify.questions.density.outlook import outlook
 from certify.questions.density.result import DensityResult
 from certify.questions.interface import Kind
 

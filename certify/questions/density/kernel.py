@@ -66,20 +66,3 @@ def doeblin_constant(kernel: Kernel) -> float:
     if limit := too_many_dimensions(kernel.chain):
         raise limit
     return kernel.doeblin()
-
-
-def outlook(chain: Chain, question: Density) -> str:
-    try:
-        kernel = checked_kernel(chain, question)
-    except NotCertified as failure:
-        return f"No answer: {failure}."
-    try:
-        e = doeblin_constant(kernel)
-    except NotCertified as failure:
-        with contextlib.suppress(NotCertified):
-            from certify.questions.density.grid import spreading_draws  # it loads SciPy's solvers
-
-            spreading_draws(chain, question)
-            return "The premises hold. If a drift inequality is found, the grade can be `proved`."
-        return f"An estimate only: {failure}."
-    return f"The premises hold, with a Doeblin constant near {e:.3g}. The grade can be `proved`."
