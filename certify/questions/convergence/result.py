@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from certify.core.model import Chain
 from certify.core.theorems.convergence import (
@@ -44,6 +45,10 @@ class ConvergenceResult(Answer):
     """
 
     TITLE = "Convergence"
+    INDEX: ClassVar[str] = "n"
+    UNIT: ClassVar[str] = "steps"
+    WHEN: ClassVar[str] = "after n steps"
+
     tolerance: float = 0.01
     best: GeometricBound | None = None
     steps: float | None = None
@@ -88,15 +93,21 @@ class ConvergenceResult(Answer):
     def claim(self, chain: Chain, question: Convergence) -> str:
         start = numbers.start(chain, question)
         distance = _DISTANCE + " that it leads to" * bool(question.start and chain.integer.all())
-        if not (self.best or self.polynomial):
-            n = numbers.duration(self.steps or 0)
-            bound = f"{self.tolerance}, for every n >= {n}"
-            return f": from {start}, {distance} after n steps is at most {bound}."
+        n = self.INDEX
+        every = f"every {n}"
         if self.best:
-            bound = f"{numbers.up(self.best.premultiplier)} * {numbers.rate(self.best.rate)}^n"
-        else:
+            bound = f"{numbers.up(self.best.premultiplier)} * {numbers.rate(self.best.rate)}^{n}"
+        elif self.polynomial:
             bound = _polynomial(max(self.polynomial, key=lambda entry: entry.order))
-        return f": from {start}, {distance} after n steps is at most {bound}, for every n."
+        else:
+            bound, every = str(self.tolerance), f"{every} >= {numbers.duration(self.steps or 0)}"
+        return f": from {start}, {distance} {self.WHEN} is at most {bound}, for {every}."
+
+    def _duration(self, steps: float) -> str:
+        return f"{steps:,}"
+
+    def _estimated_duration(self, steps: float, error: float | None) -> str:
+        return re.sub(r"\.0\b", "", numbers.estimate(steps, math.ceil(error or 0)))
 
     def _estimates(self) -> dict[str, str]:
         cells = {}
@@ -106,10 +117,8 @@ class ConvergenceResult(Answer):
                 shown = numbers.near(value) if error is None else numbers.estimate(value, error)
                 cells[f"estimated {name}"] = shown
         if self.estimated_steps is not None:
-            steps = numbers.estimate(
-                self.estimated_steps, math.ceil(self.estimated_steps_error or 0)
-            )
-            cells[f"estimated steps to {self.tolerance}"] = steps.replace(".0", "")
+            shown = self._estimated_duration(self.estimated_steps, self.estimated_steps_error)
+            cells[f"estimated {self.UNIT} to {self.tolerance}"] = shown
         return cells
 
     def figures(self, chain: Chain) -> list[dict[str, str]]:
@@ -117,7 +126,7 @@ class ConvergenceResult(Answer):
         if self.best and self.bounds[0].rate < self.best.rate:
             cells["largest gap of any bound"] = numbers.gap(self.bounds[0].rate)
         if self.steps is not None:
-            cells[f"steps to {self.tolerance}"] = f"{self.steps:,}"
+            cells[f"{self.UNIT} to {self.tolerance}"] = self._duration(self.steps)
         return [cells if self.certified else self._estimates()]
 
     def notes(self, chain: Chain) -> list[tuple[str, str]]:
@@ -127,7 +136,8 @@ class ConvergenceResult(Answer):
         return [("Notation", meaning)] if shown else []
 
     def tables(self) -> list[tuple[str, list[dict[str, str]]]]:
-        geometric = "Geometric bounds: W(X_n, X_inf) <= pre-multiplier * rate^n"
+        n = self.INDEX
+        geometric = f"Geometric bounds: W(X_{n}, X_inf) <= pre-multiplier * rate^{n}"
         orders = [
             {"order": str(bound.order), "W(X_n, X_inf) is at most": _polynomial(bound)}
             for bound in self.polynomial
@@ -154,7 +164,7 @@ class ConvergenceResult(Answer):
 
     def overview(self, chain: Chain) -> dict[str, str]:
         row = _geometric(self.best) if self.best else {}
-        row |= {} if self.steps is None else {"steps": f"{self.steps:,}"}
+        row |= {} if self.steps is None else {self.UNIT: self._duration(self.steps)}
         return row | {k: v for k, v in self._estimates().items() if k == "estimated rate"}
 
     def trend(self, chain: Chain) -> Trend:

@@ -15,7 +15,6 @@ import numpy as np
 from certify.core import Floats
 from certify.core.model import Chain
 from certify.core.theorems.convergence import (
-    Convergence,
     ConvergenceSection,
     GeometricBound,
     time_to,
@@ -33,18 +32,13 @@ _COUNTS = 200  # values of a Poisson count that stand for its law
 _DEVIATIONS = 10  # of a Poisson count, beyond which it is neglected
 _SHOWN = 0.1  # the simulated distance is drawn down to this share of the tolerance
 _LEAST = 1e-300  # stands for a distance of 0, in logarithms
-_WORDS = {"steps to": "time to", "after n steps": "at time t", "^n": "^t", "every n": "every t"}
-
-
-def _reworded(text: str) -> str:
-    for old, new in (_WORDS | {"X_n": "X_t"}).items():
-        text = text.replace(old, new)
-    return text
 
 
 @dataclass(frozen=True, kw_only=True)
 class TimedResult(ConvergenceResult):
     """A rate is a factor per unit time, and `steps` and `estimated_steps` are times."""
+
+    INDEX, UNIT, WHEN = "t", "time", "at time t"
 
     def claiming(self, section: ConvergenceSection | ListedConvergence) -> Self:
         if isinstance(section, ListedConvergence):
@@ -52,32 +46,11 @@ class TimedResult(ConvergenceResult):
         best = min(section.bounds, key=lambda bound: time_to(bound, section.tolerance))
         return replace(super().claiming(section), best=best)
 
-    def claim(self, chain: Chain, question: Convergence) -> str:
-        return _reworded(super().claim(chain, question))
+    def _duration(self, steps: float) -> str:
+        return numbers.duration(float(steps))
 
-    def _estimates(self) -> dict[str, str]:
-        cells = ConvergenceResult._estimates(replace(self, estimated_steps=None))
-        if self.estimated_steps is not None:
-            time = numbers.estimate(self.estimated_steps, self.estimated_steps_error)
-            cells[f"estimated time to {self.tolerance}"] = time
-        return cells
-
-    def _in_time(self, row: dict[str, str]) -> dict[str, str]:
-        return {
-            key.replace("steps", "time"): numbers.duration(float(self.steps or 0))
-            if key.startswith("steps")
-            else cell
-            for key, cell in row.items()
-        }
-
-    def figures(self, chain: Chain) -> list[dict[str, str]]:
-        return list(map(self._in_time, super().figures(chain)))
-
-    def overview(self, chain: Chain) -> dict[str, str]:
-        return self._in_time(super().overview(chain))
-
-    def tables(self) -> list[tuple[str, list[dict[str, str]]]]:
-        return [(_reworded(title), rows) for title, rows in super().tables()]
+    def _estimated_duration(self, steps: float, error: float | None) -> str:
+        return numbers.estimate(steps, error)
 
 
 def _mixed(n: Floats, curve: Floats, decay: float, means: Floats) -> Floats:
