@@ -102,5 +102,5 @@ def node_count(d: int) -> int:
     return tuning.NEXT_STATES.get(d, tuning.FEWEST_NEXT_STATES)
 
 
-def typical_size(values: Floats) -> float:
+def root_mean_square(values: Floats) -> float:
     return float(np.sqrt(np.mean(values**2)))

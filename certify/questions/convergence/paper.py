@@ -17,8 +17,8 @@ from certify.core.theorems.norms import Norm
 from certify.learn.contraction import contraction_terms
 from certify.learn.trainer import reproducible
 from certify.questions import paper as shared
+from certify.questions.convergence import paper_check, tuning
 from certify.questions.convergence import paper_equations as equations
-from certify.questions.convergence import section4, tuning
 from certify.questions.convergence.conclusion import conclude
 from certify.questions.convergence.estimates import estimated_decay, with_rate
 from certify.questions.convergence.geometric import Option, Search
@@ -78,12 +78,12 @@ def _plots(search: Search, Df: Node, V: Function, U: Source) -> tuple[Plot, ...]
 
 
 def _estimate(
-    search: Search, norm: Norm, Df: Node, U: Source, V: Function, found: section4.Check
+    search: Search, norm: Norm, Df: Node, U: Source, V: Function, found: paper_check.Check
 ) -> ConvergenceResult:
     """What the paper itself would report."""
     rate, theorem = None, "none, since the check did not find V > 0 and KV < V at every point"
     if min(found.drift, found.least) > 0:
-        rate, C = section4.theorem3(search, norm.kind, V, found)
+        rate, C = paper_check.theorem3(search, norm.kind, V, found)
         rate = max(rate, tuning.LEAST_RATE)
         theorem = f"r = {rate:.6g} (gap {1 - rate:.3g}) and C = {C:.3g}"
     method = f"the convergence paper's Algorithm 1, U = {U.text}; norm: {norm.describe()}"
@@ -101,7 +101,7 @@ def _estimate(
             ("The paper's Theorem 3, unverified", theorem),
             (
                 "What the paper's Theorem 5 would demand",
-                section4.theorem5(search, Df, V, found, U.least),
+                paper_check.theorem5(search, Df, V, found, U.least),
             ),
         ),
         plots=guarded("V", partial(_plots, search, Df, V, U)),
@@ -128,7 +128,7 @@ def solve(chain: Chain, question: Convergence, task: Task) -> Proposal:
     with runtime.share_of_time(tuning.GEOMETRIC_SHARE if question.orders else 1.0):
         V, training = equations.learn(search, Df, U.values, U.mean * size)
         with runtime.share_of_time(tuning.CHECK_SHARE):
-            found = section4.check(search, Df, V)
+            found = paper_check.check(search, Df, V)
         answer = _estimate(search, norm, Df, U, V, found)
         answer = replace(answer, facts=(*answer.facts, ("Training", training)))
         try:

@@ -20,7 +20,7 @@ from certify.core.theorems.norms import Norm
 from certify.core.witnesses import TableWitness
 from certify.learn.paper import samples
 from certify.learn.paper.training import train
-from certify.questions.convergence import section4, tuning
+from certify.questions.convergence import paper_check, tuning
 from certify.questions.convergence.geometric import Search
 from certify.questions.convergence.paper_source import Source
 from certify.questions.pictures import Function
@@ -101,7 +101,7 @@ def theorem4(search: Search, norm: Norm, U: Source, terms: list[Term]) -> list[t
         figure = f"none, since no V_{len(terms) + 1} was found"
         if m <= len(terms):
             V, values = terms[m - 1]
-            C = section4.length(search, norm.kind, V) / U.least
+            C = paper_check.length(search, norm.kind, V) / U.least
             figure = f"C = {C:.3g}, with max V_{m} = {values.max():.4g}"
         rows.append((f"The paper's Theorem 4 at order {m}, unverified", figure))
     return rows

@@ -100,7 +100,9 @@ def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidenc
     live = problem.running(at)
     times = theorems.brackets(chain, question, w.at(chain.axes, chain.x), at).high[live]
     ratios = np.abs(values[live]) / np.maximum(times, 1)
-    scale = float(ratios[ratios > 0].min()) if (ratios > 0).any() else sides.typical_size(reward)
+    scale = (
+        float(ratios[ratios > 0].min()) if (ratios > 0).any() else sides.root_mean_square(reward)
+    )
     cheap_cells = problem.frame.d == 1 or chain.integer.all()
     slack = (
         max(scale, 1e-9 * np.abs(reward).max(), 1e-100)

@@ -21,7 +21,7 @@ from certify.learn.transitions import Transitions, training_states
 from certify.questions.passage import tuning
 from certify.questions.passage.excursions import Excursions, Follower
 from certify.questions.passage.stopping import Stopping
-from certify.questions.sides import node_count, second_fit, typical_size
+from certify.questions.sides import node_count, root_mean_square, second_fit
 from certify.questions.task import Task
 from certify.questions.tuning import TRAINING_SHARE
 from certify.simulation.ends import graded, moved_inside
@@ -163,8 +163,8 @@ class Problem(Stopping):
         live = self.running(data.x)
         with runtime.share_of_time(TRAINING_SHARE):
             found = Equation(data, h).solve(family, data.mean(g))
-        size = typical_size(data.mean(g)[live]) + 1e-300 if live.any() else 1.0
-        return found.model, typical_size(found.residual * live) / size
+        size = root_mean_square(data.mean(g)[live]) + 1e-300 if live.any() else 1.0
+        return found.model, root_mean_square(found.residual * live) / size
 
     def learn(self) -> tuple[Model, list[tuple[Model, float]]]:
         """The fit to verify; and every fit with its residual relative to g, the best first. Where a

@@ -19,7 +19,7 @@ from certify.questions.poisson import evidence, tuning
 from certify.questions.poisson.estimates import Solved, estimates
 from certify.questions.poisson.problem import Problem, prepare
 from certify.questions.poisson.result import PoissonResult
-from certify.questions.sides import second_fit, typical_size
+from certify.questions.sides import root_mean_square, second_fit
 from certify.questions.task import Task
 from certify.questions.tuning import ESTIMATE_SHARE, TRAINING_SHARE
 from certify.results import Curve, Plot
@@ -37,7 +37,7 @@ def _fit(problem: Problem, family: Family, share: float = 1.0) -> tuple[Model, S
     reward = data.mean(data.terms[0])
     found = equation.solve(family, reward)
     spread = float(np.sqrt(data.mean((data.terms[0] - reward.mean()) ** 2).mean()))
-    residual = typical_size(found.residual) / (spread + 1e-9 * abs(found.mean) + 1e-300)
+    residual = root_mean_square(found.residual) / (spread + 1e-9 * abs(found.mean) + 1e-300)
     outcome = data.terms[0] + found.model(data.y)
     centre = data.mean(outcome) if problem.chain.speed is None else reward + found.model(data.x)
     squares = problem.speed(data.x) * data.mean((outcome - centre[data.row]) ** 2)

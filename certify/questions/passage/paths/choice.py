@@ -8,7 +8,7 @@ import numpy as np
 
 from certify.questions.passage.paths import control, tuning
 from certify.questions.passage.paths.plans import Forecast, Planner
-from certify.questions.passage.paths.value import Value
+from certify.questions.passage.paths.value import Learned
 
 
 class Choice(NamedTuple):
@@ -20,7 +20,7 @@ class Choice(NamedTuple):
     removed: tuple[float, ...] = ()
 
 
-def choose(planner: Planner, v: Value) -> Choice:
+def choose(planner: Planner, v: Learned) -> Choice:
     seen = tuning.VALUE_MARGIN * v(np.column_stack([planner.pilot.visited, planner.region.high]))
     values = min(float(seen.min()), 0.0), max(float(seen.max()), 0.0)
     plain = planner.forecasts(None, values)

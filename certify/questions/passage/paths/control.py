@@ -20,7 +20,7 @@ from certify.core.theorems.paths.passage import StoredControl
 from certify.learn.perceptron import Perceptron, whitening
 from certify.questions.passage.paths import tuning
 from certify.questions.passage.paths.pilot import Pilot
-from certify.questions.passage.paths.value import Value, scores
+from certify.questions.passage.paths.value import Learned, scores
 from certify.simulation.points import PointProgram
 
 
@@ -41,12 +41,12 @@ def _stored(
     return StoredControl.model_validate({"inputs": list(map(write, inputs)), **layers, **rest})
 
 
-def _gains(pilot: Pilot, v: Value, x: Floats, z: Floats) -> Floats:
+def _gains(pilot: Pilot, v: Learned, x: Floats, z: Floats) -> Floats:
     y, (g, h) = pilot.stepper(x, z)
     return np.asarray(g + h * v(y))
 
 
-def _important(pilot: Pilot, v: Value, count: int) -> tuple[Floats, Floats]:
+def _important(pilot: Pilot, v: Learned, count: int) -> tuple[Floats, Floats]:
     """Visited states, drawn more often where a step adds more variance, and their weights."""
     x, noise, rng = pilot.visited, pilot.chain.noise, pilot.rng
     gains = [_gains(pilot, v, x, draw(noise, rng, x.shape[1])) for _ in range(tuning.SPREAD_DRAWS)]
@@ -56,7 +56,7 @@ def _important(pilot: Pilot, v: Value, count: int) -> tuple[Floats, Floats]:
     return x[:, chosen], chances.mean() / chances[chosen]
 
 
-def _tabulated(pilot: Pilot, v: Value, plain: float) -> Candidate:
+def _tabulated(pilot: Pilot, v: Learned, plain: float) -> Candidate:
     """Each axis gets equally likely points. One that takes few values leaves more to the others."""
     chain, x = pilot.chain, _important(pilot, v, tuning.STATES)[0]
     entries = float(np.clip(tuning.TABLE_SHARE * plain / tuning.ENTRY_COST, *tuning.ENTRIES))
@@ -118,7 +118,7 @@ def _trained(
     return Perceptron(net.hidden, basis.T @ net.output)
 
 
-def _weighted(pilot: Pilot, v: Value) -> Candidate | None:
+def _weighted(pilot: Pilot, v: Learned) -> Candidate | None:
     """A second network weights the features. Those that do little are dropped."""
     chain, rng, directions = pilot.chain, pilot.rng, _directions(pilot)
     offered = features.offered(chain, directions)
@@ -158,7 +158,7 @@ def _weighted(pilot: Pilot, v: Value) -> Candidate | None:
     )
 
 
-def propose(pilot: Pilot, v: Value, plain: float) -> Candidate | None:
+def propose(pilot: Pilot, v: Learned, plain: float) -> Candidate | None:
     """`plain` is what the paths would cost with no control."""
     chain = pilot.chain
     few = len(chain.axes) + len(chain.noise) <= tuning.MOST_TABLE_AXES and chain.speed is None

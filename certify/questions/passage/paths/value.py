@@ -46,7 +46,7 @@ def stratified(pilot: Pilot, states: int, count: int) -> Iterator[Floats]:
 
 
 @dataclass(frozen=True)
-class Value:
+class Learned:
     """The network's `inputs` are nodes in the state, scaled to be of order 1."""
 
     inputs: list[Node]
@@ -68,7 +68,7 @@ def _inputs(pilot: Pilot, x: Floats) -> list[Node]:
     return [(node - float(row.mean())) * (1 / (float(row.std()) or 1)) for node, row in usable]
 
 
-def learn(pilot: Pilot, width: int | None) -> Value:
+def learn(pilot: Pilot, width: int | None) -> Learned:
     """The hidden layer is trained by gradients. The output layer then makes the equation's residual
     orthogonal to every unit, which is far less noisy than a fit to the payoffs."""
     (x, targets), rng = pilot.training_set(), pilot.rng
@@ -98,6 +98,6 @@ def learn(pilot: Pilot, width: int | None) -> Value:
         weights = np.linalg.lstsq(matrix, right, rcond=None)[0] @ basis
         net.output[0], targets = weights, reward + weights @ later
     limit = tuning.VALUE_LIMIT * size * max(float(np.abs(targets).max()), 1.0)
-    return Value(
+    return Learned(
         inputs, program, Network(net.hidden, net.output * np.float64(size), np.array([limit]))
     )

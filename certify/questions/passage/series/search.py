@@ -32,7 +32,7 @@ class Trial(NamedTuple):
     width: float
 
 
-class _Blame(NamedTuple):
+class _Widths(NamedTuple):
     """What adds to the widths, in units of their goals: each cell's polynomial, the enclosure of
     the integrals, and the tail."""
 
@@ -47,7 +47,9 @@ def typical_size(enclosed: Enclosed, v: Floats) -> float:
     return float(np.average(np.abs(v[mesh.first[: mesh.cells]]), weights=np.diff(mesh.knots)))
 
 
-def _blame(enclosed: Enclosed, found: Bracketed, precision: float, later: Floats | None) -> _Blame:
+def _widths(
+    enclosed: Enclosed, found: Bracketed, precision: float, later: Floats | None
+) -> _Widths:
     """A residual counts as often as the chain visits its cell."""
     mesh, (v, _, residual, rounding) = enclosed.mesh, found.solution
     ball = enclosed.at(found, ROOM)
@@ -64,21 +66,21 @@ def _blame(enclosed: Enclosed, found: Bracketed, precision: float, later: Floats
     if later is not None:  # the residuals of P(T > n), which add up over about E T steps
         cells += visits * mesh.by_site(later)
     excess, tail = ((weights * part[enclosed.asked]).max() for part in found[1:3])
-    return _Blame(excess, cells[: mesh.cells], float(visits @ mesh.by_site(rounding)), tail)
+    return _Widths(excess, cells[: mesh.cells], float(visits @ mesh.by_site(rounding)), tail)
 
 
-def _judged(found: Found, precision: float) -> _Blame:
-    parts = [_blame(found.enclosed, found.u, precision, None)]
+def _judged(found: Found, precision: float) -> _Widths:
+    parts = [_widths(found.enclosed, found.u, precision, None)]
     if law := found.law:
         goal = min(precision, tuning.LAW_PRECISION)
         parts.append(
-            _blame(law.enclosed, law.mean, goal, law.survival.residual if law.survival else None)
+            _widths(law.enclosed, law.mean, goal, law.survival.residual if law.survival else None)
         )
         if law.survival:
             excess = max(parts[-1].excess, law.survival.errors.max() * 2 * ROOM / goal)
             parts[-1] = parts[-1]._replace(excess=excess)
     excess, cells, integrals, tail = zip(*parts, strict=True)
-    return _Blame(max(excess), np.sum(cells, axis=0), max(integrals), max(tail))
+    return _Widths(max(excess), np.sum(cells, axis=0), max(integrals), max(tail))
 
 
 def _width(found: Found) -> float:
@@ -134,22 +136,22 @@ class Search:
                     tolerance * tuning.BLIND_TOLERANCE, min(tolerance, tuning.TOLERANCE)
                 )
                 continue
-            blame = _judged(found, precision)
-            if self.best is None or blame.excess < self.best.excess:
-                self.best = Trial(found, tolerance, blame.excess, _width(found))
-            stalls = stalls + 1 if blame.excess > tuning.GAIN * least else 0
-            least = min(least, blame.excess)
-            if blame.excess <= 1 or runtime.current().expired:
+            widths = _judged(found, precision)
+            if self.best is None or widths.excess < self.best.excess:
+                self.best = Trial(found, tolerance, widths.excess, _width(found))
+            stalls = stalls + 1 if widths.excess > tuning.GAIN * least else 0
+            least = min(least, widths.excess)
+            if widths.excess <= 1 or runtime.current().expired:
                 break
-            if blame.tail > blame.excess / 2:
+            if widths.tail > widths.excess / 2:
                 return True
             if stalls == tuning.STALLS:
                 break
-            if blame.cells.sum() > max(blame.integrals, 1) / 4:
-                worst = blame.cells >= tuning.SPLIT_SHARE * blame.cells.max()
+            if widths.cells.sum() > max(widths.integrals, 1) / 4:
+                worst = widths.cells >= tuning.SPLIT_SHARE * widths.cells.max()
                 knots = series_mesh.halved(knots, worst)
-            if blame.integrals > 1 / 2:
-                tolerance = max(tolerance / (4 * blame.integrals), tuning.LEAST_TOLERANCE)
+            if widths.integrals > 1 / 2:
+                tolerance = max(tolerance / (4 * widths.integrals), tuning.LEAST_TOLERANCE)
         return False
 
     def run(self, ranges: Iterable[tuple[float, float]]) -> Trial | None:
