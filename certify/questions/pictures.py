@@ -12,6 +12,7 @@ from certify.results.labels import Formula
 from certify.simulation.frame import Frame, grid
 
 Function = Callable[[Floats], Floats]
+ON_A_LINE, _IN_A_PLANE = 201, 41  # states along an axis: enough for a picture to look smooth
 _SHARE = 0.3  # of the time until the stop, for one call of `guarded`
 
 
@@ -32,7 +33,7 @@ def guarded(name: str, compute: Callable[[], Plot | tuple[Plot, ...]]) -> tuple[
 
 def slice_states(frame: Frame, count: int | None = None) -> tuple[list[Floats], Floats]:
     """Lines along the first two axes, and the states of their grid through the frame's centre."""
-    lines = frame.lines(count or (201 if frame.d == 1 else 41))[:2]
+    lines = frame.lines(count or (ON_A_LINE if frame.d == 1 else _IN_A_PLANE))[:2]
     rest = frame.snap(frame.centre[:, None])[2:]
     return lines, grid([*lines, *rest])
 

@@ -20,6 +20,10 @@ from certify.simulation.contraction import Tangents
 from certify.simulation.pilot import Pilot
 from certify.simulation.stepper import Stepper
 
+# The states, and the draws at each, whose Jacobians a norm is fitted to. One state will do if the
+# Jacobian is the same at all. From _LARGE dimensions on each is costly, so fewer are drawn.
+_ONE_STATE, _MANY_STATES, _LARGE = (1, 2048, 256), (32, 16, 4), 8
+
 
 class Candidate(NamedTuple):
     """`expected_decay` estimates the best -log r in this norm."""
@@ -52,7 +56,8 @@ def _directional_decay(chain: Chain, norm: Norm, pilot: Pilot, task: Task) -> fl
 
 def _fitted(chain: Chain, pilot: Pilot, task: Task) -> list[Norm]:
     d, uniform = len(chain.axes), uniform_jacobian(chain)
-    states, draws = (1, 2048 if d < 8 else 256) if uniform else (32, 16 if d < 8 else 4)
+    states, many, few = _ONE_STATE if uniform else _MANY_STATES
+    draws = many if d < _LARGE else few
     x = pilot.pick(states, task.rng).repeat(draws, axis=1)
     z = draw(chain.noise, task.rng, states * draws)
     entries = Stepper(chain, jacobian_entries(chain))(x, z)[1]

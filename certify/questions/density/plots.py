@@ -9,14 +9,14 @@ import numpy as np
 
 from certify.core import Floats
 from certify.core.interval import Box
-from certify.questions.pictures import Function, picture, slice_states
+from certify.questions.pictures import ON_A_LINE, Function, picture, slice_states
 from certify.results import Curve, Plot
 from certify.results.labels import DENSITY
 from certify.simulation.frame import Frame
 
 _ESTIMATE = "learned density (estimate)"
 _SIMULATED = "histogram (estimate)"
-_BINS = 50  # on a line
+_BINS, _BINS_IN_A_PLANE = 50, 21  # along an axis; with more, too few states would fall in each
 # The sample holds the paths side by side, and this divides their number. So every so many states
 # make a group of whole paths, and the groups' spread gives an error that allows for correlation.
 _GROUPS = 16
@@ -37,7 +37,7 @@ def plots(
     enclose: Callable[[Floats], Box] | None = None,
 ) -> tuple[Plot, ...]:
     """`source` says what was simulated, and `enclose` gives the certified bracket."""
-    functions, count = {_ESTIMATE: function}, 201 if frame.d == 1 else 21
+    functions, count = {_ESTIMATE: function}, ON_A_LINE if frame.d == 1 else _BINS_IN_A_PLANE
     extra: tuple[Curve, ...] = ()
     caption = "The stationary density"
     if frame.d <= 2:

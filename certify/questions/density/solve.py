@@ -125,7 +125,9 @@ def solve(chain: Chain, question: Density, task: Task) -> Proposal:
     kernel = checked_kernel(chain, question)
     frame = frame_for(chain, question, task)
     runtime.current().progress("learning the density")
-    family = family_for(frame, task.settings, task.rng, finer=2 if frame.d == 1 else 1)
+    family = family_for(
+        frame, task.settings, task.rng, tuning.FINER_ON_A_LINE if frame.d == 1 else 1
+    )
     with runtime.share_of_time(tuning.TRAINING_SHARE):
         function = fit(chain, kernel.p, family, task.rng)
     return conclude(chain, question, task, frame, function)

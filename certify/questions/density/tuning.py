@@ -39,6 +39,8 @@ PLOT_QUANTILES = [2e-4, 1 - 2e-4]
 
 # Training's share of the time that is left.
 TRAINING_SHARE = 0.4
+# On a line knots are cheap, so the spline has this multiple of the usual number.
+FINER_ON_A_LINE = 2
 # Points at which the residual is measured, on a line and in more dimensions. Each costs a rule.
 CHECK_ON_A_LINE, CHECK_POINTS = 300, 900
 # A fit is of no use beyond this residual in L1, or this distance from a simulated marginal.

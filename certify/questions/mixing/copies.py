@@ -26,7 +26,8 @@ _BURN_IN, _LONGEST = 2, 8  # the long run, and the longest wait for a meeting, i
 # Reals whose relative gap is between these have come close. Below, they are equal but for rounding.
 _EQUAL, _CLOSE = 1e-13, 1e-6
 _FEWEST_FOLLOWED = 64  # a simulator shares its noise only between large batches
-_FIRST_REACH = 16  # unbounded rates are first bounded this far from the start
+# Unbounded rates are bounded within each of these distances of the start, until no path leaves.
+_REACHES = 16 * 2 ** np.arange(10)
 
 
 class _Outgrown(Exception):
@@ -153,7 +154,7 @@ def meeting_times(chain: Chain, question: Mixing, task: Task) -> MeetingTimes:
     else:
         return _estimate(chain, question, task, move)
     seen = _spread_out(chain, first_states(chain, question, _PROBE_PATHS, task.rng), task.rng)
-    for reach in _FIRST_REACH * 2 ** np.arange(10):
+    for reach in _REACHES:
         move = _Mover(chain, Box(seen.min(axis=1) - reach, seen.max(axis=1) + reach))
         try:
             return _estimate(chain, question, task, move)

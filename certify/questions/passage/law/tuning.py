@@ -36,7 +36,7 @@ TIGHT_BOX = 1e-8
 # A path that leaves the box is proved to need at most about this many standard deviations more.
 EXCESS = 1000
 
-# --- Brackets from paths (addition.py, tails.py) ---
+# --- Brackets from paths (plans.py, tails.py) ---
 
 # The budget of the test, some seconds, and the operations of a second, for a time limit.
 INTERVAL_BUDGET, OPERATIONS_A_SECOND = 5e9, 3e8

@@ -1,7 +1,7 @@
 """The tuning constants of the route of paths. A poor value loosens a bound or costs time, but
 cannot make it false. A cost is in nanoseconds on a typical core, counted and never measured."""
 
-# --- When paths are tried (../paths.py) ---
+# --- When paths are tried (solve.py) ---
 
 # Where cells can work, a precision looser than this is left to them, since they may prove it. So is
 # a question that paths would leave wider than this.
@@ -83,8 +83,8 @@ BALL_MARGIN, DRAINED_TO, RADII = 1.25, 3, 3
 # Failed trials may cost this share of the radius. Trials are planned to fail RARER times less often
 # than that allows, and number TRIALS_A_FAILURE over that chance.
 LOST_SHARE, RARER, TRIALS_A_FAILURE = 0.25, 4, 30
-# The most ticks of all the trials together, at effort 1.
-TICK_BUDGET = 1e8
+# The most trials, and the most ticks of them all together at effort 1. They bound a check's time.
+MOST_TRIALS, TICK_BUDGET = 10**6, 1e8
 
 # --- Paths in intervals (plans.py) ---
 

@@ -128,7 +128,7 @@ def _drained(pilot: Pilot, norm: Literal["l1", "linf"], region: Box, effort: flo
         q = min(root**2 / (2 * times.max()), tuning.TEST_MARGIN)
         trials = max(math.ceil(tuning.TRIALS_A_FAILURE / (q + 1e-100)), tuning.TRIALS)
         ticks = math.ceil(extrapolated(times, (q + 1e-100) / tuning.RARER))
-        if trials > 10**6 or trials * ticks > tuning.TICK_BUDGET * effort:
+        if trials > tuning.MOST_TRIALS or trials * ticks > tuning.TICK_BUDGET * effort:
             raise NotCertified("a ball of starts drains too slowly to test", "Raise `--effort`.")
         boxes = next(sweep.follow(tuning.TRIALS, ticks - 1, pilot.rng))[1]
         inner = extrapolated(size.bounds(boxes).high[0], q / tuning.RARER) + 1e-100

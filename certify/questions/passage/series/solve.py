@@ -22,8 +22,6 @@ from certify.questions.passage.series.search import Search, Trial
 from certify.questions.task import Task
 from certify.results import Skipped
 
-_SHARE = 0.5  # of the time, so that another route can still give an estimate
-
 
 def _searched(chain: Chain, question: Passage, task: Task) -> Trial | None:
     """A mesh whose brackets are narrow enough to use."""
@@ -49,7 +47,7 @@ def solve(chain: Chain, question: Passage, task: Task) -> Proposal | None:
     chain = task.on_closed_domain(chain, lambda candidate: prove_premises(candidate, question))
     if task.obstacle and not isinstance(task.obstacle, Skipped):
         return None
-    with runtime.share_of_time(_SHARE), runtime.share_of_stop(_SHARE):
+    with runtime.share_of_time(tuning.SHARE), runtime.share_of_stop(tuning.SHARE):
         best = _searched(chain, question, task)
         if best is None and question.law:  # T may be infinite though u is not
             best = _searched(chain, replace(question, law=None), task)

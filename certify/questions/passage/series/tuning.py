@@ -1,5 +1,7 @@
 """The constants of the search for a high-order enclosure. None can affect what is true."""
 
+SHARE = 0.5  # of the time, so that another route can still give an estimate
+
 # The polynomials. A density with a fractional power at an end makes u rough at many places, where
 # small cells do more than a high degree.
 DEGREE, ROUGH_DEGREE = 14, 7
