@@ -34,9 +34,8 @@ def failed(answer: Answer, failure: Exception) -> Answer:
 def _answers(stored: Question, asked: Question) -> bool:
     """Whether a section's question is the one asked. A section may leave out `at` or `law` if it
     claims nothing there, and may fill in a term that the case left to be derived."""
-    free = {"region", "precision"} | {key for key, v in vars(asked).items() if v is None} - {
-        "start"
-    }
+    free = {"region", "precision"}
+    free |= {key for key, value in vars(asked).items() if value is None and key != "start"}
     free |= {key for key in ("at", "law") if not getattr(stored, key, None)}
     return all(vars(asked).get(key) == v for key, v in vars(stored).items() if key not in free)
 
@@ -123,11 +122,12 @@ class Issuer:
         tests = self._audits(evidence | added)
         # Sampled proofs take the longest to audit, so they go last and get the time that is left.
         for name in sorted(evidence, key=lambda name: evidence[name].charges):
-            answer, _, facts, figures, _ = vars(proposals[name]).values()
+            answer, figures = proposals[name].answer, proposals[name].figures
             try:
                 derived = self._derive(name, evidence[name], tests[name])
                 plots = figures(derived) if figures else answer.plots
-                described = replace(answer, facts=(*answer.facts, *facts), plots=plots)
+                facts = (*answer.facts, *proposals[name].facts)
+                described = replace(answer, facts=facts, plots=plots)
                 self._certify(name, described, derived, tests[name])
             except (Escapes, NegativeRate):
                 raise

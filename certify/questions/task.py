@@ -15,10 +15,7 @@ from certify.search.attempt import Attempt, attempt
 from certify.search.cover import Goal
 from certify.search.domains import closed_domain
 
-_TRAINING_STREAM, _PILOT_STREAM = (
-    0,
-    2,
-)  # branches of the seed; the checker's tests have the branch 1
+_TRAINING_STREAM, _PILOT_STREAM = 0, 2  # branches of the seed; the checker's tests have branch 1
 _PREMISES_SHARE = 0.4  # of the time, where an estimate can do without the premises
 
 

@@ -6,10 +6,4 @@ from certify.questions.convergence.outlook import outlook
 from certify.questions.convergence.result import ConvergenceResult
 from certify.questions.interface import Kind
 
-KIND = Kind(
-    __name__,
-    ConvergenceKeys,
-    ConvergenceResult,
-    ConvergenceSection.STREAM,
-    outlook,
-)
+KIND = Kind(__name__, ConvergenceKeys, ConvergenceResult, ConvergenceSection.STREAM, outlook)

@@ -98,10 +98,8 @@ def candidates(chain: Chain, pilot: Pilot, task: Task) -> list[Candidate]:
             return Candidate(norm, min(limit, _directional_decay(chain, norm, pilot, task)))
 
         found.append(directional(Norm(kind="directional")))
-        needed = (
-            found[-1].expected_decay
-            < (tuning.FIT_BELOW if d <= tuning.LARGEST_FITTED else tuning.COSTLY_FIT_BELOW) * limit
-        )
+        share = tuning.FIT_BELOW if d <= tuning.LARGEST_FITTED else tuning.COSTLY_FIT_BELOW
+        needed = found[-1].expected_decay < share * limit
         if asked == "quadratic" or (asked == "auto" and needed):
             found += map(directional, _fitted(chain, pilot, task))
     return sorted(

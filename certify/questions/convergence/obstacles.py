@@ -60,9 +60,8 @@ def require_finite_distance(chain: Chain, question: Convergence, task: Task) -> 
     if chain.bounded:
         return
     inequality = length_inequality(chain, question, Norm(kind="l1"), TableWitness.flat())
-    if math.isinf(
-        task.attempt(inequality, [Goal(1e300, 1.0)], tuning.FINITE_EFFORT, sampled=False).bounds[0]
-    ):
+    attempt = task.attempt(inequality, [Goal(1e300, 1.0)], tuning.FINITE_EFFORT, sampled=False)
+    if math.isinf(attempt.bounds[0]):
         reason = "no finite bound was found on the mean length of the first step"
         if heavy := lacking_moment(chain, degree=1):
             raise NotCertified(

@@ -27,13 +27,9 @@ def _solutions(search: Search, norm: Norm) -> Iterator[TableWitness]:
     x = training_states(family, task.rng, beyond=True)
     data = search.transitions([norm.lipschitz(step_jacobian(search.chain))], x)
     equation, demand = Equation(data, data.terms[0]), np.ones(x.shape[1])
+    weight = tuning.LINK_WEIGHT_ON_A_LINE if frame.d == 1 else tuning.LINK_WEIGHT
     for _ in range(max(search.question.orders)):
-        model = equation.dominate(
-            family,
-            demand,
-            tuning.LINK_WEIGHT_ON_A_LINE if frame.d == 1 else tuning.LINK_WEIGHT,
-            tuning.LINK_TOLERANCE,
-        ).model
+        model = equation.dominate(family, demand, weight, tuning.LINK_TOLERANCE).model
         yield (V := model.freeze(least=demand.min() / 2))
         demand = np.maximum(model(x), V.least)
 

@@ -117,11 +117,8 @@ def ranked_norms(search: Search) -> list[Candidate]:
     chain, pilot, task = search.chain, search.pilot, search.task
     ranked = candidates(chain, pilot, task)
     trend = None if chain.bounded else pilot.trend
-    if ranked[0].expected_decay < (
-        tuning.LEAST_UNSETTLED_DECAY
-        if trend and not uniform_jacobian(chain)
-        else tuning.LEAST_DECAY
-    ):
+    noisy = trend and not uniform_jacobian(chain)
+    if ranked[0].expected_decay < (tuning.LEAST_UNSETTLED_DECAY if noisy else tuning.LEAST_DECAY):
         raise unsettled(trend) if trend else obstacles.no_contraction(estimated_decay(search))
     return ranked
 

@@ -30,13 +30,8 @@ def constant_witness(search: Search, ranked: list[Candidate]) -> Option | None:
         if len(walk(contraction_terms(chain, ranked[0].norm))) > tuning.LARGEST_GRAPH:
             return None
         far = [frame.beyond(tuning.FLAT_BEYOND, task.rng)] if frame.open_sides else []
-        states = np.hstack(
-            [
-                search.pilot.pick(tuning.FLAT_PILOT, task.rng),
-                frame.points(tuning.FLAT_INSIDE, task.rng),
-                *far,
-            ]
-        )
+        usual = search.pilot.pick(tuning.FLAT_PILOT, task.rng)
+        states = np.hstack([usual, frame.points(tuning.FLAT_INSIDE, task.rng), *far])
     options = [flat_option(chain, candidate.norm, states, task) for candidate in ranked]
     best = max(options, key=lambda option: option.decay)
     if uniform:
@@ -86,11 +81,8 @@ def seek(search: Search, ranked: list[Candidate]) -> tuple[Norm, Fit | None]:
     if not settled and (limit := too_many_dimensions(search.chain)):
         runtime.current().progress(f"{limit}; going on for an estimate")
     for k, candidate in enumerate(ranked[: 1 if d > 2 or settings.estimate else 2]):
-        gain = (
-            not settled
-            and candidate.expected_decay
-            > (tuning.SECOND_NORM_GAIN if k else tuning.FIRST_NORM_GAIN) * search.decay
-        )
+        factor = tuning.SECOND_NORM_GAIN if k else tuning.FIRST_NORM_GAIN
+        gain = not settled and candidate.expected_decay > factor * search.decay
         if gain or (settings.learner == "network" and not k):
             with search.within_limits():
                 _learned_witness(search, candidate)

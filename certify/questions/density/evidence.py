@@ -59,12 +59,8 @@ def _refine(
 def gather(kernel: Kernel, question: Density, function: Function, task: Task) -> DensitySection:
     """The witness and its grids. The audit derives the claims from them."""
     chain, d = kernel.chain, len(kernel.chain.axes)
-    aim = (
-        doeblin_constant(kernel)
-        * (tuning.AIM_ON_A_LINE if d == 1 else tuning.AIM)
-        * question.precision
-        / task.settings.effort
-    )
+    share = tuning.AIM_ON_A_LINE if d == 1 else tuning.AIM
+    aim = doeblin_constant(kernel) * share * question.precision / task.settings.effort
     volume = float(np.prod(chain.high - chain.low))
     frame = Frame.of(chain.axes, chain.low, chain.high)
     w = frame.freeze(lambda x: np.maximum(function(x), 0) * volume, (), exponential=False)

@@ -34,10 +34,8 @@ def require_unit_mass(chain: Chain, cells: Box, mass: Box) -> None:
 def _probe_mass(kernel: Kernel) -> None:
     """Enclose the mass roughly at a few states, and then closely at the one that looks worst."""
     chain, scores = kernel.chain, kernel.mass()
-    cells = Grid(splits=[k % len(chain.axes) for k in range(tuning.PROBE_SPLITS)], level=0).cells(
-        chain
-    )
-    states = Box.point(cells.anchor)
+    splits = [k % len(chain.axes) for k in range(tuning.PROBE_SPLITS)]
+    states = Box.point(Grid(splits=splits, level=0).cells(chain).anchor)
     for level in tuning.PROBE_LEVELS:
         mass = enclose(scores, states, level, GUIDE)
         require_unit_mass(chain, states, mass)

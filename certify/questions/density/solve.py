@@ -36,10 +36,8 @@ def _spot_check(
     chain: Chain, p: Node, frame: Frame, function: Function, sample: Floats
 ) -> tuple[tuple[str, str], ...]:
     """The fit's residual. A function that misses its equation or the simulation is refused."""
-    x, y = (
-        fine_rule(frame),
-        rule(frame, tuning.CHECK_ON_A_LINE if frame.d == 1 else tuning.CHECK_POINTS, order=3),
-    )
+    count = tuning.CHECK_ON_A_LINE if frame.d == 1 else tuning.CHECK_POINTS
+    x, y = fine_rule(frame), rule(frame, count, order=3)
     masses = function(x.x) * x.weight
     residual = np.abs(masses @ tabulate(chain, p, x.x, y.x) - function(y.x)) @ y.weight
     gap = 0.0

@@ -89,9 +89,8 @@ def _require_unit_mass(chain: Chain, p: Node, states: Floats, scale: Floats) -> 
         wide = Frame(chain.axes, low.clip(chain.low), high.clip(None, chain.high), state, scale)
         rules = (rule(wide, count) for count in tuning.MASS_RULES)
         masses = [float(tabulate(chain, p, state[:, None], y)[0] @ weight) for y, weight in rules]
-        if min(masses) > tuning.LEAST_MASS and abs(
-            masses[-1] - 1
-        ) > tuning.MASS_ERROR + tuning.MASS_DISAGREEMENT * np.ptp(masses):
+        allowed = tuning.MASS_ERROR + tuning.MASS_DISAGREEMENT * np.ptp(masses)
+        if min(masses) > tuning.LEAST_MASS and abs(masses[-1] - 1) > allowed:
             raise wrong_mass(chain, state, f"about {masses[-1]:.6g}")
 
 
@@ -123,22 +122,15 @@ def _from_kernel(chain: Chain, p: Node, question: Density, include: Floats) -> F
     """Widen a box until the grid's chain keeps away from its open sides, then shrink it to fit."""
     centre = include.mean(axis=1) if include.size else Box(chain.low, chain.high).anchor
     spread = np.ptp(include, axis=1) / 4 if question.region else np.full(len(centre), 2.0)
-    frame = _framed(
-        chain,
-        include,
-        centre + np.outer([-tuning.FIRST_REACH, tuning.FIRST_REACH], spread),
-        centre,
-        spread,
-    )
+    ends = centre + np.outer([-tuning.FIRST_REACH, tuning.FIRST_REACH], spread)
+    frame = _framed(chain, include, ends, centre, spread)
     _require_unit_mass(chain, p, frame.snap(centre[:, None]), spread)
     for _ in range(tuning.WIDENINGS):
         # The middle 90% of a normal law is 3.3 standard deviations wide.
         levels = [tuning.NEGLIGIBLE, 0.05, 0.5, 0.95, 1 - tuning.NEGLIGIBLE]
         marks, before = GridChain.of(chain, p, frame).quantiles(levels), spread
-        centre, spread = (
-            marks[2],
-            np.maximum((marks[3] - marks[1]) / 3.3, before / tuning.SHRINKAGE),
-        )
+        centre = marks[2]
+        spread = np.maximum((marks[3] - marks[1]) / 3.3, before / tuning.SHRINKAGE)
         pad = np.outer([-1, 1], np.maximum(marks[4] - marks[0], spread))
         needed, snug, wider = (
             _framed(chain, include, marks[[0, 4]] + share * pad, centre, spread)

@@ -40,11 +40,7 @@ def _lyapunov(
     """The least Lyapunov function w solves a linear equation. If that solution is too rough to
     fit and verify, a second try fits a larger and smoother w."""
     slack = tuning.DRIFT_SLACK_ON_A_LINE if problem.frame.d == 1 else tuning.DRIFT_SLACK
-    for weight in (
-        (1.0, tuning.RETRY_WEIGHT)
-        if problem.enclosed
-        else (tuning.UNBOUNDED_WEIGHT, tuning.RETRY_WEIGHT)
-    ):
+    for weight in (1.0 if problem.enclosed else tuning.UNBOUNDED_WEIGHT, tuning.RETRY_WEIGHT):
         runtime.current().progress("training a Lyapunov function")
         if weight == tuning.RETRY_WEIGHT and problem.frame.d == 1:
             x = np.hstack([data.x, problem.frame.points(tuning.RETRY_STATES, problem.task.rng)])
@@ -104,13 +100,9 @@ def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidenc
         float(ratios[ratios > 0].min()) if (ratios > 0).any() else sides.root_mean_square(reward)
     )
     cheap_cells = problem.frame.d == 1 or chain.integer.all()
-    slack = (
-        max(scale, 1e-9 * np.abs(reward).max(), 1e-100)
-        * e
-        * tuning.WIDTH
-        * question.precision
-        / (tuning.TIGHT_DIVISOR if cheap_cells else tuning.LOOSE_DIVISOR)
-    )
+    scale = max(scale, 1e-9 * np.abs(reward).max(), 1e-100)
+    divisor = tuning.TIGHT_DIVISOR if cheap_cells else tuning.LOOSE_DIVISOR
+    slack = scale * e * tuning.WIDTH * question.precision / divisor
     plans = sides.two_sided(v)
     if not problem.enclosed:
         plans = list(sides.one_sided(equation, family, reward, slack)) if cheap_cells else []

@@ -85,11 +85,8 @@ class Follower:
             before, running = len(running), running[paths[d, running] > 0]
             # A simulator must not see a state that has stopped, so its stride stays 1.
             if not isinstance(self._stepper.chain, Opaque):
-                stride = (
-                    2 * stride
-                    if len(running) > tuning.MOSTLY_RUNNING * before
-                    else max(1, stride * 2 // 3)
-                )
+                few_ended = len(running) > tuning.MOSTLY_RUNNING * before
+                stride = 2 * stride if few_ended else stride * 2 // 3
                 stride = max(1, int(min(stride, budget / (len(running) + tuning.STEP_COST))))
         going, reward, discount, steps = paths[d:]
         return Excursions(reward, discount, paths[:d], steps, going > 0)

@@ -60,9 +60,8 @@ def solve(chain: Chain, question: Passage, task: Task) -> Proposal:
             states, sample, frame, float(trial.reward.mean()), size, task.settings, task.rng
         )
     misses = v(starts) - trial.reward
-    if not abs(misses.mean()) <= POOR_FIT * size + tuning.PAPER_ERRORS * misses.std() / np.sqrt(
-        len(misses)
-    ):
+    error = misses.std() / np.sqrt(len(misses))
+    if not abs(misses.mean()) <= POOR_FIT * size + tuning.PAPER_ERRORS * error:
         raise NotCertified(
             f"training did not converge: the network averages {v(starts).mean():.4g} at sampled "
             f"states, where simulation gives {trial.reward.mean():.4g}",

@@ -72,14 +72,8 @@ class Problem(Stopping):
         if self.question.region is None:
             x = np.repeat(seen[:, self.running(seen)], tuning.FRAME_PATHS, axis=1)
             ends = [self.follow(x, x.shape[1] * 2**k).end for k in range(tuning.FRAME_DOUBLINGS)]
-            seen = np.hstack(
-                [
-                    seen,
-                    *np.quantile(np.hstack([seen, *ends]), tuning.FRAME_QUANTILES, axis=1)[
-                        ..., None
-                    ],
-                ]
-            )
+            usual = np.quantile(np.hstack([seen, *ends]), tuning.FRAME_QUANTILES, axis=1)
+            seen = np.hstack([seen, usual.T])
         else:
             seen = np.hstack([seen, np.array(self.question.region)])
         seen = seen.clip(-1e50, 1e50)

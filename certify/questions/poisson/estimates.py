@@ -140,13 +140,10 @@ class _Simulation:
         if isinstance(run.mean, Doubt):
             return [run.mean] * len(learned)
         found, steps = self.differences(at, tuning.FEW_PATHS, run)
-        paths = (
-            self.budget * tuning.PLANNED_SHARE / (self.stepper.cost * steps * (1 + len(learned)))
-        )
-        if (
-            all(map(settled, found, learned, repeat(tuning.AIMS[0])))
-            or paths < 2 * tuning.FEW_PATHS
-        ):
+        cost = self.stepper.cost * steps * (1 + len(learned))
+        paths = self.budget * tuning.PLANNED_SHARE / cost
+        confirmed = all(map(settled, found, learned, repeat(tuning.AIMS[0])))
+        if confirmed or paths < 2 * tuning.FEW_PATHS:
             return found
         return self.differences(at, int(min(paths, tuning.MANY_PATHS)), run)[0]
 

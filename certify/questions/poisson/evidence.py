@@ -53,13 +53,8 @@ def gather(
         not noise.law.discrete and bool(z.uses & left)
         for z, noise in zip(chain.z, chain.noise, strict=True)
     )
-    slack = (
-        max(abs(mean), size * tuning.LEAST_MEAN)
-        * tuning.WIDTH
-        * problem.question.precision
-        / 2
-        * tuning.WIDTH_SHARES.get(dimensions, 1)
-    )
+    scale, share = max(abs(mean), size * tuning.LEAST_MEAN), tuning.WIDTH_SHARES.get(dimensions, 1)
+    slack = scale * tuning.WIDTH * problem.question.precision / 2 * share
     plans: Iterable[sides.Plan]
     if chain.bounded:
         count = len(plans := sides.two_sided(v))

@@ -54,11 +54,8 @@ def solve(chain: Chain, question: Poisson, task: Task) -> Proposal:
     frame, rng, stepper = problem.frame, task.rng, Stepper(problem.chain, [question.reward])
     states = partial(samples.uniform, frame, rng=rng)
     sample = partial(samples.poisson, stepper, rng=rng)
-    size = (
-        2
-        * float(problem.totals(states(tuning.SCALE_STATES), tuning.SCALE_PATHS).mean(axis=1).std())
-        or 1.0
-    )
+    totals = problem.totals(states(tuning.SCALE_STATES), tuning.SCALE_PATHS)
+    size = 2 * float(totals.mean(axis=1).std()) or 1.0
     with runtime.share_of_time(PAPER_SHARE):
         v, how = train(states, sample, frame, 0.0, size, task.settings, rng)
     solved = _moments(problem, v)

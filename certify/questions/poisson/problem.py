@@ -91,10 +91,8 @@ class Problem:
     def totals(self, x: Floats, paths: int, mean: float = 0.0) -> Floats:
         """The total reward of each path, a row for each state, until the chain has settled. The
         mean difference between two rows estimates the difference in u."""
-        stepper, steps = (
-            Stepper(self.chain, [self.gain(mean)]),
-            min(self.pilot.steps, tuning.LONGEST_TOTAL),
-        )
+        stepper = Stepper(self.chain, [self.gain(mean)])
+        steps = min(self.pilot.steps, tuning.LONGEST_TOTAL)
         totals = self.total_rewards(stepper, x.repeat(paths, axis=1), steps, x.shape[1])
         return totals.reshape(-1, paths)
 

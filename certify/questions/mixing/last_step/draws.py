@@ -18,9 +18,7 @@ from certify.core.model.information import Moved, information, speed
 from certify.core.theorems.last_step import MOST_STEPS, moved_draw
 from certify.core.theorems.reduced import Reduced
 
-_LARGEST_SEARCH = (
-    2e7  # nodes times draws, for one order of the draws: some tens of seconds at worst
-)
+_LARGEST_SEARCH = 2e7  # nodes times draws, for one order: some tens of seconds at worst
 
 
 class Cut(NamedTuple):

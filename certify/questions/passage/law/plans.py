@@ -22,9 +22,8 @@ def _wanted(keys: LawKeys, seen: Sample, precision: float) -> float:
     """The paths that would give each probability the precision asked for. A quantile or `sd` is
     taken to be as hard as a probability of 1/2."""
     chances = [float((seen.times <= t).mean()) for t in keys.within]
-    odds = [(1 - p) / max(p, 1 / seen.size) for p in chances] + [1.0] * bool(
-        keys.sd or keys.quantiles
-    )
+    odds = [(1 - p) / max(p, 1 / seen.size) for p in chances]
+    odds += [1.0] * bool(keys.sd or keys.quantiles)
     return max(max(odds) * (tuning.ERRORS_WIDE / precision) ** 2, tuning.ERRORS_WIDE**2 / precision)
 
 

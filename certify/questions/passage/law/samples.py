@@ -92,9 +92,8 @@ class Timer:
                 if enough(sample()):
                     break
             if not self._opaque:  # a simulator must not see a state that has stopped
-                stride = (
-                    2 * stride if len(running) > tuning.MOSTLY_RUNNING * before else stride // 2
-                )
+                few_ended = len(running) > tuning.MOSTLY_RUNNING * before
+                stride = 2 * stride if few_ended else stride // 2
                 most = budget / ((len(running) + tuning.CALL_COST) * cost)
                 stride = max(1, int(min(stride, most, found[-1].max() // 4)))
         return sample(), budget

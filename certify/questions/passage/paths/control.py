@@ -124,10 +124,8 @@ def _weighted(pilot: Pilot, v: Learned) -> Candidate | None:
     offered = features.offered(chain, directions)
     kept, draws = np.arange(len(offered))[-tuning.MOST_FEATURES :], tuning.CONTROL_DRAWS
     count = min(tuning.CONTROL_STATES, memory.columns_at_once(draws * len(kept) // 2))
-    (x, weights), program = (
-        _important(pilot, v, count),
-        PointProgram([offered[k].node for k in kept], chain.x, chain.z),
-    )
+    x, weights = _important(pilot, v, count)
+    program = PointProgram([offered[k].node for k in kept], chain.x, chain.z)
     noise = (draw(chain.noise, rng, count) for _ in range(draws))
     rows = np.array([[_gains(pilot, v, x, z), *program.values(x, z)] for z in noise])
     rows = np.nan_to_num((rows - rows.mean(axis=0)) * np.sqrt(weights), posinf=0, neginf=0).T

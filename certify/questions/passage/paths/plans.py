@@ -28,11 +28,8 @@ from certify.search.proofs import open_proof
 
 def aim(pilot: Pilot, payoffs: Floats) -> float:
     """The width wanted of the mean. One that may be 0 is measured against the payoffs' size."""
-    share, size, mean = (
-        tuning.WIDTH * pilot.question.precision,
-        np.abs(payoffs).mean(),
-        payoffs.mean(),
-    )
+    share = tuning.WIDTH * pilot.question.precision
+    size, mean = np.abs(payoffs).mean(), payoffs.mean()
     near_zero = abs(mean) < tuning.ERRORS * payoffs.std() / math.sqrt(len(payoffs))
     return share * float(size if near_zero else abs(mean)) / (1 + share / 2) or 1e-100
 
@@ -168,9 +165,8 @@ class Planner:
         """`values` is about the range of u where the paths go."""
         walker = self._walker(candidate)
         cost = tuning.STEP_COST + tuning.OPERATION_COST * walker.operations
-        cost += tuning.DRAW_COST * len(self.pilot.chain.noise) + (
-            candidate.cost if candidate else 0
-        )
+        added = candidate.cost if candidate else 0
+        cost += tuning.DRAW_COST * len(self.pilot.chain.noise) + added
         return {k: self._forecast(walker, k, cost, values) for k in self.pilot.starts}
 
     def cost(self, forecasts: dict[int, Forecast]) -> float:

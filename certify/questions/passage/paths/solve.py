@@ -35,12 +35,9 @@ from certify.simulation.samples import sample_mean
 def _suits(chain: Chain, question: Passage, task: Task) -> bool:
     """Cells are left whatever they may prove as tightly as asked, and whatever is asked of them."""
     settings = task.settings
-    if (
-        isinstance(chain, Opaque)
-        or not question.at
-        or settings.estimate
-        or settings.grade == "proved"
-    ):
+    if isinstance(chain, Opaque) or not question.at:
+        return False
+    if settings.estimate or settings.grade == "proved":
         return False
     if len(chain.axes) > LARGEST_WITNESS:
         return True

@@ -108,10 +108,8 @@ class Search:
 
     def _on_range(self, low: float, high: float) -> bool:
         """Whether a longer range is wanted."""
-        problem, precision = (
-            Problem(self._chain, self._question, low, high),
-            self._question.precision,
-        )
+        problem = Problem(self._chain, self._question, low, high)
+        precision = self._question.precision
         timing = for_the_law(problem)
         problems = dict.fromkeys([problem, timing or problem])
         terms = [term for p in problems for group in (p.moves, *p.gains) for term in group]
