@@ -110,7 +110,8 @@ def why_not(search: Search, norm: Norm, fit: Fit | None) -> tuple[NotCertified, 
     if search.too_heavy and not chain.bounded:
         reason = "no finite bound was found on E[Df V(f(x))]"
         if heavy := obstacles.lacking_moment(chain, rate=tuning.ANY_RATE):
-            advice = "Ask for polynomial bounds, with `orders = [2]`."
+            unasked = chain.speed is None and not search.question.orders
+            advice = "Ask for polynomial bounds, with `orders = [2]`." if unasked else None
             return NotCertified(f"{reason}: {heavy} has no exponential moment", advice), True
         return NotCertified(f"{reason}. {obstacles.UNBOUNDED_USE}"), False
     if attempt.found.at_worst >= 1:

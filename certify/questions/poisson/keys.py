@@ -12,7 +12,7 @@ from certify.core.theorems.poisson import Poisson
 
 
 class PoissonKeys(Keys):
-    """Solve u - Pu = reward - mean, and bracket the mean."""
+    """Solve u - Pu = reward - mean, and bracket the mean, the CLT variance and u."""
 
     reward: Any
     region: dict[str, Any] | None = None

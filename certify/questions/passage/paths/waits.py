@@ -61,7 +61,7 @@ def _while_bounded(boxes: Iterable[tuple[Bools, Box]]) -> Iterator[Bools]:
 def _absorbed(pilot: Pilot, cuts: Cuts, longest: int) -> Planned:
     sweep = Sweep(pilot.chain, pilot.question.until, pilot.running_box, cuts, narrowing=True)
     if cuts != Cuts() and not sweep.maps.can_cut:
-        raise NotCertified("")
+        raise NotCertified("the boxes cannot be cut more finely")
     stopped = _while_bounded(sweep.follow(tuning.PILOT_TRIALS, 0, pilot.rng))
     ticks, q = _best_length(stopped, 0, _patience(longest))
     wait = Absorbed(ticks=ticks, trials=tuning.TRIALS, proof=open_proof(1), **cuts._asdict())
