@@ -102,7 +102,7 @@ def _ledger(answer: Answer) -> list[tuple[str, str]]:
 def _trusted_base(run: Run) -> list[str]:
     grades = {answer.grade for answer in run.answers.values() if answer.certified}
     grades |= {"statistical" for answer in run.answers.values() if answer.ledger}
-    if not grades:
+    if not grades and run.certificate is None:  # the law of T may be proved though u is not
         return []
     trusted = [*_TRUSTED, _DRAWS] if "statistical" in grades else _TRUSTED
     return [

@@ -13,9 +13,11 @@ from matplotlib.image import imread
 
 from certify import report
 from certify.core.interval.box import Bracket
+from certify.core.model import Axis
 from certify.core.theorems.convergence import PolynomialBound
 from certify.core.theorems.density import Density
 from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.convergence.timed import TimedResult
 from certify.questions.density.result import DensityResult
 from certify.questions.passage.result import PassageResult
 from certify.questions.poisson.result import PoissonResult
@@ -73,6 +75,19 @@ def test_report_has_what_is_needed_to_judge_it(made_run):
 def test_a_proof_does_not_trust_random_draws(made_run):
     answer = replace(made_run.answers["convergence"], grade="proved", confidence=1.0, ledger=())
     assert "ideal" not in page(made_run, convergence=answer)
+
+
+def test_any_certificate_comes_with_its_trusted_base(made_run):
+    run = replace(made_run, certificate={})
+    assert "## Trusted base" in page(run, passage=PassageResult(grade="estimate"))
+
+
+def test_a_claim_about_time_keeps_the_names_of_the_states(made_run):
+    chain = replace(made_run.case.chain, axes=(Axis("X_n", 0.0, 1.0),))
+    answer = TimedResult(grade="proved", steps=1.5)
+    claim = answer.claim(chain, made_run.case.questions["convergence"])
+    assert claim.startswith(": from X_n = 1,")
+    assert claim.endswith("at time t is at most 0.01, for every t >= 1.5.")
 
 
 def test_polynomial_bounds_alone_make_the_claim(made_run):
