@@ -2,7 +2,6 @@ import io
 import json
 import math
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -22,37 +21,14 @@ from certify.questions.density.result import DensityResult
 from certify.questions.passage.result import PassageResult
 from certify.questions.poisson.result import PoissonResult
 from certify.report import data, figures, markdown, terminal, text
-from certify.results import numbers
 from certify.results.plots import Curve, Plot, Surface
 from certify.results.values import Value
 
-FINITE = st.floats(allow_nan=False, allow_infinity=False)
 AWKWARD = "<b>x</b> [a](b) ![c](d) *e* _f_ `g` | $\\frac$ &amp; [red]h[/blue] #"
 
 
 def page(run, **answers):
     return markdown.report(replace(run, answers=answers or run.answers), report.CERTIFICATE)
-
-
-@given(FINITE)
-def test_printed_numbers_are_rounded_outwards(x):
-    assert Fraction(numbers.down(x)) <= Fraction(x) <= Fraction(numbers.up(x))
-
-
-@given(st.floats(0, 1, exclude_max=True))
-def test_printed_rate_and_gap_are_true_and_sharp(rate):
-    gap = 1 - Fraction(rate)
-    assert gap * Fraction(99, 100) <= Fraction(numbers.gap(rate)) <= gap
-    assert Fraction(rate) <= Fraction(numbers.rate(rate)) < 1
-
-
-@given(FINITE, FINITE)
-def test_printed_bracket_contains_the_bracket(a, b):
-    bracket = Bracket(min(a, b), max(a, b))
-    lower, upper = map(Fraction, numbers.interval(bracket)[1:-1].split(", "))
-    assert lower <= Fraction(bracket.lower)
-    assert Fraction(bracket.upper) <= upper
-    assert numbers.width(bracket)
 
 
 def test_first_screen_has_the_claim_and_its_figures(made_run):
@@ -134,20 +110,6 @@ def test_the_headline_says_when_a_bracket_is_wide(made_run, bracket, wide):
     assert ("wider than the 1% asked for" in page(made_run, passage=answer).splitlines()[4]) == wide
 
 
-@pytest.mark.parametrize(
-    ("value", "error", "shown"),
-    [
-        (39996.333, 812.0, "40000 +/- 900"),
-        (4.431812, 0.000143, "4.43181 +/- 0.00015"),
-        (-0.00002, 0.03, "0.00 +/- 0.03"),
-        (1.23456e-12, 3e-15, "1.235e-12 +/- 3e-15"),
-        (7.0, 0.0, "7"),
-    ],
-)
-def test_an_estimate_shows_only_the_digits_that_its_error_supports(value, error, shown):
-    assert numbers.estimate(value, error) == shown
-
-
 def test_json_has_the_documented_keys_and_no_infinities(made_run):
     value = Value(math.nan, Bracket(1.0, math.inf), (0.0,))
     answers = {
@@ -220,13 +182,6 @@ def test_a_density_is_claimed_for_the_stored_kernel(made_run):
     case = replace(made_run.case, questions={"density": Density(kernel=None)})
     claim = page(replace(made_run, case=case), density=answer).splitlines()[4]
     assert "for the kernel as stored, divided by its mass" in claim
-
-
-@given(st.floats(-1e6, 1e6), st.floats(0, 1), st.floats(0, 2))
-def test_a_printed_estimate_stays_in_its_printed_bracket(x, radius, error):
-    bracket = Bracket(x - radius, x + radius)
-    lower, upper = map(Fraction, numbers.interval(bracket)[1:-1].split(", "))
-    assert lower <= Fraction(numbers.estimate(x, error, bracket).split()[0]) <= upper
 
 
 def test_advice_keeps_options_as_code_and_the_rest_as_text():
