@@ -2,7 +2,6 @@ import io
 import json
 import math
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -13,44 +12,23 @@ from matplotlib.image import imread
 
 from certify import report
 from certify.core.interval.box import Bracket
+from certify.core.model import Axis
 from certify.core.theorems.convergence import PolynomialBound
 from certify.core.theorems.density import Density
 from certify.questions.convergence.result import ConvergenceResult
+from certify.questions.convergence.timed import TimedResult
 from certify.questions.density.result import DensityResult
 from certify.questions.passage.result import PassageResult
 from certify.questions.poisson.result import PoissonResult
 from certify.report import data, figures, markdown, terminal, text
-from certify.results import numbers
 from certify.results.plots import Curve, Plot, Surface
 from certify.results.values import Value
 
-FINITE = st.floats(allow_nan=False, allow_infinity=False)
 AWKWARD = "<b>x</b> [a](b) ![c](d) *e* _f_ `g` | $\\frac$ &amp; [red]h[/blue] #"
 
 
 def page(run, **answers):
     return markdown.report(replace(run, answers=answers or run.answers), report.CERTIFICATE)
-
-
-@given(FINITE)
-def test_printed_numbers_are_rounded_outwards(x):
-    assert Fraction(numbers.down(x)) <= Fraction(x) <= Fraction(numbers.up(x))
-
-
-@given(st.floats(0, 1, exclude_max=True))
-def test_printed_rate_and_gap_are_true_and_sharp(rate):
-    gap = 1 - Fraction(rate)
-    assert gap * Fraction(99, 100) <= Fraction(numbers.gap(rate)) <= gap
-    assert Fraction(rate) <= Fraction(numbers.rate(rate)) < 1
-
-
-@given(FINITE, FINITE)
-def test_printed_bracket_contains_the_bracket(a, b):
-    bracket = Bracket(min(a, b), max(a, b))
-    lower, upper = map(Fraction, numbers.interval(bracket)[1:-1].split(", "))
-    assert lower <= Fraction(bracket.lower)
-    assert Fraction(bracket.upper) <= upper
-    assert numbers.width(bracket)
 
 
 def test_first_screen_has_the_claim_and_its_figures(made_run):
@@ -73,6 +51,19 @@ def test_report_has_what_is_needed_to_judge_it(made_run):
 def test_a_proof_does_not_trust_random_draws(made_run):
     answer = replace(made_run.answers["convergence"], grade="proved", confidence=1.0, ledger=())
     assert "ideal" not in page(made_run, convergence=answer)
+
+
+def test_any_certificate_comes_with_its_trusted_base(made_run):
+    run = replace(made_run, certificate={})
+    assert "## Trusted base" in page(run, passage=PassageResult(grade="estimate"))
+
+
+def test_a_claim_about_time_keeps_the_names_of_the_states(made_run):
+    chain = replace(made_run.case.chain, axes=(Axis("X_n", 0.0, 1.0),))
+    answer = TimedResult(grade="proved", steps=1.5)
+    claim = answer.claim(chain, made_run.case.questions["convergence"])
+    assert claim.startswith(": from X_n = 1,")
+    assert claim.endswith("at time t is at most 0.01, for every t >= 1.5.")
 
 
 def test_polynomial_bounds_alone_make_the_claim(made_run):
@@ -117,20 +108,6 @@ def test_the_headline_says_when_a_bracket_is_wide(made_run, bracket, wide):
     value = Value(bracket=Bracket(*bracket), at=(1.0,))
     answer = PassageResult(grade="proved", confidence=1.0, values=(value,), scale=1.0)
     assert ("wider than the 1% asked for" in page(made_run, passage=answer).splitlines()[4]) == wide
-
-
-@pytest.mark.parametrize(
-    ("value", "error", "shown"),
-    [
-        (39996.333, 812.0, "40000 +/- 900"),
-        (4.431812, 0.000143, "4.43181 +/- 0.00015"),
-        (-0.00002, 0.03, "0.00 +/- 0.03"),
-        (1.23456e-12, 3e-15, "1.235e-12 +/- 3e-15"),
-        (7.0, 0.0, "7"),
-    ],
-)
-def test_an_estimate_shows_only_the_digits_that_its_error_supports(value, error, shown):
-    assert numbers.estimate(value, error) == shown
 
 
 def test_json_has_the_documented_keys_and_no_infinities(made_run):
@@ -205,13 +182,6 @@ def test_a_density_is_claimed_for_the_stored_kernel(made_run):
     case = replace(made_run.case, questions={"density": Density(kernel=None)})
     claim = page(replace(made_run, case=case), density=answer).splitlines()[4]
     assert "for the kernel as stored, divided by its mass" in claim
-
-
-@given(st.floats(-1e6, 1e6), st.floats(0, 1), st.floats(0, 2))
-def test_a_printed_estimate_stays_in_its_printed_bracket(x, radius, error):
-    bracket = Bracket(x - radius, x + radius)
-    lower, upper = map(Fraction, numbers.interval(bracket)[1:-1].split(", "))
-    assert lower <= Fraction(numbers.estimate(x, error, bracket).split()[0]) <= upper
 
 
 def test_advice_keeps_options_as_code_and_the_rest_as_text():

@@ -15,14 +15,13 @@ import numpy as np
 from certify.core import Floats
 from certify.core.model import Chain
 from certify.core.theorems.convergence import (
-    Convergence,
     ConvergenceSection,
     GeometricBound,
     time_to,
 )
 from certify.core.theorems.listed.convergence import ListedConvergence
 from certify.questions import distances
-from certify.questions.convergence.crosscheck import FROM_ABOVE, Coupling, bound_curves
+from certify.questions.convergence.crosscheck import Coupling, bound_curves
 from certify.questions.convergence.result import ConvergenceResult
 from certify.results import Curve, Plot, labels, numbers
 from certify.simulation.points import PointProgram
@@ -33,18 +32,13 @@ _COUNTS = 200  # values of a Poisson count that stand for its law
 _DEVIATIONS = 10  # of a Poisson count, beyond which it is neglected
 _SHOWN = 0.1  # the simulated distance is drawn down to this share of the tolerance
 _LEAST = 1e-300  # stands for a distance of 0, in logarithms
-_WORDS = {"steps to": "time to", "after n steps": "at time t", "^n": "^t", "every n": "every t"}
-
-
-def _reworded(text: str) -> str:
-    for old, new in (_WORDS | {"X_n": "X_t"}).items():
-        text = text.replace(old, new)
-    return text
 
 
 @dataclass(frozen=True, kw_only=True)
 class TimedResult(ConvergenceResult):
     """A rate is a factor per unit time, and `steps` and `estimated_steps` are times."""
+
+    INDEX, UNIT, WHEN = "t", "time", "at time t"
 
     def claiming(self, section: ConvergenceSection | ListedConvergence) -> Self:
         if isinstance(section, ListedConvergence):
@@ -52,32 +46,11 @@ class TimedResult(ConvergenceResult):
         best = min(section.bounds, key=lambda bound: time_to(bound, section.tolerance))
         return replace(super().claiming(section), best=best)
 
-    def claim(self, chain: Chain, question: Convergence) -> str:
-        return _reworded(super().claim(chain, question))
+    def _duration(self, steps: float) -> str:
+        return numbers.duration(float(steps))
 
-    def _estimates(self) -> dict[str, str]:
-        cells = ConvergenceResult._estimates(replace(self, estimated_steps=None))
-        if self.estimated_steps is not None:
-            time = numbers.estimate(self.estimated_steps, self.estimated_steps_error)
-            cells[f"estimated time to {self.tolerance}"] = time
-        return cells
-
-    def _in_time(self, row: dict[str, str]) -> dict[str, str]:
-        return {
-            key.replace("steps", "time"): numbers.duration(float(self.steps or 0))
-            if key.startswith("steps")
-            else cell
-            for key, cell in row.items()
-        }
-
-    def figures(self, chain: Chain) -> list[dict[str, str]]:
-        return list(map(self._in_time, super().figures(chain)))
-
-    def overview(self, chain: Chain) -> dict[str, str]:
-        return self._in_time(super().overview(chain))
-
-    def tables(self) -> list[tuple[str, list[dict[str, str]]]]:
-        return [(_reworded(title), rows) for title, rows in super().tables()]
+    def _estimated_duration(self, steps: float, error: float | None) -> str:
+        return numbers.estimate(steps, error)
 
 
 def _mixed(n: Floats, curve: Floats, decay: float, means: Floats) -> Floats:
@@ -113,15 +86,6 @@ class Timing:
         mean, error = (_mixed(coupling.n, curve, decay, means) for curve in curves)
         return Timing(speed, means / speed, (mean, error))
 
-    def _crossing(self, curve: Floats, tolerance: float) -> float:
-        """The time from which the curve stays within the tolerance, or else inf."""
-        above = np.flatnonzero(~(curve <= tolerance))
-        if not len(above) or above[-1] == len(curve) - 1:
-            return math.inf if len(above) else 0.0
-        ends = slice(above[-1], above[-1] + 2)
-        heights = -np.log(np.maximum(curve[ends], _LEAST))
-        return float(np.interp(-math.log(tolerance), heights, self.times[ends]))
-
     def result(self, answer: ConvergenceResult) -> TimedResult:
         """The answer, with its estimates for steps turned into those for time."""
         entries: dict[str, Any] = {f.name: getattr(answer, f.name) for f in fields(answer)}
@@ -131,13 +95,9 @@ class Timing:
             entries |= {"estimated_rate": rate, "estimated_rate_error": rate * math.expm1(shift)}
         entries |= {"estimated_steps": None, "estimated_steps_error": None}
         if self.distance and answer.estimated_steps is not None:
-            mean, error = self.distance
-            soonest, usual, latest = (
-                self._crossing(mean + k * error, answer.tolerance) for k in (-1, 0, 1)
-            )
-            if math.isfinite(latest):
-                spread = max(usual - soonest, latest - usual)
-                entries |= {"estimated_steps": usual, "estimated_steps_error": spread}
+            tolerance = answer.tolerance
+            if time := distances.estimated_crossing(self.times, *self.distance, tolerance, False):
+                entries |= {"estimated_steps": time.value, "estimated_steps_error": time.error}
         return TimedResult(**entries)
 
     def per_step(self, bound: GeometricBound) -> GeometricBound:
@@ -152,7 +112,7 @@ class Timing:
             mean, error = self.distance
             shown = mean >= _SHOWN * min(tolerance, mean.max())
             t, seen = self.times[shown], self.times[shown].max(initial=0)
-            curves.append(Curve(FROM_ABOVE, t, mean[shown], "dashed", error=error[shown]))
+            curves.append(Curve(distances.FROM_ABOVE, t, mean[shown], "dashed", error=error[shown]))
             caption += " The dashed curve comes from pairs of simulated chains with common events."
         curves[:0] = bound_curves(bounds, distances.times(time, True, seen))
         if not curves:

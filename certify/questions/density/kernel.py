@@ -34,10 +34,8 @@ def require_unit_mass(chain: Chain, cells: Box, mass: Box) -> None:
 def _probe_mass(kernel: Kernel) -> None:
     """Enclose the mass roughly at a few states, and then closely at the one that looks worst."""
     chain, scores = kernel.chain, kernel.mass()
-    cells = Grid(splits=[k % len(chain.axes) for k in range(tuning.PROBE_SPLITS)], level=0).cells(
-        chain
-    )
-    states = Box.point(cells.anchor)
+    splits = [k % len(chain.axes) for k in range(tuning.PROBE_SPLITS)]
+    states = Box.point(Grid(splits=splits, level=0).cells(chain).anchor)
     for level in tuning.PROBE_LEVELS:
         mass = enclose(scores, states, level, GUIDE)
         require_unit_mass(chain, states, mass)
@@ -66,20 +64,3 @@ def doeblin_constant(kernel: Kernel) -> float:
     if limit := too_many_dimensions(kernel.chain):
         raise limit
     return kernel.doeblin()
-
-
-def outlook(chain: Chain, question: Density) -> str:
-    try:
-        kernel = checked_kernel(chain, question)
-    except NotCertified as failure:
-        return f"No answer: {failure}."
-    try:
-        e = doeblin_constant(kernel)
-    except NotCertified as failure:
-        with contextlib.suppress(NotCertified):
-            from certify.questions.density.grid import spreading_draws  # it loads SciPy's solvers
-
-            spreading_draws(chain, question)
-            return "The premises hold. If a drift inequality is found, the grade can be `proved`."
-        return f"An estimate only: {failure}."
-    return f"The premises hold, with a Doeblin constant near {e:.3g}. The grade can be `proved`."

@@ -36,10 +36,8 @@ def _spot_check(
     chain: Chain, p: Node, frame: Frame, function: Function, sample: Floats
 ) -> tuple[tuple[str, str], ...]:
     """The fit's residual. A function that misses its equation or the simulation is refused."""
-    x, y = (
-        fine_rule(frame),
-        rule(frame, tuning.CHECK_ON_A_LINE if frame.d == 1 else tuning.CHECK_POINTS, order=3),
-    )
+    count = tuning.CHECK_ON_A_LINE if frame.d == 1 else tuning.CHECK_POINTS
+    x, y = fine_rule(frame), rule(frame, count, order=3)
     masses = function(x.x) * x.weight
     residual = np.abs(masses @ tabulate(chain, p, x.x, y.x) - function(y.x)) @ y.weight
     gap = 0.0
@@ -125,7 +123,9 @@ def solve(chain: Chain, question: Density, task: Task) -> Proposal:
     kernel = checked_kernel(chain, question)
     frame = frame_for(chain, question, task)
     runtime.current().progress("learning the density")
-    family = family_for(frame, task.settings, task.rng, finer=2 if frame.d == 1 else 1)
+    family = family_for(
+        frame, task.settings, task.rng, tuning.FINER_ON_A_LINE if frame.d == 1 else 1
+    )
     with runtime.share_of_time(tuning.TRAINING_SHARE):
         function = fit(chain, kernel.p, family, task.rng)
     return conclude(chain, question, task, frame, function)

@@ -11,12 +11,14 @@ from certify.core import Floats
 from certify.core.interval import Bracket
 from certify.core.model import Chain, State
 from certify.core.theorems.stopping import LawAt, LawKeys, Span
+from certify.questions.functions import value_rows, withheld_notes
 from certify.questions.listed import middle
 from certify.results import Curve, Plot, Value, numbers
 from certify.results.answers import Grade
 from certify.results.labels import stopped_by, time
 from certify.simulation.tuning import ACCURATE, AGREEMENT
 
+Entries = tuple[Value, Sequence[Value], Sequence[Value]]  # of one state: sd, within and quantiles
 MOST_CURVES = 6  # more cannot be told apart
 _NEGLIGIBLE = 1e-12  # a bracket from 0 up to this gives the estimate 0
 _INFINITE = "it is infinite"
@@ -36,6 +38,11 @@ def from_span(span: Span | None, at: State, tie: bool = False) -> Value:
     if high - low > ACCURATE * (high + low):
         return Value(at=at, withheld="its bracket is too wide to give one")
     return middle(low, high, at)
+
+
+def from_spans(claim: LawAt, at: State, tie: bool = False) -> Entries:
+    within = [from_span(span, at) for span in claim.within]
+    return from_span(claim.sd, at), within, [from_span(s, at, tie) for s in claim.quantiles]
 
 
 def _claimed(value: Value, span: Span | None, tie: bool = False) -> Value:
@@ -71,14 +78,20 @@ class LawResult:
     reason: str | None = None
 
     @classmethod
-    def blank(cls, keys: LawKeys, at: Sequence[State]) -> Self:
-        values = tuple(Value(at=state) for state in at)
+    def of(cls, keys: LawKeys, states: Sequence[Entries], grade: Grade = "estimate") -> Self:
         return cls(
             keys=keys,
-            sd=values if keys.sd else (),
-            within=tuple((v,) * len(keys.within) for v in values if keys.within),
-            quantiles=tuple((v,) * len(keys.quantiles) for v in values if keys.quantiles),
+            sd=tuple(sd for sd, _, _ in states if keys.sd),
+            within=tuple(tuple(row) for _, row, _ in states if keys.within),
+            quantiles=tuple(tuple(row) for _, _, row in states if keys.quantiles),
+            grade=grade,
         )
+
+    @classmethod
+    def blank(cls, keys: LawKeys, at: Sequence[State]) -> Self:
+        values = (Value(at=state) for state in at)
+        states = [(v, [v] * len(keys.within), [v] * len(keys.quantiles)) for v in values]
+        return cls.of(keys, states, "none")
 
     def claiming(self, claims: Sequence[LawAt], grade: Grade, confidence: float | None) -> Self:
         """An entry that has no estimate yet gets the middle of its bracket, if that is narrow."""
@@ -123,27 +136,13 @@ class LawResult:
         return []
 
     def figures(self, chain: Chain) -> list[dict[str, str]]:
-        rows, status = [], {"grade": str(self.grade)}
+        status = {"grade": str(self.grade)}
         if self.confidence is not None:
             status["confidence"] = str(self.confidence).removesuffix(".0")
-        for label, value in self.labelled(chain):
-            estimate = numbers.estimate(value.estimate, value.error, value.bracket)
-            if bracket := value.bracket:
-                ends = {
-                    "certified bracket": numbers.interval(bracket),
-                    "width": numbers.width(bracket),
-                }
-                rows.append({"quantity": label, **ends, "estimate": estimate, **status})
-            elif value.estimate is not None:
-                rows.append({"quantity": label, "estimate": estimate, "grade": "estimate"})
-        return rows
+        return value_rows(self.labelled(chain), status)
 
     def notes(self, chain: Chain) -> list[tuple[str, str]]:
-        withheld: dict[str, list[str]] = {}
-        for label, value in self.labelled(chain):
-            if value.withheld and value.withheld != _INFINITE:
-                withheld.setdefault(value.withheld, []).append(label)
-        notes = [(f"No estimate of {'; '.join(labels)}", why) for why, labels in withheld.items()]
+        notes = withheld_notes([(k, v) for k, v in self.labelled(chain) if v.withheld != _INFINITE])
         notes += [("Why some of the law of T has no bracket", self.reason or "")]
         what = "number of steps" if chain.speed is None else "time"
         meaning = f"T is the {what} until `until` holds, whatever the `reward` and the `discount`."

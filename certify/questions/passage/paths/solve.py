@@ -35,12 +35,9 @@ from certify.simulation.samples import sample_mean
 def _suits(chain: Chain, question: Passage, task: Task) -> bool:
     """Cells are left whatever they may prove as tightly as asked, and whatever is asked of them."""
     settings = task.settings
-    if (
-        isinstance(chain, Opaque)
-        or not question.at
-        or settings.estimate
-        or settings.grade == "proved"
-    ):
+    if isinstance(chain, Opaque) or not question.at:
+        return False
+    if settings.estimate or settings.grade == "proved":
         return False
     if len(chain.axes) > LARGEST_WITNESS:
         return True
@@ -90,7 +87,7 @@ def _estimates(pilot: Pilot, forecasts: dict[int, Forecast], u: Function) -> Pat
 def _propose(chain: Chain, question: Passage, task: Task) -> Proposal | None:
     chain = closed_domain(chain, lambda candidate: prove_premises(candidate, question))
     earnings, progress = Earnings(chain, question), runtime.current().progress
-    pilot = Pilot(chain, question, earnings.running, task.rng)
+    pilot = Pilot(chain, question, task.rng)
     if not pilot.starts:
         return None
     progress("planning paths")
