@@ -24,7 +24,6 @@ from certify.case.sampler import WithSampler
 from certify.case.schema import Tables, validate, with_questions
 from certify.case.scope import Definition
 from certify.case.settings import checked, with_settings
-from certify.case.shapes import data_shapes
 from certify.case.simulator import Simulated
 from certify.case.source import describe
 from certify.core import InputError
@@ -140,8 +139,7 @@ class _Askable(Definition):
         known = questions.keys()
         asked = {k: _plain(keys, entries.pop(k)) for k, keys in known.items() if k in entries}
         case = build(self, validate(with_questions(Tables, known), asked), known)
-        case = replace(case, source=describe(self, asked), shapes=data_shapes(self))
-        return with_settings(case, **entries)
+        return with_settings(replace(case, source=describe(self, asked)), **entries)
 
     if TYPE_CHECKING:
 

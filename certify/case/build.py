@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+import numpy as np
+
 from certify.case import formulas
 from certify.case.case import Case
 from certify.case.events import WithEvents, event_chain
@@ -47,4 +49,6 @@ def build(definition: Definition, asked: Tables, names: Collection[str]) -> Case
             with located(f"[{name}]", separator=" "):
                 questions[name] = keys.build(scope, chain)
         refuse_invalid(chain, scope, questions.values())
-    return Case(definition.title or "Markov chain", chain, questions, notes=definition.notes)
+    shapes = {name: np.shape(scope.names[name]) for name in definition.data}
+    title = definition.title or "Markov chain"
+    return Case(title, chain, questions, shapes=shapes, notes=definition.notes)

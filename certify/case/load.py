@@ -26,7 +26,6 @@ from certify.case.schema import DataEntry, Document, SamplerKeys, validate, with
 from certify.case.scope import Definition
 from certify.case.script import load_script
 from certify.case.settings import with_settings
-from certify.case.shapes import data_shapes
 from certify.case.tables import read_columns
 from certify.core import Floats, InputError
 from certify.core.model import Chain
@@ -156,6 +155,6 @@ def read_case(
             source += "".join(f"# {name} = {value!r}\n" for name, value in overrides.items())
         case = build(definition, document, questions)
         _try_simulator(definition, case.chain)
-    case = replace(case, source=source, inputs=files.hashes, shapes=data_shapes(definition))
+    case = replace(case, source=source, inputs=files.hashes)
     tuning = document.tuning.model_dump() if document.tuning else {}
     return with_settings(case, seed=document.seed, confidence=document.confidence, **tuning)
