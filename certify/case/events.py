@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ import numpy as np
 from certify.case import formulas
 from certify.case.messages import located, unknown
 from certify.case.points import points
-from certify.case.scope import Definition, Scope
+from certify.case.scope import Scope, Stepless
 from certify.case.tracing.floating import Evaluator
 from certify.core import InputError
 from certify.core.graph import ZERO, Node, apply, choose, constant, total, variable, walk
@@ -29,18 +29,10 @@ _EXAMPLE = '{ rate = 2, q = "q + 1" }'
 
 
 @dataclass(frozen=True, eq=False)
-class WithEvents(Definition):
+class WithEvents(Stepless):
     """Each event maps "rate" to its rate, and any state variable to its value afterwards."""
 
     events: Mapping[str, Any] = field(default_factory=dict)
-    _: KW_ONLY
-    step: None = field(default=None, init=False)
-    noise: Mapping[str, Any] = field(default_factory=dict, init=False)
-    state: Mapping[str, Any] = field(default_factory=dict)
-    params: Mapping[str, Any] = field(default_factory=dict)
-    data: Mapping[str, Any] = field(default_factory=dict)
-    let: Mapping[str, Any] = field(default_factory=dict)
-    title: str | None = None
 
 
 def _event(entries: Any, scope: Scope) -> tuple[Node, list[Node]]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from certify.case import formulas, noise
@@ -13,7 +13,7 @@ from certify.case.gradient import gradient
 from certify.case.messages import located, unknown
 from certify.case.open_ends import refuse_undefined, with_open_ends
 from certify.case.operations import integer
-from certify.case.scope import Definition, Scope, fitted
+from certify.case.scope import Scope, Stepless, fitted
 from certify.case.tracing import Traced
 from certify.case.tracing.budget import charge
 from certify.core import InputError
@@ -28,20 +28,13 @@ UNADJUSTED = (
 
 
 @dataclass(frozen=True, eq=False)
-class WithSampler(Definition):
+class WithSampler(Stepless):
     log_density: Any = None
     _: KW_ONLY
     method: str | None = None
     proposal: Any = None
     step_size: Any = None
     leapfrog: Any = None
-    step: None = field(default=None, init=False)
-    noise: Mapping[str, Any] = field(default_factory=dict, init=False)
-    state: Mapping[str, Any] = field(default_factory=dict)
-    params: Mapping[str, Any] = field(default_factory=dict)
-    data: Mapping[str, Any] = field(default_factory=dict)
-    let: Mapping[str, Any] = field(default_factory=dict)
-    title: str | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:

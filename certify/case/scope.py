@@ -44,6 +44,19 @@ class Definition:
         return ()
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Stepless(Definition):
+    """A definition whose step and noise are built from its other fields, and cannot be given."""
+
+    step: None = field(default=None, init=False)
+    noise: Mapping[str, Any] = field(default_factory=dict, init=False)
+    state: Mapping[str, Any] = field(default_factory=dict)
+    params: Mapping[str, Any] = field(default_factory=dict)
+    data: Mapping[str, Any] = field(default_factory=dict)
+    let: Mapping[str, Any] = field(default_factory=dict)
+    title: str | None = None
+
+
 def fitted(value: Any, shape: Shape) -> Floats:
     """A constant of the given shape. One number stands for every entry."""
     if np.shape(value) not in ((), shape):
