@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from certify.case.limits import ARRAY_SIZE, CASE_BYTES, DATA_BYTES
 from certify.case.messages import located, unknown
 from certify.case.opaque import Opaque
 from certify.case.sampler import WithSampler
-from certify.case.schema import DataEntry, Document, SamplerKeys, validate, with_questions
+from certify.case.schema import DataEntry, Document, validate, with_questions
 from certify.case.scope import Definition
 from certify.case.script import load_script
 from certify.case.settings import with_settings
@@ -82,43 +82,33 @@ def _overridden(
     return {**params, **changes}
 
 
-def _sampler(keys: SamplerKeys, document: Document, data: Mapping[str, Floats]) -> Definition:
-    for table in sorted({"noise", "step", "python"} & document.model_fields_set):
-        named = "`python`" if table == "python" else f"[{table}]"
-        raise InputError(f"{named} cannot be used with [sampler], which gives the step")
-    return WithSampler(
-        **vars(keys), state=document.state, params=document.params, data=data, let=document.let
-    )
+def _refuse_beside(document: Document, tables: Sequence[str], other: str) -> None:
+    for table in tables:
+        if table in document.model_fields_set:
+            named = "`python`" if table == "python" else f"[{table}]"
+            raise InputError(f"{named} cannot be used with {other}")
 
 
 def _definition(document: Document, files: Files) -> tuple[Definition, str]:
     """The chain, and what the case's own text leaves out of its source."""
     data = _data(document.data, files)
+    shared: dict[str, Any] = {key: getattr(document, key) for key in ("state", "params", "let")}
     if document.python is None and document.events is not None:
-        for table in sorted({"noise", "step", "sampler"} & document.model_fields_set):
-            raise InputError(f"[{table}] cannot be used with [events], which gives the dynamics")
-        return WithEvents(
-            document.events,
-            state=document.state,
-            params=document.params,
-            data=data,
-            let=document.let,
-        ), ""
+        _refuse_beside(document, ("noise", "sampler", "step"), "[events], which gives the dynamics")
+        return WithEvents(document.events, data=data, **shared), ""
     if document.sampler is not None:
-        return _sampler(document.sampler, document, data), ""
+        _refuse_beside(document, ("noise", "python", "step"), "[sampler], which gives the step")
+        return WithSampler(**vars(document.sampler), data=data, **shared), ""
     if document.python is None:
-        tables = (document.state, document.noise, document.params, data, document.let)
-        return Definition(document.step, *tables), ""
-    for table in ("state", "noise", "let", "step", "events"):
-        if table in document.model_fields_set:
-            raise InputError(f"[{table}] cannot be used with `python`, which gives the whole chain")
+        return Definition(document.step, noise=document.noise, data=data, **shared), ""
+    tables = ("state", "noise", "let", "step", "events")
+    _refuse_beside(document, tables, "`python`, which gives the whole chain")
     with located("python"):
         chain, text = load_script(document.python, files)
     params = _overridden(chain.params, document.params, "[params]")
     quoted = "".join(f"# {line}".rstrip() + "\n" for line in text.splitlines())
-    return replace(
-        chain, params=params, data={**chain.data, **data}
-    ), f"\n# {document.python}\n{quoted}"
+    chain = replace(chain, params=params, data={**chain.data, **data})
+    return chain, f"\n# {document.python}\n{quoted}"
 
 
 def _try_simulator(definition: Definition, chain: Chain) -> None:
