@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
 
+from certify.case import choices
 from certify.core.model import Chain, Question
 
 
@@ -15,10 +15,10 @@ class Settings:
     seed: int = 0
     confidence: float = 0.99
     estimate: bool = False
-    method: Literal["default", "paper"] = "default"
-    learner: Literal["auto", "spline", "network"] = "auto"
-    norm: Literal["auto", "l1", "l2", "linf", "quadratic"] = "auto"
-    grade: Literal["auto", "proved", "statistical"] = "auto"
+    method: choices.Method = "default"
+    learner: choices.Learner = "auto"
+    norm: choices.Norm = "auto"
+    grade: choices.Grade = "auto"
     width: int | None = None
     depth: int | None = None
     effort: float = 1.0
@@ -26,7 +26,7 @@ class Settings:
     # Only `method = "paper"` reads these.
     paper_width: int | None = None
     paper_depth: int | None = None
-    paper_loop: Literal["batched", "single"] | None = None
+    paper_loop: choices.PaperLoop | None = None
     paper_step_size: float | None = None
     paper_u: float | str | None = None
 

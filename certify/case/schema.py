@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
+from certify.case import choices
 from certify.case.messages import unknown
 from certify.core import InputError
 
@@ -58,17 +59,17 @@ class SamplerKeys(Table):
 class Tuning(Table):
     """None leaves a setting as it is."""
 
-    method: Literal["default", "paper"] | None = None
-    learner: Literal["auto", "spline", "network"] | None = None
-    norm: Literal["auto", "l1", "l2", "linf", "quadratic"] | None = None
-    grade: Literal["auto", "proved", "statistical"] | None = None
+    method: choices.Method | None = None
+    learner: choices.Learner | None = None
+    norm: choices.Norm | None = None
+    grade: choices.Grade | None = None
     width: Width | None = None
     depth: Depth | None = None
     effort: Annotated[Positive, Field(le=1000)] | None = None
     time_limit: Positive | None = None
     paper_width: Width | None = None
     paper_depth: Depth | None = None
-    paper_loop: Literal["batched", "single"] | None = None
+    paper_loop: choices.PaperLoop | None = None
     paper_step_size: Annotated[Positive, Field(le=1)] | None = None
     paper_u: Any = None
 

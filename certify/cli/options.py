@@ -2,9 +2,11 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
+
+from certify.case import choices
 
 _TUNING, _PAPER, _WORKERS = "Tuning", "With --method paper", "Workers"
 
@@ -16,19 +18,19 @@ Set = Annotated[
 Seed = Annotated[int | None, Option(min=0, metavar="N", help="Override the case's seed.")]
 Estimate = Annotated[bool, Option("--estimate", help="Skip verification: estimates only.")]
 Method = Annotated[
-    Literal["default", "paper"] | None,
+    choices.Method | None,
     Option(help="'paper' runs the papers' own algorithms.", rich_help_panel=_TUNING),
 ]
 Learner = Annotated[
-    Literal["auto", "spline", "network"] | None,
+    choices.Learner | None,
     Option(help="The function family to train.", rich_help_panel=_TUNING),
 ]
 Norm = Annotated[
-    Literal["auto", "l1", "l2", "linf", "quadratic"] | None,
+    choices.Norm | None,
     Option(help="The norm in which to seek contraction.", rich_help_panel=_TUNING),
 ]
 Grade = Annotated[
-    Literal["auto", "proved", "statistical"] | None,
+    choices.Grade | None,
     Option(help="Force this kind of verification.", rich_help_panel=_TUNING),
 ]
 Width = Annotated[
@@ -46,7 +48,7 @@ TimeLimit = Annotated[
     Option(metavar="SECONDS", help="Return the best found by then.", rich_help_panel=_TUNING),
 ]
 PaperLoop = Annotated[
-    Literal["batched", "single"] | None,
+    choices.PaperLoop | None,
     Option(help="'single' is the published loop, of one state a step.", rich_help_panel=_PAPER),
 ]
 PaperStepSize = Annotated[
