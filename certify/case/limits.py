@@ -1,4 +1,4 @@
-"""Limits on input. The limits on a graph's size and on exponents are in `chain.tracing`."""
+"""Limits on input. The limits on a graph's size and on exponents are in `tracing`."""
 
 from __future__ import annotations
 

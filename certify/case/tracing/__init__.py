@@ -11,16 +11,3 @@ from certify.case.tracing.traced import (
     nodes,
     take,
 )
-
-__all__ = [
-    "Constants",
-    "Traced",
-    "array_function",
-    "condition",
-    "counting",
-    "elementwise",
-    "finite",
-    "is_traced",
-    "nodes",
-    "take",
-]

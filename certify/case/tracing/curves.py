@@ -5,14 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from certify.case.tracing.budget import charge
-from certify.case.tracing.scalars import finite, maximum, minimum, where
+from certify.case.tracing.scalars import Nodes, finite, maximum, minimum, where
 from certify.core import InputError
 from certify.core.graph import ONE, ZERO, Node, Table, apply, check_curve, total
-
-Nodes = NDArray[Any]
 
 
 def _numbers(nodes: Nodes) -> Table | None:

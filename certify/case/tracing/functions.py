@@ -9,16 +9,13 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from certify.case.tracing import curves, matrices, scalars
 from certify.case.tracing.budget import charge
-from certify.case.tracing.scalars import RULES, Rule
+from certify.case.tracing.scalars import RULES, Nodes, Rule
 from certify.core import InputError
 from certify.core.graph import ONE, ZERO, Node
 from certify.core.graph import nodes as graph
-
-Nodes = NDArray[Any]  # of dtype object, holding nodes
 
 
 def mapped(rule: Rule, *arrays: Any) -> Nodes:
@@ -37,11 +34,16 @@ def constants(values: Any) -> Nodes:
     return mapped(graph.constant, numbers.astype(np.float64))
 
 
+def _rows(a: Nodes, axis: int | None) -> Nodes:
+    """A copy that has this axis last. With no axis, it is flat."""
+    return np.array(a.ravel() if axis is None else np.moveaxis(a, axis, -1))
+
+
 def fold(
     name: str, first: Node | None, a: Nodes, axis: int | None = None, *, keepdims: bool = False
 ) -> Nodes:
     charge(a.size)
-    rows = a.ravel() if axis is None else np.moveaxis(a, axis, -1)
+    rows = _rows(a, axis)
     if first is None and not rows.shape[-1]:
         raise InputError(f"an empty array has no {name}")
     result = np.empty(rows.shape[:-1], dtype=object)
@@ -71,7 +73,7 @@ def var(a: Nodes, axis: int | None = None, *, ddof: float = 0, keepdims: bool = 
 def _argbest(better: str, best: str, a: Nodes, axis: int | None = None) -> Nodes:
     """The first place at which the best value is taken."""
     charge(3 * a.size)
-    rows = a.ravel() if axis is None else np.moveaxis(a, axis, -1)
+    rows = _rows(a, axis)
     if not rows.shape[-1]:
         raise InputError(f"an empty array has no {best}")
     result = np.empty(rows.shape[:-1], dtype=object)
@@ -87,7 +89,7 @@ def softmax(a: Nodes, axis: int | None = None) -> Nodes:
     """Entry i is the sigmoid of a_i minus the logsumexp of the others. Nothing can overflow, and
     each a_j appears once, so the enclosure is tight."""
     charge(5 * a.size)
-    rows = np.array(a.ravel() if axis is None else np.moveaxis(a, axis, -1))
+    rows = _rows(a, axis)
     join, nothing = RULES["logaddexp"], graph.constant(-math.inf)
     for index in np.ndindex(rows.shape[:-1]):
         row = list(rows[index])
@@ -106,7 +108,7 @@ def softmax(a: Nodes, axis: int | None = None) -> Nodes:
 
 def cumsum(a: Nodes, axis: int | None = None) -> Nodes:
     charge(a.size)
-    rows = np.array(a.ravel() if axis is None else np.moveaxis(a, axis, -1))
+    rows = _rows(a, axis)
     for index in np.ndindex(rows.shape[:-1]):
         rows[index] = list(itertools.accumulate(rows[index], RULES["add"]))
     return np.moveaxis(rows, -1, axis or 0)
@@ -162,7 +164,7 @@ def _exchanges(n: int) -> Iterator[tuple[int, int]]:
 
 
 def sort(a: Nodes, axis: int | None = -1) -> Nodes:
-    rows = np.array(a.ravel() if axis is None else np.moveaxis(a, axis, -1))
+    rows = _rows(a, axis)
     charge(a.size * rows.shape[-1].bit_length() ** 2 // 2)
     for index in np.ndindex(rows.shape[:-1]):
         row = rows[index]

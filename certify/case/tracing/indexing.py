@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.case.tracing.budget import charge
-from certify.case.tracing.functions import Nodes, mapped
-from certify.case.tracing.scalars import RULES, finite, is_condition, where
+from certify.case.tracing.functions import mapped
+from certify.case.tracing.scalars import RULES, Nodes, finite, is_condition, where
 from certify.core import InputError
 from certify.core.graph import Node, Table
 from certify.core.graph import nodes as graph

@@ -6,14 +6,11 @@ import functools
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from certify.case.tracing.budget import charge
-from certify.case.tracing.scalars import RULES, finite, inner
+from certify.case.tracing.scalars import RULES, Nodes, finite, inner
 from certify.core import InputError
 from certify.core.graph import ONE, ZERO, Node, constant, total
-
-Nodes = NDArray[Any]
 
 _CRAMER = 4  # the most rows for Cramer's rule, which needs no pivots but whose cost is exponential
 

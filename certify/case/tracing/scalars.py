@@ -10,6 +10,9 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
+
+from numpy.typing import NDArray
 
 from certify.core import InputError
 from certify.core.graph import ONE, OPERATORS, ZERO, Node
@@ -18,6 +21,7 @@ from certify.core.graph import nodes as graph
 MAX_EXPONENT = 1024
 
 Rule = Callable[..., Node]
+Nodes = NDArray[Any]  # of dtype object, holding nodes
 
 
 def _infinite(node: Node) -> bool:

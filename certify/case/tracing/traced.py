@@ -11,9 +11,9 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from certify.case.tracing import indexing
-from certify.case.tracing.functions import FUNCTIONS, JOINS, Nodes, constants, mapped
+from certify.case.tracing.functions import FUNCTIONS, JOINS, constants, mapped
 from certify.case.tracing.plain import is_plain, plain, positions
-from certify.case.tracing.scalars import RULES
+from certify.case.tracing.scalars import RULES, Nodes
 from certify.core import InputError
 from certify.core.graph import Node
 
