@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline
 
-from certify.core import Floats, Ints
+from certify.core import Floats
 from certify.core.graph import Table
 from certify.core.witnesses import TableWitness
 from certify.core.witnesses.cubic import CubicWitness
@@ -59,23 +59,6 @@ def respaced(line: Floats, weights: Floats, integer: bool, count: int) -> Floats
     return np.unique(line.round() if integer else line)
 
 
-def _b_splines(breaks: Floats, degree: int, y: Floats) -> tuple[Ints, Floats]:
-    """The numbers and the values of the B-splines that are not 0 at each point, by de Boor's
-    recursion. Beyond the breaks they are constant."""
-    y, knots = y.clip(breaks[0], breaks[-1]), np.pad(breaks, degree, mode="edge")
-    piece = np.minimum(np.searchsorted(breaks, y, "right") - 1, len(breaks) - 2)
-    right = [knots[piece + degree + 1 + k] - y for k in range(degree)]
-    left = [y - knots[piece + degree - k] for k in range(degree)]
-    values = [np.ones(len(y))]
-    for order in range(degree):
-        carried = np.zeros(len(y))
-        for k in range(order + 1):
-            term = values[k] / (right[k] + left[order - k])
-            values[k], carried = carried + right[k] * term, left[order - k] * term
-        values.append(carried)
-    return piece[:, None] + np.arange(degree + 1), np.stack(values, axis=1)
-
-
 @dataclass(frozen=True)
 class Basis:
     """With degree 1 on every axis, a function's coefficients are its values on the grid."""
@@ -92,11 +75,13 @@ class Basis:
         return grid(list(self.lines))
 
     def at(self, y: Floats) -> sparse.csr_array:
-        """A row for each state, and a column for each function."""
+        """A row for each state, and a column for each function. Past the grid they are constant."""
         count = y.shape[1]
         columns, values = np.zeros((count, 1), np.int64), np.ones((count, 1))
         for line, degree, size, row in zip(self.lines, self.degrees, self.shape, y, strict=True):
-            numbers, factors = _b_splines(line, degree, row)
+            knots, inside = np.pad(line, degree, mode="edge"), row.clip(line[0], line[-1])
+            own = BSpline.design_matrix(inside, knots, degree, extrapolate=True)
+            numbers, factors = (a.reshape(count, degree + 1) for a in (own.indices, own.data))
             wide = count, columns.shape[1] * (degree + 1)
             columns = (columns[:, :, None] * size + numbers[:, None]).reshape(wide)
             values = (values[:, :, None] * factors[:, None]).reshape(wide)
