@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -13,6 +14,26 @@ from certify.learn import tuning
 from certify.simulation.tuning import HUGE
 
 _DECAYS, _EPSILON = (0.9, 0.999), 1e-8  # Adam's usual constants
+
+
+def spectral_radius(A: Floats) -> float:
+    return float(np.abs(np.linalg.eigvals(A)).max())
+
+
+def _squares(A: Floats) -> Iterator[Floats]:
+    """A, A^2, A^4 and so on. Each doubles the number of terms in a sum over the powers of A."""
+    for _ in range(tuning.DOUBLINGS):
+        if not tuning.NEGLIGIBLE < np.abs(A).max() < HUGE:
+            return
+        yield A
+        A = A @ A
+
+
+def gramian_root(A: Floats, T: Floats) -> Floats:
+    """A triangular root of the sum of A'^k T'T A^k. In the norm that it gives, A contracts."""
+    for power in _squares(A):
+        T = np.asarray(np.linalg.qr(np.vstack([T, T @ power]), mode="r"))
+    return T
 
 
 class Metric:
@@ -30,22 +51,18 @@ class Metric:
         if self._lifted:
             products = np.tensordot(J, J, (0, 0)).transpose(1, 3, 0, 2)
             self._operator = products.reshape(d * d, d * d) / len(J)
-        radius = float(np.abs(np.linalg.eigvals(self._operator)).max()) ** (1 / self._power)
+        radius = spectral_radius(self._operator) ** (1 / self._power)
         self.decay = -math.log(max(radius, tuning.LEAST_RADIUS))
 
     def _factor(self, rate: float) -> Floats:
-        """T for this rate. Each pass doubles the number of terms in the sum for Q."""
-        T = np.eye(self._d)
-        A, Q = self._operator / rate**self._power, T.ravel()
-        for _ in range(tuning.DOUBLINGS):
-            if self._lifted:
-                Q = Q + A @ Q
-            else:
-                T = np.asarray(np.linalg.qr(np.vstack([T, T @ A]), mode="r"))
-            A = A @ A
-            if not tuning.NEGLIGIBLE < np.abs(A).max() < HUGE:
-                break
-        return np.asarray(np.linalg.cholesky(Q.reshape(T.shape)).T if self._lifted else T)
+        """T for this rate."""
+        A, identity = self._operator / rate**self._power, np.eye(self._d)
+        if not self._lifted:
+            return gramian_root(A, identity)
+        Q = identity.ravel()
+        for power in _squares(A):
+            Q = Q + power @ Q
+        return np.asarray(np.linalg.cholesky(Q.reshape(identity.shape)).T)
 
     def norm(self, share: float) -> Norm | None:
         """The norm that aims at a share of the best decay. A lower share is better conditioned."""

@@ -135,7 +135,7 @@ LEAST_GAIN, SPARE_FITS, ALLOWANCE = 0.1, 3, 1.1
 LARGEST_LIFTED = 16
 # The sum for Q doubles its terms at most DOUBLINGS times, or until they are below NEGLIGIBLE. A
 # spectral radius is raised to LEAST_RADIUS, since the norm for a lower one is badly conditioned.
-DOUBLINGS, NEGLIGIBLE, LEAST_RADIUS = 40, 1e-12, 0.01
+DOUBLINGS, NEGLIGIBLE, LEAST_RADIUS = 60, 1e-12, 0.01
 # Adam's steps and first rate; the power mean that stands for the worst state; and the cost of a
 # poor condition number, which the pre-multiplier pays.
 NORM_STEPS, NORM_RATE, WORST_POWER, CONDITION_COST = 150, 0.15, 4, 0.01

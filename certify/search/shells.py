@@ -12,19 +12,15 @@ from certify.core import Floats, runtime
 from certify.core.engines.shells import Decomposition
 from certify.core.interval.balls import Ball
 from certify.core.model import Chain
+from certify.learn.metric import gramian_root, spectral_radius
 
 _NEWTON_STEPS, _HALVINGS = 50, 20
 _SETTLED = 1e-12  # a relative move of the centre that is not worth making
 _NORMAL_ENOUGH = 0.99  # share of the best gap at the centre for which no norm is fitted
-_SHARES = (
-    0.99,
-    0.9,
-    0.7,
-    0.3,
-)  # of that gap, at which fitted norms aim; lower is better conditioned
+# The shares of that gap at which fitted norms aim. A lower share is better conditioned.
+_SHARES = (0.99, 0.9, 0.7, 0.3)
 _LEAST_RADIUS = 0.05  # a spectral radius below it is not worth an ill-conditioned norm
-_DOUBLINGS = 60  # each doubles the number of terms in the sum for a norm
-_NEGLIGIBLE = 1e-12  # beside 1, in the sum for a norm
+_RIDGE = 1e-12  # beside a trace of 1; it gives a singular matrix a Cholesky factor
 _ROUND = 1e-3  # axes whose lengths differ by less than this share are as good as Euclidean
 # Up to each multiple of the stationary spread, the ratio of one radius to the last. The rate is
 # decided near the spread. Far out, the shells only have to reach where a weak penalty takes over.
@@ -72,29 +68,18 @@ def centre(chain: Chain, step: Decomposition, x: Floats) -> Floats:
     return x
 
 
-def _gramian(J: Floats, rate: float, T: Floats) -> Floats:
-    """A triangular root of the sum of J'^k T'T J^k / rate^2k. In the norm that it gives, J is
-    below the rate."""
-    power = J / rate
-    for _ in range(_DOUBLINGS):
-        if not _NEGLIGIBLE < np.abs(power).max() < 1 / _NEGLIGIBLE**8:
-            break
-        T, power = np.asarray(np.linalg.qr(np.vstack([T, T @ power]), mode="r")), power @ power
-    return T
-
-
 def _balanced(step: Decomposition, J: Floats) -> Iterator[Floats]:
     """The axes of a balanced realisation, in which each mode of the affine part feeds the ridges
     as strongly as they feed it. That suits momentum, and undoes a preconditioner."""
     A = step.affine.matrix.mid
-    radius, A = min(((_radius(M), M) for M in (A, J)), key=lambda pair: pair[0] >= 1)
+    radius, A = min(((spectral_radius(M), M) for M in (A, J)), key=lambda pair: pair[0] >= 1)
     seen, fed = np.zeros((2, *A.shape))
     for ridges in step.ridges:
         a, b, share = ridges.a.mid, ridges.b.mid, ridges.count / ridges.rows
         seen, fed = seen + share * a.T @ a, fed + share * b.T @ b
-    rate, ridge = max(radius, _LEAST_RADIUS) ** _SHARES[1], _NEGLIGIBLE * np.eye(len(A))
+    rate, ridge = max(radius, _LEAST_RADIUS) ** _SHARES[1], _RIDGE * np.eye(len(A))
     Y, X = (
-        _gramian(M, rate, np.linalg.cholesky(Q / np.trace(Q) + ridge).T)
+        gramian_root(M / rate, np.linalg.cholesky(Q / np.trace(Q) + ridge).T)
         for M, Q in ((A, seen), (A.T, fed))
     )
     _, values, right = np.linalg.svd(Y @ X.T)
@@ -103,13 +88,9 @@ def _balanced(step: Decomposition, J: Floats) -> Iterator[Floats]:
         yield axes
 
 
-def _radius(J: Floats) -> float:
-    return float(np.abs(np.linalg.eigvals(J)).max())
-
-
 def norms(step: Decomposition, J: Floats) -> Iterator[Floats | None]:
     """The axes worth trying, for the Jacobian J at the centre. None is the Euclidean norm."""
-    radius = _radius(J)
+    radius = spectral_radius(J)
     if not radius < 1:
         return
     size = float(np.linalg.norm(J, 2))
@@ -117,7 +98,7 @@ def norms(step: Decomposition, J: Floats) -> Iterator[Floats | None]:
         yield None
     if 1 - size < _NORMAL_ENOUGH * (1 - radius):
         for share in _SHARES:
-            T = _gramian(J, max(radius, _LEAST_RADIUS) ** share, np.eye(len(J)))
+            T = gramian_root(J / max(radius, _LEAST_RADIUS) ** share, np.eye(len(J)))
             yield np.asarray(np.linalg.inv(T), dtype=np.float64)
     if any(ridges.terms for ridges in step.ridges):
         yield from _balanced(step, J)
