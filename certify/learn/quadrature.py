@@ -80,9 +80,13 @@ def _rule(law: Law, count: int, deep: bool = False) -> tuple[Floats, Floats]:
     return _gauss(law, edges[:-1], edges[1:], order)
 
 
-def _size(law: Law) -> float:
-    """How many points a discrete law needs."""
-    return 1 + tuning.ATOMS_A_SCALE * law.scale if law.atoms is None else len(law.atoms)
+def atom_count(laws: Sequence[Law]) -> float:
+    """About how many points the discrete laws among these need together."""
+    return math.prod(
+        1 + tuning.ATOMS_A_SCALE * law.scale if law.atoms is None else float(len(law.atoms))
+        for law in laws
+        if law.discrete
+    )
 
 
 def _tensor(points: Points, j: int, rule: tuple[Floats, Floats]) -> Points:
@@ -170,7 +174,7 @@ def quadrature(
     inputs = mask(roots)
     used = [j for j, z in enumerate(chain.z) if z.uses & inputs]
     smooth = [j for j in used if not laws[j].discrete]
-    atoms = math.prod(float(_size(laws[j])) for j in used if laws[j].discrete)
+    atoms = atom_count([laws[j] for j in used])
     dependent = sum(chain.noise[j].subset is not None for j in used) > 1
     needed = atoms * tuning.USEFUL_POINTS ** len(smooth) if len(smooth) <= 2 else math.inf
     if dependent or needed > tuning.OVERRUN * count:

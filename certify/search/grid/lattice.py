@@ -51,7 +51,7 @@ class Lattice:
             own = moves(stage, terms, mesh.x, rng)
             after = meshes[(j + 1) % len(meshes)].knots
             self.moves.append(own)
-            self._steps.append(matrix(after, own.y, own.row, own.weight, own.states))
+            self._steps.append(matrix(after, own.y, own.row, own.weight, mesh.x.shape[1]))
         self.gains = [own.mean(own.terms[0]) for own in self.moves]
         self.clock = 1 / at_states(staged.chain, staged.chain.speed or ONE, first.x)
         offsets = np.abs(first.x.T - first.site.centre) / first.site.spread

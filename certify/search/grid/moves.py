@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from certify.core import Floats, Ints, NotCertified
+from certify.core import Floats, NotCertified
 from certify.core.engines.cells.thresholds import _outcomes
 from certify.core.graph import ONE, Node, mask, reduced, substitute, unguarded, walk
 from certify.core.interval import Box
@@ -17,23 +16,10 @@ from certify.core.model import Chain, support_of
 from certify.core.model.events import events
 from certify.core.witnesses.growing import mode_axes
 from certify.learn import tuning as rules
-from certify.learn.quadrature import quadrature
+from certify.learn.quadrature import atom_count, quadrature
+from certify.learn.transitions import Transitions
 from certify.search.grid import tuning
 from certify.simulation.points import PointProgram
-
-
-class Moves(NamedTuple):
-    """From the state in column row[k] the stage moves to y[:, k] with probability weight[k].
-    `terms` has the values of some expressions of that move."""
-
-    row: Ints
-    weight: Floats
-    y: Floats
-    terms: Floats
-    states: int
-
-    def mean(self, values: Floats) -> Floats:
-        return np.bincount(self.row, self.weight * values, self.states).astype(np.float64)
 
 
 def _evaluator(nodes: Sequence[Node], *groups: Sequence[Node]) -> Callable[..., Floats]:
@@ -73,17 +59,12 @@ def branches(stage: Chain, terms: Sequence[Node]) -> list[list[Node]]:
 def draws(stage: Chain, nodes: Sequence[Node]) -> tuple[int, float]:
     """How many continuous draws the nodes use, and about how many values the discrete ones have."""
     laws = [n.law for n, z in zip(stage.noise, stage.z, strict=True) if z.uses & mask(nodes)]
-    sizes = (
-        1 + rules.ATOMS_A_SCALE * law.scale if law.atoms is None else len(law.atoms)
-        for law in laws
-        if law.discrete
-    )
-    return sum(not law.discrete for law in laws), math.prod(sizes)
+    return sum(not law.discrete for law in laws), atom_count(laws)
 
 
 def moves(
     stage: Chain, terms: Sequence[Node], x: Floats, rng: np.random.Generator, coarse: bool = False
-) -> Moves:
+) -> Transitions:
     """The rules are cut wherever a term jumps."""
     d, parts, held = len(stage.axes), [], 0.0
     for nodes in branches(stage, terms):
@@ -104,4 +85,4 @@ def moves(
     if not np.isfinite(values).all():
         raise NotCertified("the step overflows")
     weight /= np.bincount(row, weight, x.shape[1])[row]
-    return Moves(row, weight, values[:d], values[d:], x.shape[1])
+    return Transitions(x, row, weight, values[:d], values[d:])

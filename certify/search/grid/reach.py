@@ -18,7 +18,7 @@ from certify.core.model import Chain
 from certify.core.theorems.grid.lyapunov import HIGHEST_DEGREE, StoredReach
 from certify.core.witnesses.growing import mode_axes, open_sides
 from certify.search.grid import tuning
-from certify.search.grid.moves import Moves, at_states, moves
+from certify.search.grid.moves import at_states, moves
 from certify.search.grid.survey import Site, Survey
 from certify.simulation.frame import grid
 
@@ -113,7 +113,7 @@ class _FarMoves:
 
     def __init__(self, site: Site, after: Site, origin: Floats, rng: np.random.Generator) -> None:
         self.x = _far_states(site)
-        self.moves: Moves = moves(site.stage, [], self.x, rng)
+        self.moves = moves(site.stage, [], self.x, rng)
         sides, y = open_sides(after.stage.axes), self.moves.y
         self.distances = np.reshape([s * (y[i] - origin[i]) for i, s in sides], (-1, y.shape[1]))
         self.distances = self.distances.clip(0)
