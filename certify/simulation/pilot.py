@@ -18,6 +18,12 @@ UNSETTLED = (
 )
 
 
+def robust_spread(states: Floats) -> Floats:
+    """A standard deviation that ignores outliers: 90% of a normal law spans 3.3 of them."""
+    low, high = np.quantile(states, [0.05, 0.95], axis=1)
+    return np.asarray((high - low) / 3.3)
+
+
 @dataclass(frozen=True)
 class Pilot:
     """States from the second half of some paths, each `steps` long, and a typical step's size.
@@ -34,9 +40,7 @@ class Pilot:
 
     @property
     def spread(self) -> Floats:
-        """A standard deviation that ignores outliers: 90% of a normal law spans 3.3 of them."""
-        low, high = np.quantile(self.states, [0.05, 0.95], axis=1)
-        return np.asarray((high - low) / 3.3)
+        return robust_spread(self.states)
 
     def pick(self, count: int, rng: np.random.Generator) -> Floats:
         return self.states[:, rng.integers(self.states.shape[1], size=count)]

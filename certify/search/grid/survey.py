@@ -17,7 +17,7 @@ from certify.core.witnesses.growing import mode_axes
 from certify.learn.breaks import state_jumps
 from certify.search.grid import tuning
 from certify.search.grid.moves import branches, draws, long_axes
-from certify.simulation.pilot import Pilot
+from certify.simulation.pilot import Pilot, robust_spread
 from certify.simulation.points import PointProgram
 
 
@@ -102,9 +102,9 @@ def survey(
     x = np.hstack([x, asked, pilot.states.min(axis=1)[:, None], pilot.states.max(axis=1)[:, None]])
     for j, stage in enumerate(stages(chain, late, reward)):
         own = [reward] * (j == 0 and not early)
-        low, centre, high = np.quantile(x[:, : tuning.STATES], [0.05, 0.5, 0.95], axis=1)
-        least, most = x.min(axis=1), x.max(axis=1)
-        spread = np.maximum((high - low) / 3.3, (most - least) / 100)
+        usual, least, most = x[:, : tuning.STATES], x.min(axis=1), x.max(axis=1)
+        centre = np.quantile(usual, 0.5, axis=1)
+        spread = np.maximum(robust_spread(usual), (most - least) / tuning.MOST_SPREADS)
         spread = np.where(spread > 0, spread, tuning.LEAST_SPREAD * (1 + np.abs(centre)))
         spread = np.maximum(spread, stage.integer)
         stride = np.where(pilot.stride > 0, pilot.stride, spread)

@@ -7,6 +7,8 @@
 MOST_AXES, MOST_MODES, MOST_DRAWS = 2, 200, 2
 # The pilot's states that are kept, and the spread of a coordinate that never moved, in its size.
 STATES, LEAST_SPREAD = 8192, 1e-3
+# The states that a grid must hold span at most so many spreads, so that the far ones get knots.
+MOST_SPREADS = 100
 
 # --- Quadrature and linear algebra (moves.py, lattice.py) ---
 
