@@ -16,6 +16,7 @@ from certify.core.graph import Table
 from certify.core.witnesses import TableWitness
 from certify.core.witnesses.cubic import CubicWitness
 from certify.simulation.frame import grid
+from certify.simulation.tuning import TINY
 
 _SAMPLES = 2048  # from each anchor, on which a line's density is integrated
 _OVERHANG = 1.0  # of an end piece: a frozen spline goes on so far, as one polynomial
@@ -53,7 +54,7 @@ def respaced(line: Floats, weights: Floats, integer: bool, count: int) -> Floats
     """About `count` states, closer together near those of the line that weigh more."""
     if integer and np.ptp(line) < count:
         return np.arange(line[0], line[-1] + 1)
-    pieces = np.convolve(np.pad(weights, 2, mode="edge"), [1, 5, 10, 10, 5, 1], "valid") + 1e-300
+    pieces = np.convolve(np.pad(weights, 2, mode="edge"), [1, 5, 10, 10, 5, 1], "valid") + TINY
     share = np.cumsum(np.append(0, (1 - _OLD_SHARE) * pieces / pieces.mean() + _OLD_SHARE))
     line = np.interp(np.linspace(0, share[-1], count), share, line)
     return np.unique(line.round() if integer else line)

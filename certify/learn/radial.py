@@ -22,8 +22,10 @@ _ROUNDS = 30  # linear programs in one fit
 _WIDEST_MOVE, _NARROWEST_MOVE = 3.0, 0.03  # of a log weight, in one round
 _LOG_WEIGHTS = (-650.0, 300.0)  # the range that a certificate holds
 _LARGEST_LOG = 600.0  # larger logarithms are cut to it before exp
-_BISECTIONS = 48
+_LEAST_GAIN = 1e-4  # in units of the gap; after a round that gains less, the move is halved
+_BISECTIONS = 48  # give a squared rate to about 1e-14
 _SHRINKS = 2.0 ** -np.arange(0, 40, 0.125)  # those tried for a stationary mean
+_ROOM = 1e-3  # of a shrink: an unbounded shell's slope must be negative by more than rounding
 _LARGEST_ENTRY = 1e6  # of a linear program, in units of the gap
 
 
@@ -68,7 +70,7 @@ class Drifts:
         slope = self.factor[..., None] - 1 + _SHRINKS
         ends = np.where(slope > 0, _exp(self.high)[..., None], _exp(self.low)[..., None])
         means = (slope * ends + self.constant[..., None]).max(axis=1) / _SHRINKS
-        means[np.isnan(means) | (self.unbounded & (slope[:, -1] > -1e-3 * _SHRINKS))] = np.inf
+        means[np.isnan(means) | (self.unbounded & (slope[:, -1] > -_ROOM * _SHRINKS))] = np.inf
         best = means.min(axis=1)
         return np.where(best < np.inf, _SHRINKS[means.argmin(axis=1)], 0.0), best
 
@@ -101,6 +103,7 @@ class Drifts:
     def fit(self, logs: Floats, costs: Floats, prices: Floats, unit: float) -> Floats:
         """Log weights that maximise (1 - r^2) / unit, less the sum over the rows of `costs` of
         price * log(1 + the sum of exp(log weight + cost))."""
+        from scipy.optimize import linprog  # slow to import, so only where it is used
 
         def padded(logs: Floats) -> Floats:
             return np.pad(logs + costs, ((0, 0), (1, 0)))
@@ -115,7 +118,6 @@ class Drifts:
             runtime.checkpoint()
             own, terms = self._excess(self._shares(logs), square)
             rows = np.clip(np.nan_to_num(terms.T / unit), -_LARGEST_ENTRY, _LARGEST_ENTRY)
-            from scipy.optimize import linprog  # slow to import, so only where it is used
 
             found = linprog(
                 [*prices @ softmax(padded(logs), axis=1)[:, 1:], -1.0],
@@ -127,7 +129,7 @@ class Drifts:
                 break
             trial = np.clip(logs + np.log(found.x[:-1]), *_LOG_WEIGHTS)
             value, reached = worth(trial)
-            if not value > best + 1e-4:
+            if not value > best + _LEAST_GAIN:
                 move /= 2
             if value >= best:
                 logs, best, square = trial, value, reached

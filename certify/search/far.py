@@ -14,6 +14,7 @@ from certify.core.tape import Program
 
 _FAR = 1e9  # from here on, the two forms are compared
 _WIDE, _GAIN = 0.01, 4  # the far form must divide a width above the first by the second
+_TYPICAL = 0.7  # the quantile of a typical draw; at a median of 0, terms would vanish
 
 
 def needs_far_form(nodes: Sequence[Node], support: Support) -> bool:
@@ -25,7 +26,7 @@ def needs_far_form(nodes: Sequence[Node], support: Support) -> bool:
     ends = [e for e in ends if support.axes[i].low <= e[0] and e[1] <= support.axes[i].high]
     low, high = (support.domain.anchor.repeat(len(ends), axis=1) for _ in range(2))
     low[i], high[i] = np.reshape(ends, (-1, 2)).T
-    typical = np.array([noise.law.quantile(np.array(0.7)) for noise in support.noise])
+    typical = np.array([noise.law.quantile(np.array(_TYPICAL)) for noise in support.noise])
     z = Box.point(typical.reshape(-1, 1))
 
     def width(form: Sequence[Node]) -> float:

@@ -7,6 +7,7 @@ from certify.core.engines import Draws, Integrand, Sampler, Tally
 from certify.core.interval import Box
 from certify.core.model import HUGE
 from certify.search import tuning
+from certify.simulation.tuning import TINY
 
 
 def _state_error(sampler: Sampler, radius: Floats, z: Box) -> Floats:
@@ -15,9 +16,9 @@ def _state_error(sampler: Sampler, radius: Floats, z: Box) -> Floats:
     speed = np.minimum(np.maximum(-rows.low, rows.high)[:, 2:], HUGE).sum(axis=0)
     jump = np.minimum(rows.high[:, 1] - rows.low[:, 1], HUGE).sum(axis=0)
     moves = np.minimum(jump_slopes.high, HUGE).reshape(speed.shape) * radius + 1e-200 * radius
-    share = (speed * radius + jump * (moves / (moves.sum(axis=0) + 1e-300))).mean(axis=-1)
+    share = (speed * radius + jump * (moves / (moves.sum(axis=0) + TINY))).mean(axis=-1)
     width = np.minimum(value.high - value.low, HUGE).sum(axis=0).mean(axis=-1) / 2
-    return np.asarray(width * (share / (share.sum(axis=0) + 1e-300)))
+    return np.asarray(width * (share / (share.sum(axis=0) + TINY)))
 
 
 def forecast(integrand: Integrand, cells: Box, levels: Ints, draws: Draws) -> tuple[Box, Floats]:

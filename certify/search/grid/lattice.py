@@ -19,6 +19,7 @@ from certify.learn.breaks import state_jumps
 from certify.search.grid import tuning
 from certify.search.grid.mesh import Mesh, matrix
 from certify.search.grid.moves import at_states, long_axes, moves
+from certify.simulation.tuning import HUGE, TINY
 
 
 def laid_out(chain: Chain, late: list[int], meshes: Sequence[Mesh]) -> Staged:
@@ -65,7 +66,9 @@ class Lattice:
             stage.integer.all() and sum(p.nnz for p in self._steps) <= tuning.SPARSE_ROW * n
         )
         if not self._exact:
-            room = max(tuning.COARSE_KNOTS / np.prod([mesh.shape[i] for i in modes]), 9)
+            room = max(
+                tuning.COARSE_KNOTS / np.prod([mesh.shape[i] for i in modes]), tuning.FEWEST_COARSE
+            )
             count = round(room ** (1 / long_axes(stage)))
             few = [
                 np.unique(np.linspace(0, size - 1, count).round().astype(int))
@@ -113,7 +116,7 @@ class Lattice:
         if self._exact or not x.any():
             return x
         size = np.abs(x) + np.abs(b)
-        size += self.laws[0] @ size + 1e-300
+        size += self.laws[0] @ size + TINY
 
         def scaled(c: Floats) -> Floats:
             return np.asarray(self._apply(self._roughly(c * size)) / size)
@@ -135,7 +138,7 @@ class Lattice:
         values, mean = [x - self.laws[0] @ x], float(x[self._pin])
         for j in reversed(range(1, len(forcing))):
             values.insert(1, forcing[j] + self._steps[j] @ values[1 % len(values)])
-        if not all((np.abs(own) < 1e100).all() for own in values):
+        if not all((np.abs(own) < HUGE).all() for own in values):
             raise NotCertified("the equations on the grid have no solution")
         return values, mean
 

@@ -26,6 +26,7 @@ from certify.search.grid.refine import Errors, refine
 from certify.search.grid.survey import Survey, survey
 from certify.search.refinement import GUIDE
 from certify.simulation.pilot import Pilot
+from certify.simulation.tuning import HUGE, TINY
 
 
 @dataclass(frozen=True)
@@ -164,7 +165,7 @@ class _Search:
             allowed = tuning.REACH_SHARE * aims(fit)[1]
             if price <= allowed or runtime.current().expired:
                 break
-            extent, before = self._shape.widened(extent, price / (allowed + 1e-300)), price
+            extent, before = self._shape.widened(extent, price / (allowed + TINY)), price
         assert best
         fit, payer, self.starts, self.inward = best
         return fit, payer
@@ -225,13 +226,11 @@ def prove(
             rest = best.mean.delta - tuning.OVERHEAD * floor
             if rest <= min(needed, wanted * tuning.LEAST_GAIN) or stalled:
                 break
-            overhead = float(
-                np.clip(rest / (mean + 1e-300), overhead, tuning.MOST_SPLIT * overhead)
-            )
+            overhead = float(np.clip(rest / (mean + TINY), overhead, tuning.MOST_SPLIT * overhead))
             if not more or (plan := finer(trouble, overhead)) is None:
                 break
         tolerances = [own for _, own in plan]
         fit, payer = search.fit([mesh for mesh, _ in plan])
-    if best is None or not best.mean.delta < 1e100:
+    if best is None or not best.mean.delta < HUGE:
         raise NotCertified("no Lyapunov function was verified")
     return best

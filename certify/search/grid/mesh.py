@@ -15,6 +15,7 @@ from certify.search.grid import tuning
 from certify.search.grid.moves import long_axes
 from certify.search.grid.survey import Site
 from certify.simulation.frame import grid
+from certify.simulation.tuning import TINY
 
 
 def spaced(points: Floats, counts: Floats, integer: bool) -> Floats:
@@ -165,7 +166,7 @@ class Mesh:
         found = law.reshape(self.shape)
         for axis, ((first, last), width) in enumerate(zip(self._ends, self._widths, strict=True)):
             n = self.shape[axis]
-            around = np.bincount(first, width, n) + np.bincount(last, width, n) + 1e-300
+            around = np.bincount(first, width, n) + np.bincount(last, width, n) + TINY
             knots = np.moveaxis(found, axis, -1) / around
             found = np.moveaxis((knots[..., first] + knots[..., last]) * width, -1, axis)
         return found.ravel()

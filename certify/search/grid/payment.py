@@ -16,10 +16,11 @@ from certify.search.grid.lattice import Lattice
 from certify.search.grid.moves import at_states, long_axes
 from certify.search.grid.reach import Shape
 from certify.search.refinement import GUIDE
+from certify.simulation.tuning import HUGE, TINY
 
 
 def levels(tolerance: Floats) -> list[int]:
-    found = np.nan_to_num(-np.log2(tolerance + 1e-300), nan=0.0)
+    found = np.nan_to_num(-np.log2(tolerance + TINY), nan=0.0)
     return list(np.ceil(found.clip(-HIGHEST_LEVEL, HIGHEST_LEVEL)).astype(int).tolist())
 
 
@@ -79,7 +80,7 @@ class Payer:
         meshes = self._lattice.meshes
         far = [cost[mesh.grid.far].max(initial=0) for cost, mesh in zip(costs, meshes, strict=True)]
         size = tuning.FAR_MARGIN * float(np.max((far + floor / self._weights) / inward))
-        if not size < 1e100:
+        if not size < HUGE:
             raise NotCertified("the cost grows too fast far out")
         return float(2.0 ** math.ceil(math.log2(max(size, 1e-100))))
 

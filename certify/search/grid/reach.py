@@ -21,6 +21,7 @@ from certify.search.grid import tuning
 from certify.search.grid.moves import at_states, moves
 from certify.search.grid.survey import Site, Survey
 from certify.simulation.frame import grid
+from certify.simulation.tuning import TINY
 
 
 class Extent(NamedTuple):
@@ -102,10 +103,10 @@ def _growth(site: Site, node: Node, rng: np.random.Generator) -> int:
         x = _far_states(site, factor)
         if site.stage.speed is None:
             own = moves(site.stage, [node], x, rng, coarse=True)
-            sizes.append(own.mean(np.abs(own.terms[0])) + 1e-300)
+            sizes.append(own.mean(np.abs(own.terms[0])) + TINY)
         else:
-            sizes.append(np.abs(at_states(site.stage, node, x)) + 1e-300)
-    return max(math.ceil(float(np.log2(sizes[1] / sizes[0]).max()) - 0.01), 0)
+            sizes.append(np.abs(at_states(site.stage, node, x)) + TINY)
+    return max(math.ceil(float(np.log2(sizes[1] / sizes[0]).max()) - tuning.POWER_SLACK), 0)
 
 
 class _FarMoves:
@@ -149,7 +150,7 @@ def _contracting(sites: list[Site], k: int, rng: np.random.Generator) -> list[Fl
             change, powers[j] = max(change, ((new - powers[j]) / bases[j]).max(initial=0)), new
         if change < tuning.SLOPE_CHANGE:
             return [own ** (1 / k) for own in powers]
-        if not change < 1e30:
+        if not change < tuning.DIVERGED:
             break
     return None
 

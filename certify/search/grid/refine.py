@@ -17,8 +17,10 @@ from certify.core.witnesses.growing import mode_axes
 from certify.search.grid import tuning
 from certify.search.grid.mesh import Mesh, spaced
 from certify.search.grid.moves import long_axes
+from certify.simulation.tuning import HUGE, TINY
 
-_BISECTIONS = 30
+# A price is sought over this range of logarithms, to about seven digits.
+_LOG_RANGE, _BISECTIONS = 60, 30
 
 
 class Errors(NamedTuple):
@@ -43,7 +45,7 @@ class _Plan:
         self.errors, mesh = errors, errors.mesh
         self._shape, stage = mesh.grid.shape, mesh.site.stage
         self._axes = [i for i in range(len(self._shape)) if i not in mode_axes(stage.axes)]
-        shares = np.nan_to_num(errors.state[self._axes], posinf=1e100) + 1e-300
+        shares = np.nan_to_num(errors.state[self._axes], posinf=HUGE) + TINY
         self._shares = shares / shares.sum(axis=0)
         self._load = errors.mass * np.where(mesh.grid.far, 0, errors.bound)
         self._slabs, self._loads, self._least = [], [], []
@@ -101,7 +103,7 @@ class _Plan:
         gain = np.where(
             errors.noise > 0, tuning.NOISE_SHARE * errors.bound * left / errors.noise, left
         )
-        moves = -np.log2(np.nan_to_num(gain, nan=1.0) + 1e-300) * (1 + max(mesh.site.draws, 1) / 2)
+        moves = -np.log2(np.nan_to_num(gain, nan=1.0) + TINY) * (1 + max(mesh.site.draws, 1) / 2)
         tolerance = errors.tolerance * 2.0 ** -moves.clip(*tuning.LEVEL_MOVES)
         tolerance = tolerance.clip(mean * tuning.LEAST_TOLERANCES[mesh.site.draws])
         finer = Mesh(mesh.site, base)
@@ -119,7 +121,7 @@ def _smoothed(rough: ArrayLike) -> Floats:
 
 def _least_price(holds: Callable[[float], bool], top: float) -> float:
     """Of those below `top` at which a condition holds that is true of all higher ones."""
-    low, high = np.log(top) - 60, np.log(top)
+    low, high = np.log(top) - _LOG_RANGE, np.log(top)
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         low, high = (low, middle) if holds(np.exp(middle)) else (middle, high)

@@ -26,6 +26,7 @@ from certify.search.grid.payment import Payer
 from certify.search.grid.reach import mode_number, mode_states, shape
 from certify.search.refinement import GUIDE
 from certify.simulation.points import PointProgram
+from certify.simulation.tuning import HUGE
 
 
 def pairing(chain: Chain, nodes: Mapping[int, Node]) -> list[tuple[int, int]]:
@@ -103,7 +104,7 @@ def _norm(setting: Setting, mesh: Mesh, free: list[int]) -> list[list[float]]:
         stretches, most = (weights[:, None, there] * sizes).sum(axis=0), np.zeros_like(base)
         for row, stretch in zip(most, stretches, strict=True):
             np.maximum.at(row, here, own.mean(stretch))
-        weights = (base + most).clip(max=1e100)
+        weights = (base + most).clip(max=HUGE)
     return list(weights.tolist())
 
 

@@ -16,8 +16,9 @@ MOST_SPREADS = 100
 POINTS, MOST_POINTS = {1: (1, 192, 1024), 2: (1, 36, 144)}, 12_000_000
 # So many values of the discrete draws get that many points each; further values share them.
 FULL_ATOMS = 4
-# A coarse grid of about so many knots is solved densely, in hundredths of a second.
-COARSE_KNOTS = 500
+# A coarse grid of about so many knots is solved densely, in hundredths of a second. Each mode keeps
+# FEWEST_COARSE of them, which is three on each axis of a plane.
+COARSE_KNOTS, FEWEST_COARSE = 500, 9
 # Integer states with at most so many successors have sparse factors.
 SPARSE_ROW = 12
 # The iteration's relative residual, for v and for w; its length between restarts, and their number.
@@ -46,8 +47,11 @@ SLIVER = 1e-9  # the width of the cells around a jump, as a share of the axis
 
 # States that stand for infinity are so many spreads out.
 FAR = 1e6
-# Steps of the iteration for slopes. It has converged if they change by this share of the forcing.
-SLOPE_STEPS, SLOPE_CHANGE = 1500, 0.2
+# A power that is measured there may exceed a whole number by this much, owing to lower terms.
+POWER_SLACK = 0.01
+# Steps of the iteration for slopes. It has converged if they change by this share of the forcing,
+# and is given up once they change by the multiple DIVERGED.
+SLOPE_STEPS, SLOPE_CHANGE, DIVERGED = 1500, 0.2, 1e30
 DISCOUNT = 1 - 1e-6  # makes the equations for the starts regular
 # The weight has so many degrees more than the reward, up to one that leaves room for its square.
 SPARE_DEGREES, MOST_WEIGHT = 2, 4
