@@ -15,6 +15,7 @@ from scipy import special, stats
 
 import certify
 from benchmarks import nystrom
+from benchmarks.generated import LINE
 from benchmarks.harness import Options, Outcome, figure
 from certify.core import Floats
 from certify.report.text import table
@@ -22,7 +23,6 @@ from certify.report.text import table
 TOLERANCE, TARGETS = 0.01, 50
 _CELLS = 2000  # of the grid: its cells are under a fifth of any target's or proposal's deviation
 _MOST_STEPS = 100_000
-_LINE = (-math.inf, math.inf)
 _POSTERIORS = ((5, 200), (10, 100), (10, 1000), (10, 10_000), (20, 200), (20, 1000), (30, 1000))
 _NORMALS = (10, 30, 60)
 
@@ -35,7 +35,7 @@ class Target:
     log_density: Callable[[Any], Any]
     scale: float
     span: tuple[float, float]
-    domain: tuple[float, float] = _LINE
+    domain: tuple[float, float] = LINE
 
 
 def _target(family: int, rng: np.random.Generator) -> Target:
@@ -93,7 +93,7 @@ def generated(seed: int) -> tuple[str, certify.Sampler, float, Callable[[int], F
     width, (low, high) = target.scale * rng.uniform(1, 3), target.span
     start = float(np.clip(target.scale * rng.uniform(-3, 4), low + target.scale / 2, 0.9 * high))
     kind, keys = seed // 6 % 4, dict[str, Any](method="random_walk")
-    if kind == 3 and target.domain == _LINE:
+    if kind == 3 and target.domain == LINE:
         h, tiny = target.scale**2 * rng.uniform(0.3, 0.8), 1e-6
         name, keys = "mala", {"method": "mala", "step_size": h}
 
@@ -139,7 +139,7 @@ def posterior(d: int, rows: int, method: str = "random_walk") -> certify.Sampler
     }[method]
     return certify.Sampler(
         lambda x, X, y: y @ (X @ x) - np.logaddexp(0, X @ x).sum() - x @ x / 200,
-        state={"x": {"size": d, "range": _LINE}},
+        state={"x": {"size": d, "range": LINE}},
         data={"X": X, "y": y},
         method=method,
         **keys,
@@ -147,7 +147,7 @@ def posterior(d: int, rows: int, method: str = "random_walk") -> certify.Sampler
 
 
 def normal(d: int) -> certify.Sampler:
-    state, proposal = {"x": {"size": d, "range": _LINE}}, f"normal(0, {2.38 / math.sqrt(d)})"
+    state, proposal = {"x": {"size": d, "range": LINE}}, f"normal(0, {2.38 / math.sqrt(d)})"
     return certify.Sampler("-sum(x ** 2) / 2", state=state, method="random_walk", proposal=proposal)
 
 

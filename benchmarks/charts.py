@@ -14,6 +14,7 @@ from functools import partial
 from typing import NamedTuple
 
 import certify
+from benchmarks.generated import LINE
 from benchmarks.harness import Options, Outcome, figure, timed
 from certify.report.text import table
 from certify.results import Value, numbers
@@ -100,7 +101,7 @@ CHARTS = (
 
 
 def _ours(chart: Chart) -> Value:
-    state, noise = {"x": (-math.inf, math.inf)}, {"Z": chart.noise}
+    state, noise = {"x": LINE}, {"Z": chart.noise}
     chain = certify.Chain({"x": chart.step}, state=state, noise=noise)
     found = chain.passage(until=chart.until, at=[{"x": chart.start}], precision=PRECISION)
     value: Value = found.values[0]

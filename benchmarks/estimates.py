@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import families
+from benchmarks.generated import run
 from benchmarks.harness import Options, Outcome, figure, timed
 from benchmarks.known import FAMILIES
 from benchmarks.truths import entry_at
@@ -42,7 +42,7 @@ class Trial(NamedTuple):
 def trials(family: str, seed: int) -> list[Trial]:
     """The estimates under `--estimate`, where no bracket can correct them."""
     known = FAMILIES[family](np.random.default_rng(seed))
-    answers, found = data.answers(families.run(known.tables, estimate=True)), []
+    answers, found = data.answers(run(known.tables, estimate=True)), []
     for path, truth in known.truths.items():
         entry = entry_at(answers, path)
         keys = (

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -16,34 +12,12 @@ from scipy import stats
 
 import certify
 from benchmarks import nystrom
+from benchmarks.generated import HALF_LINE, LINE, Tables, number, run, scalar, toml
 from benchmarks.truths import Decay, tabulated
 from certify.core import Floats
 from certify.questions.convergence.result import ConvergenceResult
 
 STEPS = np.arange(100)
-CONFIDENCE = 1 - 1e-6  # so that a thousand sampled certificates are all true but for 1 in 1,000
-
-
-def _inline(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(f'{key} = {_inline(item)}' for key, item in value.items())} }}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_inline, value))}]"
-    return json.dumps(value).replace("Infinity", "inf")
-
-
-def toml(tables: dict[str, dict[str, Any]], seed: int = 0, confidence: float = CONFIDENCE) -> str:
-    lines = [f"seed = {seed}", f"confidence = {confidence}"]
-    for name, table in tables.items():
-        lines += ["", f"[{name}]", *(f"{key} = {_inline(value)}" for key, value in table.items())]
-    return "\n".join(lines) + "\n"
-
-
-def run(tables: dict[str, dict[str, Any]], **settings: Any) -> certify.Results:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "specimen.toml")
-        path.write_text(toml(tables))
-        return certify.run(path, **settings)
 
 
 @dataclass(frozen=True)
@@ -51,7 +25,7 @@ class Specimen:
     """`tables` is the case. `rate` is the true decay rate of the mean distance between coupled
     copies, which no drift can beat. `distances[n]` is W(X_n, X_inf) or a lower bound on it."""
 
-    tables: dict[str, dict[str, Any]]
+    tables: Tables
     rate: float
     distances: Floats
 
@@ -72,23 +46,12 @@ class Specimen:
         return self.decay.judge(answer.data(), answer.tolerance).false
 
 
-def number(rng: Generator, low: float, high: float) -> float:
-    return round(float(rng.uniform(low, high)), 3)
-
-
 def _slope(rng: Generator) -> float:
     return number(rng, 0.1, 0.97) * float(rng.choice([-1, 1, 1]))
 
 
-def _scalar(
-    step: str, box: tuple[float, float], start: float, **noise: str
-) -> dict[str, dict[str, Any]]:
-    return {
-        "state": {"x": box},
-        "noise": noise,
-        "step": {"x": step},
-        "convergence": {"start.x": start},
-    }
+def _scalar(step: str, box: tuple[float, float], start: float, **noise: str) -> Tables:
+    return scalar(box, step, **noise) | {"convergence": {"start.x": start}}
 
 
 def _unit_noise(rng: Generator) -> tuple[str, float]:
@@ -131,7 +94,7 @@ def rare_expansion(rng: Generator) -> Specimen:
     jump = round((aim - usual) / p, 3)
     a, start = usual + p * jump, number(rng, 0, 5)
     step = f"({usual} + {jump} * B) * x + Z"
-    tables = _scalar(step, (0, math.inf), start, B=f"bernoulli({p})", Z="uniform(0, 1)")
+    tables = _scalar(step, HALF_LINE, start, B=f"bernoulli({p})", Z="uniform(0, 1)")
     return Specimen(tables, a, a**STEPS * (abs(start - 0.5 / (1 - a)) if a < 1 else math.inf))
 
 
@@ -154,7 +117,7 @@ def gaussian(rng: Generator) -> Specimen:
     spread = sd / math.sqrt(1 - a * a) * left / (1 + np.sqrt(1 - left**2))
     z = start / spread
     folded = 2 * spread * stats.norm.pdf(z.clip(-40, 40)) + start * (2 * stats.norm.cdf(z) - 1)
-    tables = _scalar(f"{a} * x + Z", (-math.inf, math.inf), start, Z=f"normal(0, {sd})")
+    tables = _scalar(f"{a} * x + Z", LINE, start, Z=f"normal(0, {sd})")
     return Specimen(tables, abs(a), left * folded)
 
 
@@ -173,7 +136,7 @@ def lindley(rng: Generator) -> Specimen:
         increment, rate = "S - A", 4 * load / (1 + load) ** 2
         chances = stats.nbinom.pmf(served, k, load / (1 + load))
         positive = (np.maximum(k - served, 0) * chances).sum(axis=0)
-    tables = _scalar(f"max(x + {increment}, 0)", (0, math.inf), 0, **noise)
+    tables = _scalar(f"max(x + {increment}, 0)", HALF_LINE, 0, **noise)
     return Specimen(tables, rate, np.cumsum((positive / k)[::-1])[::-1][STEPS])
 
 
@@ -183,9 +146,9 @@ def non_normal(rng: Generator) -> Specimen:
     A = rng.normal(size=(d, d)) + 3 * np.triu(rng.normal(size=(d, d)), 1)
     A = (A * number(rng, 0.4, 0.95) / nystrom.spectral_radius(A)).round(4)
     start = rng.uniform(-5, 5, d).round(2)
-    tables: dict[str, dict[str, Any]] = {
+    tables: Tables = {
         "params": {"A": A.tolist()},
-        "state": {"x.size": d, "x.range": (-math.inf, math.inf)},
+        "state": {"x.size": d, "x.range": LINE},
         "noise": {"Z": f"normal(0, 1, size={d})"},
         "step": {"x": "A @ x + Z"},
         "convergence": {"start.x": start.tolist()},
@@ -200,7 +163,7 @@ def triangular(rng: Generator) -> Specimen:
     a, b, c = _slope(rng), _slope(rng), number(rng, 0.2, 2)
     wide, tall = math.ceil(1 / (1 - abs(a))), math.ceil((1 + c) / (1 - abs(b)))
     x, y = (wide, 0) if abs(a) > abs(b) else (0, tall)
-    tables: dict[str, dict[str, Any]] = {
+    tables: Tables = {
         "state": {"x": (-wide, wide), "y": (-tall, tall)},
         "noise": {"Z": "uniform(-1, 1, size=2)"},
         "step": {"x": f"{a} * x + Z[0]", "y": f"{b} * y + {c} * sin(x) + Z[1]"},

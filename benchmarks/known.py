@@ -11,27 +11,21 @@ from numpy.random import Generator
 from scipy import stats
 
 from benchmarks import families
-
-LINE, HALF_LINE = (-math.inf, math.inf), (0, math.inf)
+from benchmarks.generated import HALF_LINE, LINE, Tables, scalar, spread
 
 
 class Known(NamedTuple):
     """A case's tables, and the right value at some paths into its JSON. It may be infinite."""
 
-    tables: dict[str, dict[str, Any]]
+    tables: Tables
     truths: dict[str, float]
-
-
-def spread(rng: Generator, low: float, high: float) -> float:
-    """Three digits, evenly in the logarithm."""
-    return float(f"{math.exp(rng.uniform(math.log(low), math.log(high))):.3g}")
 
 
 def _poisson(
     box: Any, step: str, noise: dict[str, str], truths: dict[str, float], reward: str = "x"
 ) -> Known:
     question = {"reward": reward, "at": [{"x": 1}, {"x": 2}]}
-    tables = {"state": {"x": box}, "noise": noise, "step": {"x": step}, "poisson": question}
+    tables = scalar(box, step, **noise) | {"poisson": question}
     return Known(tables, {f"poisson.{key}": value for key, value in truths.items()})
 
 
@@ -44,8 +38,7 @@ def _linear(box: Any, a: float, noise: dict[str, str], shock: str, m: float, v: 
 
 
 def _passage(box: Any, step: str, noise: dict[str, str], x: float, u: float, **keys: Any) -> Known:
-    question = {**keys, "at": [{"x": x}]}
-    tables = {"state": {"x": box}, "noise": noise, "step": {"x": step}, "passage": question}
+    tables = scalar(box, step, **noise) | {"passage": {**keys, "at": [{"x": x}]}}
     return Known(tables, {"passage.values.0": u})
 
 
@@ -145,12 +138,7 @@ def pareto_claims(rng: Generator) -> Known:
 def normal_density(rng: Generator) -> Known:
     a, z = 1 - spread(rng, 0.02, 0.9), round(rng.uniform(-2.5, 2.5), 2)
     sd = 1 / math.sqrt(1 - a * a)
-    tables: dict[str, dict[str, Any]] = {
-        "state": {"x": LINE},
-        "noise": {"Z": "normal(0, 1)"},
-        "step": {"x": f"{a} * x + Z"},
-        "density": {"at": [{"x": z * sd}]},
-    }
+    tables = scalar(LINE, f"{a} * x + Z", Z="normal(0, 1)") | {"density": {"at": [{"x": z * sd}]}}
     return Known(tables, {"density.values.0": stats.norm.pdf(z) / sd})
 
 

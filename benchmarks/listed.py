@@ -16,6 +16,7 @@ from typing import Any
 
 import certify
 from benchmarks import command
+from benchmarks.generated import toml
 from benchmarks.harness import Options, Outcome, figure
 from certify.report.text import table
 
@@ -41,21 +42,18 @@ class Walk:
 
     def toml(self) -> str:
         weights = [weight / sum(w for w, _ in self.moves) for weight, _ in self.moves]
-        lines = [
-            "[state]",
-            *(f"{q} = {{ range = [0, {self.top}], integer = true }}" for q in self.names),
-        ]
-        lines += ["[noise]", f'E = "choice({list(range(len(weights)))}, {weights})"', "[step]"]
+        step = {}
         for k, q in enumerate(self.names):
-            terms = (
+            step[q] = q + "".join(
                 f" + {change[k]} * (E == {e} and {self._free(change, ' and ')})"
                 for e, (_, change) in enumerate(self.moves)
                 if change[k]
             )
-            lines.append(f'{q} = "{q}{"".join(terms)}"')
+        state = {q: {"range": (0, self.top), "integer": True} for q in self.names}
+        noise = {"E": f"choice({list(range(len(weights)))}, {weights})"}
         until = " or ".join(f"{q} == {self.top}" for q in self.names)
-        at = ", ".join(f"{q} = 0" for q in self.names)
-        return "\n".join([*lines, "[passage]", f'until = "{until}"', f"at = [{{ {at} }}]", ""])
+        passage = {"until": until, "at": [dict.fromkeys(self.names, 0)]}
+        return toml({"state": state, "noise": noise, "step": step, "passage": passage})
 
     def prism(self) -> str:
         total, options = sum(weight for weight, _ in self.moves), []

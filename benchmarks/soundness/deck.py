@@ -15,8 +15,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from benchmarks import families, known
+from benchmarks.generated import Tables
 from benchmarks.soundness import finite, formulas, lines, samplers, spaces
-from benchmarks.soundness.problem import Draw, Problem, Tables, of_rates, of_values
+from benchmarks.soundness.problem import Draw, Problem, of_rates, of_values
 
 _LOW: Tables = {"effort": 0.1}
 _LEAST = {"effort": 0.02}  # for chains on which the search fails, and spends its whole budget

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import stats
 
-from benchmarks.families import number
-from benchmarks.known import spread
+from benchmarks.generated import Tables, number, spread
 from benchmarks.soundness.dense import Dense, between_means, on_integers
-from benchmarks.soundness.problem import Problem, Tables, integers, one_of, tolerance
+from benchmarks.soundness.problem import Problem, integers, one_of, tolerance
 from benchmarks.truths import Decay, Truth, exactly, never
 from certify.core import Floats
 

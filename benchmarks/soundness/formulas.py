@@ -7,23 +7,18 @@ import math
 from numpy.random import Generator
 from scipy import integrate, stats
 
-from benchmarks.families import number
-from benchmarks.known import HALF_LINE, LINE, spread
-from benchmarks.soundness.problem import Problem, Tables, one_of
+from benchmarks.generated import HALF_LINE, LINE, Tables, number, scalar, spread
+from benchmarks.soundness.problem import Problem, one_of
 from benchmarks.truths import CLOSED_FORM_ERROR, Decay, Truth, exactly, near, never
 
 _INFINITE = exactly(math.inf)
-
-
-def _chain(box: tuple[float, float], step: str, **noise: str) -> Tables:
-    return {"state": {"x": box}, "noise": noise, "step": {"x": step}}
 
 
 def splitting(rng: Generator) -> Problem:
     """A stick is broken until it is short. The number of breaks less one is Poisson."""
     start = spread(rng, 1e-6, 1e6)
     short, n = start / spread(rng, 1.5, 300), int(rng.integers(1, 8))
-    mean, tables = math.log(start / short), _chain((0, start), "Y", Y="uniform(0, x)")
+    mean, tables = math.log(start / short), scalar((0, start), "Y", Y="uniform(0, x)")
     law = {"sd": True, "within": [n], "quantiles": [0.9]}
     tables["passage"] = {"until": f"x < {short}", "at": [{"x": start}], **law}
     truths = {
@@ -39,7 +34,7 @@ def ruin(rng: Generator) -> Problem:
     """An insurer with exponential claims. It may never be ruined, so the mean time is infinite."""
     load, start, reward = number(rng, 0.3, 0.85), number(rng, 0.5, 10), one_of(rng, (0, 0, 0, 1))
     noise = {"A": f"exponential(rate={load})", "C": "exponential(rate=1)"}
-    tables = _chain(LINE, "x + A - C", **noise)
+    tables = scalar(LINE, "x + A - C", **noise)
     tables["passage"] = {"until": "x < 0", "reward": reward, "final": 1, "at": [{"x": start}]}
     truth = _INFINITE if reward else near(load * math.exp(-(1 - load) * start))
     return Problem(tables, {"passage.values.0": truth})
@@ -48,7 +43,7 @@ def ruin(rng: Generator) -> Problem:
 def resets(rng: Generator) -> Problem:
     """x stays for 1 + c x steps in the mean, and is then drawn again."""
     c, level, start = spread(rng, 0.2, 20), number(rng, 0.5, 0.99), number(rng, 0, 0.45)
-    tables = _chain(
+    tables = scalar(
         (0, 1), f"where(U * (1 + {c} * x) < 1, V, x)", U="uniform(0, 1)", V="uniform(0, 1)"
     )
     tables["poisson"] = {"reward": "x", "precision": 0.05}
@@ -104,7 +99,7 @@ def unstable(rng: Generator) -> Problem:
         ),
     )
     question = one_of(rng, ("convergence", "mixing", "poisson"))
-    tables = _chain(LINE, step, Z="normal(0, 1)")
+    tables = scalar(LINE, step, Z="normal(0, 1)")
     if question == "poisson":
         return Problem(tables | {question: {"reward": "abs(x)"}}, {"poisson.mean": _INFINITE})
     return Problem(tables | {question: {"start": {"x": 0}}}, {question: never(math.inf)})
@@ -120,14 +115,14 @@ def critical_queue(rng: Generator) -> Problem:
         ("passage.values.0", {"until": "x <= 0", "at": [{"x": number(rng, 0.1, 3)}]}, _INFINITE),
     ]
     path, question, truth = one_of(rng, cases)
-    tables = _chain(HALF_LINE, "max(x + S - A, 0)", **noise)
+    tables = scalar(HALF_LINE, "max(x + S - A, 0)", **noise)
     return Problem(tables | {path.split(".")[0]: question}, {path: truth})
 
 
 def singular(rng: Generator) -> Problem:
     """Copies come ever closer, but X_n has finitely many values and the stationary law no atom."""
     a, b, p = number(rng, 0.05, 0.3), number(rng, 0.01, 0.1), number(rng, 0.2, 0.8)
-    tables = _chain((0, 1), f"{a} * x + {b} * x ** 2 + B / 2", B=f"bernoulli({p})")
+    tables = scalar((0, 1), f"{a} * x + {b} * x ** 2 + B / 2", B=f"bernoulli({p})")
     return Problem(tables | {"mixing": {"start": {"x": 0}}}, {"mixing": never(1)})
 
 
@@ -136,6 +131,6 @@ def alternating(rng: Generator) -> Problem:
     a, sign = number(rng, 0.1, 0.4), one_of(rng, (-1, 1))
     step = f"{sign} * (clip(100 * x, -1, 1) + {a} * x + Z)"
     question = one_of(rng, ("convergence", "mixing"))
-    tables = _chain((-3, 3), step, Z="uniform(-0.5, 0.5)")
+    tables = scalar((-3, 3), step, Z="uniform(-0.5, 0.5)")
     tables[question] = {"start": {"x": 1}} if sign < 0 else {}
     return Problem(tables, {question: never(0.4)})

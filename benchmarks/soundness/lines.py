@@ -11,10 +11,9 @@ from numpy.random import Generator
 from scipy import stats
 
 from benchmarks import nystrom
-from benchmarks.families import number
-from benchmarks.known import LINE, spread
+from benchmarks.generated import LINE, Tables, number, scalar, spread
 from benchmarks.soundness.dense import Dense, Values, between_means, refined
-from benchmarks.soundness.problem import Problem, Tables, one_of, tolerance
+from benchmarks.soundness.problem import Problem, one_of, tolerance
 from benchmarks.truths import near
 from certify.core import Floats
 
@@ -61,7 +60,7 @@ class Line:
             noise, step = f"{self.law}({mean}, {self.sd} * (1 + {self.swell} * sin({y})))", "Z"
         step = step if y == "x" else f"{self.unit} * ({step} + {self.shift})"
         step = step if self.walls == LINE else f"clip({step}, {box[0]}, {box[1]})"
-        return {"state": {"x": box}, "noise": {"Z": noise}, "step": {"x": step}}
+        return scalar(box, step, Z=noise)
 
     def after(self, y: Floats) -> Any:
         """SciPy's law of the next state, before it is clipped."""

@@ -9,10 +9,10 @@ from numpy.random import Generator
 
 import certify
 from benchmarks import families, known
+from benchmarks.generated import Tables
 from benchmarks.truths import Truth, near
 
 T = TypeVar("T")
-Tables = dict[str, Any]
 
 
 class Problem(NamedTuple):

@@ -11,10 +11,10 @@ from numpy.random import Generator
 from scipy import stats
 
 from benchmarks import burn_in
-from benchmarks.families import STEPS, number
-from benchmarks.known import HALF_LINE, LINE, spread
+from benchmarks.families import STEPS
+from benchmarks.generated import HALF_LINE, LINE, Tables, number, spread
 from benchmarks.soundness.dense import Dense
-from benchmarks.soundness.problem import Problem, Tables, one_of
+from benchmarks.soundness.problem import Problem, one_of
 from benchmarks.truths import Decay, never, tabulated
 from certify.core import Floats
 

@@ -10,12 +10,12 @@ from numpy.random import Generator
 from scipy import special
 
 from benchmarks import nystrom
-from benchmarks.families import STEPS, number
-from benchmarks.known import LINE
+from benchmarks.families import STEPS
+from benchmarks.generated import LINE, Tables, number
 from benchmarks.soundness import lines
 from benchmarks.soundness.dense import Dense, Values, refined
 from benchmarks.soundness.finite import births_and_deaths
-from benchmarks.soundness.problem import Problem, Tables, integers, one_of, tolerance
+from benchmarks.soundness.problem import Problem, integers, one_of, tolerance
 from benchmarks.truths import Decay, tabulated
 from certify.core import Floats
 

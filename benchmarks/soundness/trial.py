@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import certify
-from benchmarks.families import toml
+from benchmarks.generated import toml
 from benchmarks.soundness import deck
 from benchmarks.soundness.problem import Problem
 from benchmarks.truths import entry_at
