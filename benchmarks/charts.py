@@ -124,7 +124,7 @@ def _theirs(charts: tuple[Chart, ...]) -> list[tuple[float, float]] | None:
 def measure(options: Options) -> Outcome:
     charts = CHARTS[: 2 if options.quick else None]
     theirs, rows, failures = _theirs(charts), [], []
-    _ours(charts[0])  # loads the kernels
+    _ours(charts[0])  # loads the compiled functions
     for k, chart in enumerate(charts):
         seconds, value = timed(partial(_ours, chart), 1 if options.quick else 3)
         if not (bracket := value.bracket):

@@ -44,7 +44,7 @@ def run(case: Path, out: Path, *flags: object, cache: Path | None = None) -> Mea
 
 
 def warm(options: Options) -> None:
-    """Fill the kernel cache, unless this is only a smoke test."""
+    """Fill the cache of compiled functions, unless this is only a smoke test."""
     if not options.quick:
         run(CASES / "logistic_sgd.toml", options.scratch / "warm", "--effort", 0.1)
         run(CASES / "bernoulli_poisson.toml", options.scratch / "warm")

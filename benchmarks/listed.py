@@ -17,7 +17,7 @@ from typing import Any
 import certify
 from benchmarks import command
 from benchmarks.generated import toml
-from benchmarks.harness import Options, Outcome, figure
+from benchmarks.harness import Options, Outcome, figure, timed
 from certify.report.text import table
 
 WIDTH = 1e-6
@@ -94,9 +94,7 @@ MODELS = [
 def ours(walk: Walk, folder: Path) -> tuple[float, Any]:
     path = folder / "walk.toml"
     path.write_text(walk.toml())
-    began = time.perf_counter()
-    found = certify.run(path).passage
-    return time.perf_counter() - began, found
+    return timed(lambda: certify.run(path).passage)
 
 
 def storm(walk: Walk, folder: Path) -> tuple[float, float]:

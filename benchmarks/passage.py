@@ -69,11 +69,11 @@ def _monte_carlo(name: str, values: tuple[Value, ...], paths: int) -> tuple[list
 
 def measure(options: Options) -> Outcome:
     chart = CASES / "cusum_chart.toml"
-    certify.run(chart, effort=0.1)  # loads torch and the kernels
+    certify.run(chart, effort=0.1)  # loads torch and the compiled functions
     rows, failures, runs = [], [], {}
     asked = [(chart.stem, _PRECISIONS[0])]
     if not options.quick:
-        _certified("gg2_queue", _PRECISIONS[0])  # loads the kernels of paths
+        _certified("gg2_queue", _PRECISIONS[0])  # loads the compiled functions of paths
         asked += [(name, p) for name in plain.UNTIL if name != chart.stem for p in _PRECISIONS]
     for name, precision in asked:
         seconds, run = runs[name] = timed(partial(_certified, name, precision))
@@ -95,14 +95,10 @@ def measure(options: Options) -> Outcome:
         solves.append(
             [label, f"{value.estimate:.9f}", error, figure(seconds), figure(seconds / solve)]
         )
-    simulated: tuple[str, ...] = (
-        "paths for that width",
-        "Monte Carlo (s)",
-        "Monte Carlo / certify",
-    )
-    simulated += ("variance removed (%)",)
+    header = ["case", "grade", "certify (s)", "width (%)", "paths for that width"]
+    header += ["Monte Carlo (s)", "Monte Carlo / certify", "variance removed (%)"]
     return Outcome(
-        f"{table(('case', 'grade', 'certify (s)', 'width (%)', *simulated), rows)}\n\n"
+        f"{table(header, rows)}\n\n"
         f"{table((chart.stem, 'value', 'relative error', 'time (s)', 'time / Nyström'), solves)}",
         tuple(failures),
     )
