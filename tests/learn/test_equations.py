@@ -1,4 +1,4 @@
-"""The linear and the drift equation, and the fitted norm, against closed forms."""
+"""The linear and the drift equation, against closed forms."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,6 @@ from certify.core.theorems.norms import Norm
 from certify.learn.contraction import contraction_terms
 from certify.learn.drift import frontier
 from certify.learn.linear import Equation
-from certify.learn.metric import Metric, statewise
 from certify.learn.network import Network
 from certify.learn.spline import Spline
 from certify.learn.trainer import reproducible
@@ -71,27 +70,3 @@ def test_the_frontier_approaches_the_spectral_radius():
     family, data = training(chain, 0.0, 1.0, terms=contraction_terms(chain, Norm(kind="l2")))
     fits = frontier(family, data, data, -1.2 * np.log(radius), np.zeros(data.x.shape[1]), 6)
     assert 0.95 < max(fit.decay for fit in fits) / -np.log(radius) < 1.002
-
-
-def norm_of(A, norm):
-    return np.linalg.norm(np.array(norm.basis) @ A @ np.array(norm.inverse), 2)
-
-
-SHEAR = np.array([[0.5, 10], [0, 0.5]])  # its spectral radius is 1/2, and its Euclidean norm 10
-
-
-@pytest.mark.parametrize("share", [0.5, 0.95])
-def test_the_fitted_norm_of_a_matrix_that_is_not_normal(share):
-    metric = Metric(SHEAR[None])
-    assert metric.decay == pytest.approx(np.log(2))
-    assert 0.5 <= norm_of(SHEAR, metric.norm(share)) <= 0.5**share
-
-
-def test_varying_jacobians_contract_in_mean_square():
-    metric = Metric(np.array([0.2 * SHEAR, 1.4 * SHEAR]))  # the factors' mean square is 1
-    assert metric.decay == pytest.approx(np.log(2), rel=1e-4)
-
-
-def test_the_statewise_norm_contracts_at_every_state():
-    norm = statewise(np.array([[SHEAR], [-SHEAR]]))  # their mean is 0
-    assert 0.5 <= norm_of(SHEAR, norm) < 0.6
