@@ -66,9 +66,8 @@ class Lattice:
             stage.integer.all() and sum(p.nnz for p in self._steps) <= tuning.SPARSE_ROW * n
         )
         if not self._exact:
-            room = max(
-                tuning.COARSE_KNOTS / np.prod([mesh.shape[i] for i in modes]), tuning.FEWEST_COARSE
-            )
+            combinations = np.prod([mesh.shape[i] for i in modes])
+            room = max(tuning.COARSE_KNOTS / combinations, tuning.FEWEST_COARSE)
             count = round(room ** (1 / long_axes(stage)))
             few = [
                 np.unique(np.linspace(0, size - 1, count).round().astype(int))
