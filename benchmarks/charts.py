@@ -14,6 +14,7 @@ from functools import partial
 from typing import NamedTuple
 
 import certify
+from benchmarks.generated import LINE
 from benchmarks.harness import Options, Outcome, figure, timed
 from certify.report.text import table
 from certify.results import Value, numbers
@@ -100,7 +101,7 @@ CHARTS = (
 
 
 def _ours(chart: Chart) -> Value:
-    state, noise = {"x": (-math.inf, math.inf)}, {"Z": chart.noise}
+    state, noise = {"x": LINE}, {"Z": chart.noise}
     chain = certify.Chain({"x": chart.step}, state=state, noise=noise)
     found = chain.passage(until=chart.until, at=[{"x": chart.start}], precision=PRECISION)
     value: Value = found.values[0]
@@ -123,7 +124,7 @@ def _theirs(charts: tuple[Chart, ...]) -> list[tuple[float, float]] | None:
 def measure(options: Options) -> Outcome:
     charts = CHARTS[: 2 if options.quick else None]
     theirs, rows, failures = _theirs(charts), [], []
-    _ours(charts[0])  # loads the kernels
+    _ours(charts[0])  # loads the compiled functions
     for k, chart in enumerate(charts):
         seconds, value = timed(partial(_ours, chart), 1 if options.quick else 3)
         if not (bracket := value.bracket):

@@ -18,9 +18,10 @@ from certify.core.model import Chain
 from certify.core.theorems.grid.lyapunov import HIGHEST_DEGREE, StoredReach
 from certify.core.witnesses.growing import mode_axes, open_sides
 from certify.search.grid import tuning
-from certify.search.grid.moves import Moves, at_states, moves
+from certify.search.grid.moves import at_states, moves
 from certify.search.grid.survey import Site, Survey
 from certify.simulation.frame import grid
+from certify.simulation.tuning import TINY
 
 
 class Extent(NamedTuple):
@@ -102,10 +103,10 @@ def _growth(site: Site, node: Node, rng: np.random.Generator) -> int:
         x = _far_states(site, factor)
         if site.stage.speed is None:
             own = moves(site.stage, [node], x, rng, coarse=True)
-            sizes.append(own.mean(np.abs(own.terms[0])) + 1e-300)
+            sizes.append(own.mean(np.abs(own.terms[0])) + TINY)
         else:
-            sizes.append(np.abs(at_states(site.stage, node, x)) + 1e-300)
-    return max(math.ceil(float(np.log2(sizes[1] / sizes[0]).max()) - 0.01), 0)
+            sizes.append(np.abs(at_states(site.stage, node, x)) + TINY)
+    return max(math.ceil(float(np.log2(sizes[1] / sizes[0]).max()) - tuning.POWER_SLACK), 0)
 
 
 class _FarMoves:
@@ -113,7 +114,7 @@ class _FarMoves:
 
     def __init__(self, site: Site, after: Site, origin: Floats, rng: np.random.Generator) -> None:
         self.x = _far_states(site)
-        self.moves: Moves = moves(site.stage, [], self.x, rng)
+        self.moves = moves(site.stage, [], self.x, rng)
         sides, y = open_sides(after.stage.axes), self.moves.y
         self.distances = np.reshape([s * (y[i] - origin[i]) for i, s in sides], (-1, y.shape[1]))
         self.distances = self.distances.clip(0)
@@ -149,7 +150,7 @@ def _contracting(sites: list[Site], k: int, rng: np.random.Generator) -> list[Fl
             change, powers[j] = max(change, ((new - powers[j]) / bases[j]).max(initial=0)), new
         if change < tuning.SLOPE_CHANGE:
             return [own ** (1 / k) for own in powers]
-        if not change < 1e30:
+        if not change < tuning.DIVERGED:
             break
     return None
 
