@@ -14,7 +14,7 @@ from certify.core import runtime
 from certify.core.engines.cells.accumulate import accumulate
 from certify.core.tape.cache import is_kept, keep
 from certify.core.tape.enclose import enclose
-from certify.search.refinement import _choose
+from certify.search.refinement import choose_splits
 from certify.simulation.draws import uniform
 from certify.simulation.evaluate import evaluate
 
@@ -36,5 +36,5 @@ def second_compiler(threads: int | None) -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    for function in (evaluate, uniform, _choose, accumulate):
+    for function in (evaluate, uniform, choose_splits, accumulate):
         keep(function)

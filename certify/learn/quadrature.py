@@ -120,19 +120,20 @@ def _split(
 
     owner = np.repeat(np.arange(len(outer.row)), len(edges) - 1)
     low, high = np.tile(edges[:-1], len(outer.row)), np.tile(edges[1:], len(outer.row))
-    done = []
+    done, b = [], low
     for _ in range(tuning.KINKS):
-        first = mark(owner, low)
+        first = mark(owner, b)  # past the last cut's jump
         broken = first != mark(owner, high)
         done.append((owner[~broken], low[~broken], high[~broken]))
         owner, low, high, first = owner[broken], low[broken], high[broken], first[broken]
-        a, b = low, high
+        a, b = b[broken], high
         for _ in range(tuning.BISECTIONS if order > 3 else tuning.BISECTIONS // 2):
             middle = (a + b) / 2
             same = mark(owner, middle) == first
             a, b = np.where(same, middle, a), np.where(same, b, middle)
-        done.append((owner, low, b))
-        low = b
+        cut = (a + b) / 2  # either end would bias every fit alike, which no second fit could show
+        done.append((owner, low, cut))
+        low = cut
     owner, low, high = map(np.concatenate, zip(*done, (owner, low, high), strict=True))
     keep = np.argsort(owner, kind="stable")
     owner = np.repeat(owner[keep], order)

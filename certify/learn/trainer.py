@@ -63,13 +63,17 @@ def solve(A: Tensor, b: Tensor, roughness: Tensor) -> Tensor:
     return solution
 
 
-def _gram(A: Tensor) -> Tensor:
-    """A'A, in pieces, so that the time limit can interrupt it."""
-    rows = []
-    for part in A.T.split(tuning.ROWS_AT_ONCE):
+def _gram(A: Tensor, weights: Tensor) -> Tensor:
+    """A' diag(weights) A, a block of its lower triangle at a time, so that the time limit can
+    interrupt it. A block needs only the rows of A that touch it, which for a spline are few."""
+    A, weights = A[weights != 0], weights[weights != 0]
+    lower = A.new_zeros(A.shape[1], A.shape[1])
+    for start in range(0, A.shape[1], tuning.ROWS_AT_ONCE):
         runtime.checkpoint()
-        rows.append(part @ A)
-    return torch.cat(rows)
+        end = start + tuning.ROWS_AT_ONCE
+        rows = A[touching := A[:, start:end].any(dim=1), :end]
+        lower[start:end, :end] = (rows[:, start:].T * weights[touching]) @ rows
+    return lower.tril() + lower.tril(-1).T
 
 
 def minimise(
@@ -78,10 +82,12 @@ def minimise(
     """Levenberg-Marquardt on the weighted squares of the residuals, plus |roughness @ theta|^2.
 
     The weights are held fixed while a step is judged. `linear` says that the family is linear.
+    While the Jacobian is the same tensor, only the rows whose weights changed are summed again.
     """
-    penalty = _gram(roughness)
+    penalty = _gram(roughness, roughness.new_ones(len(roughness)))
     damping, up, down, slow = tuning.LINEAR_SCHEDULE if linear else tuning.NETWORK_SCHEDULE
     current, stalled = residuals(theta), 0
+    A, normal, summed = None, penalty, torch.zeros(())
 
     def loss(values: Tensor, theta: Tensor) -> float:
         weights = torch.where(values > 0, current.excess, current.slack)
@@ -89,9 +95,11 @@ def minimise(
 
     for _ in range(steps):
         before = loss(current.values, theta)
-        root = torch.where(current.values > 0, current.excess, current.slack).sqrt()
-        A = current.jacobian() * root[:, None]
-        normal, gradient = _gram(A) + penalty, A.T @ (root * current.values) + penalty @ theta
+        weights = torch.where(current.values > 0, current.excess, current.slack)
+        if A is not (A := current.jacobian()):
+            normal, summed = penalty, torch.zeros(())
+        normal, summed = normal + _gram(A, weights - summed), weights
+        gradient = A.T @ (weights * current.values) + penalty @ theta
         scale = normal.diagonal().median() + normal.diagonal() * linear + TINY
         for attempt in range(tuning.ATTEMPTS):
             runtime.checkpoint()

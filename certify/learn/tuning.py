@@ -25,7 +25,7 @@ OUTPUT_COST = 1e-2
 # --- Pieces that bound the memory, and the time between two checks of the time limit ---
 
 # Points times weights of a network; points of any model; rows of A'A; values of a density's kernel.
-NETWORK_AT_ONCE, POINTS_AT_ONCE, ROWS_AT_ONCE, PAIRS_AT_ONCE = 1 << 19, 20_000, 256, 1 << 17
+NETWORK_AT_ONCE, POINTS_AT_ONCE, ROWS_AT_ONCE, PAIRS_AT_ONCE = 1 << 19, 20_000, 128, 1 << 17
 
 # --- Training states and transitions (transitions.py, breaks.py) ---
 

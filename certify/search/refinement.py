@@ -14,7 +14,7 @@ from certify.search import tuning
 
 
 @compiled(f"void({BOXES_TYPE}, UniTuple(f8, 3), i8[::1], b1[:,::1], f8[:,::1])")
-def _choose(
+def choose_splits(
     boxes: NoiseBoxes, tuned: tuple[float, ...], split: Ints, centred: Bools, totals: Floats
 ) -> None:
     """Take each output's narrower enclosure, share its half-width among the d + m coordinates of
@@ -83,7 +83,7 @@ def _advise(boxes: NoiseBoxes, totals: Floats | None = None) -> tuple[Ints, Bool
     centred = np.empty(((len(boxes.low) - d - m) // (2 + d + m), count), dtype=np.bool_)
     ratio = tuning.SPLIT_RATIO_EACH * m if m > 1 else tuning.SPLIT_RATIO_ALONE
     tuned = ratio, tuning.FLAT_SPREAD, tuning.FIXED_JUMP_WEIGHT
-    _choose(
+    choose_splits(
         tuple(boxes), tuned, split, centred, np.zeros((d + 2, cells)) if totals is None else totals
     )
     return split, centred

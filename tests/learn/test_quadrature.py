@@ -52,3 +52,13 @@ def test_scattered_points_beat_plain_draws():
     noise = dict.fromkeys("ABC", "uniform(0, 1)")
     data = transitions(lambda x, A, B, C: x + A + B + C, [0, 0, 0], **noise)
     assert data.mean(data.y[0] ** 2) == pytest.approx([2.5] * 3, abs=0.02)
+
+
+def test_the_chance_of_a_jump_is_not_biased():
+    """The mean of P(U < x) over these states is 1/2. A cut that is always past the jump adds 1e-5."""
+    x = np.random.default_rng(0).uniform(0.1, 0.5, 2000)
+    x = np.concatenate([x, 1 - x])
+    data = transitions(
+        lambda x, Z, U: np.where(x > U, Z, 0), x, 36, Z="uniform(0, 2)", U="uniform(0, 1)"
+    )
+    assert data.mean(data.y[0]).mean() == pytest.approx(0.5, abs=5e-7)

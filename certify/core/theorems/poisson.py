@@ -1,4 +1,4 @@
-"""A bracket on the long-run average reward. docs/linear-equations.md proves them.
+"""A bracket on the long-run average reward. docs/linear-equations.md proves it.
 
 If reward + Pv - v <= b everywhere with v bounded below, the long-run average of the expected reward
 is at most b from every start; likewise from below. It is the mean under every stationary law that

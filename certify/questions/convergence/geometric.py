@@ -158,10 +158,10 @@ class Search:
             -tuning.CHECK_OVERHANG, 1 + tuning.CHECK_OVERHANG, (d, x.shape[1] // 2)
         ).clip(0, 1)
         faces, usual = (
-            self.frame.near_faces(x.shape[1] // 8, rng),
+            self.frame.near_faces(x.shape[1] // tuning.FACE_EVERY, rng),
             self.pilot.pick(tuning.CHECK_PILOT, rng),
         )
-        spots = np.hstack([self.frame.states(unit), x[:, ::3], faces, usual])
+        spots = np.hstack([self.frame.states(unit), x[:, :: tuning.KEPT_EVERY], faces, usual])
         terms, count = (
             contraction_terms(self.chain, candidate.norm),
             self._next_states if d <= 2 else tuning.FEWEST_NEXT_STATES,
@@ -321,9 +321,8 @@ class Search:
 
 def flat_option(chain: Chain, norm: Norm, states: Floats, task: Task) -> Option:
     """V = 1, with the worst contraction seen at some states."""
-    data = Transitions.sample(
-        chain, contraction_terms(chain, norm), states, 128 if len(states) < 8 else 16, task.rng
-    )
+    count = tuning.MANY_NEXT_STATES if len(states) <= tuning.FEW_AXES else tuning.FEWEST_NEXT_STATES
+    data = Transitions.sample(chain, contraction_terms(chain, norm), states, count, task.rng)
     means = np.array([data.mean(term) for term in data.terms])
     if len(means) > 1:
         means = np.sqrt(np.linalg.eigvalsh(means.T.reshape(-1, len(states), len(states))).clip(0))

@@ -58,6 +58,10 @@ MOST_TERMS = 10**7
 # Draws of the start that the frame must hold, and pilot states in the check of a fit. That check
 # also goes a share of the frame past each face, so that some of its states fall on the face.
 STARTS, CHECK_PILOT, CHECK_OVERHANG = 64, 64, 0.02
+# The check has a state near a face for every FACE_EVERY training states, and every KEPT_EVERY-th.
+FACE_EVERY, KEPT_EVERY = 8, 3
+# V = 1 is tried with many next states in up to FEW_AXES dimensions, and otherwise with the fewest.
+FEW_AXES, MANY_NEXT_STATES = 7, 128
 # A step is short below this share of the frame, which is about the smallest affordable cell.
 SHORT_STEP = 0.004
 # Short steps are trained for a margin that grows with the squared distance from the centre, to
@@ -123,7 +127,7 @@ MARKS, SHORTEST, OVERRUN = 200, 10, 4
 # Simulation contradicts a bound only by so many standard errors, since every mark is tested.
 SURE = 6
 
-# --- The paper's method (paper*.py, section4.py) ---
+# --- The paper's method (paper*.py) ---
 
 # Its check's share of the time; its states, on a line and in more dimensions; its pairs of a state
 # and a map, at effort 1; and the maps between two looks at the time limit.

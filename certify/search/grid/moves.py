@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from certify.core import Floats, NotCertified
-from certify.core.engines.cells.thresholds import _outcomes
+from certify.core.engines.cells.thresholds import outcomes_of
 from certify.core.graph import ONE, Node, mask, reduced, substitute, unguarded, walk
 from certify.core.interval import Box
 from certify.core.model import Chain, support_of
@@ -47,7 +47,7 @@ def branches(stage: Chain, terms: Sequence[Node]) -> list[list[Node]]:
     for z, noise in zip(stage.z, stage.noise, strict=True):
         before, found = found, []
         for nodes in before:
-            outcomes = _outcomes(nodes, z, noise.law, support_of(stage)) or [({}, ONE)]
+            outcomes = outcomes_of(nodes, z, noise.law, support_of(stage)) or [({}, ONE)]
             for values, chance in outcomes:
                 first, *rest = substitute(nodes, values, reduced)
                 found.append([first * chance, *rest])

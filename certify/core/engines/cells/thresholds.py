@@ -84,7 +84,7 @@ def _ladder(outputs: Sequence[Node], z: Node, law: Law, support: Support) -> lis
     return []
 
 
-def _outcomes(outputs: Sequence[Node], z: Node, law: Law, support: Support) -> list[Outcome]:
+def outcomes_of(outputs: Sequence[Node], z: Node, law: Law, support: Support) -> list[Outcome]:
     if found := comparison(outputs, z, law):
         test, p = found
         return [({test: ONE}, p), ({test: ZERO}, 1 - p)]
@@ -103,7 +103,7 @@ def integrate_out(outputs: Sequence[Node], support: Support) -> list[Node]:
     compared = _compared(outputs)
     for z, noise in zip(support.z, support.noise, strict=True):
         wanted = count < _MOST_INTEGRATED and z.uses & compared
-        outcomes = _outcomes(outputs, z, noise.law, support) if wanted else []
+        outcomes = outcomes_of(outputs, z, noise.law, support) if wanted else []
         if 0 < copies * len(outcomes) <= _MOST_COPIES:
             cases = [substitute(outputs, values, reduced) for values, _ in outcomes]
             outputs = [

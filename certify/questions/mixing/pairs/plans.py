@@ -22,7 +22,7 @@ from certify.core.theorems.pairs.mixing import (
 from certify.questions.mixing.pairs import tuning
 from certify.questions.mixing.pairs.pilot import Pilot, largest_block, unreached
 
-_MORE_WORK = "Raise `effort` in [tuning], or the tolerance."
+_MORE_WORK = "Raise `--effort`, or the tolerance."
 
 
 def _sample(trials: float, work: float, steps: int, largest: int) -> Sample:

@@ -72,7 +72,7 @@ def still_apart(chain: Chain, pilot: Pilot, region: Unreached | None) -> NotCert
         )
     return NotCertified(
         f"{reason}. The chain may mix slowly, or its copies may be slow to meet",
-        "Tune the proposal, or raise `effort` in [tuning].",
+        "Tune the proposal, or raise `--effort`.",
     )
 
 

@@ -31,6 +31,7 @@ from certify.results import Estimate
 from certify.search.cover import Goal
 from certify.simulation.estimates import reported, supported, within
 from certify.simulation.frame import Frame
+from certify.simulation.tuning import RESOLUTION
 
 
 def _rarity(chain: Collocation) -> Floats:
@@ -77,6 +78,7 @@ def _answer(problem: Problem, found: units.Fit) -> PassageResult:
         found.chain.starts @ found.chain.total(found.error),
         found.chain.sizes,
     )
+    errors += RESOLUTION * sizes
     least, most = theorems.plain_range(problem.chain, problem.question)
     findings = map(supported, map(Estimate, u(at).tolist(), errors.tolist()), sizes.tolist())
     values = map(reported, (within(f, least, most) for f in findings), problem.question.at)

@@ -67,8 +67,8 @@ EARLIER_ERROR, TEST_NODES, TESTS_AT_A_PEAK = 0.3, 1.2, 32
 # The unit holds this multiple of the measured residual, and at least LEAST_LEFT of what was wanted.
 ERROR_MARGIN, LEAST_LEFT = 1.2, 0.3
 # The drift of w is to be this share of the unit, and may lose a share of that. For so many rounds,
-# its source is raised by a multiple of what is missing.
-DRIFT_KEPT, DRIFT_LOST, DRIFT_ROUNDS, DRIFT_RAISE = 0.95, 0.1, 20, 1.0
+# its source is raised by what is missing.
+DRIFT_KEPT, DRIFT_LOST, DRIFT_ROUNDS = 0.95, 0.1, 20
 
 # --- Escapes (escapes.py) ---
 

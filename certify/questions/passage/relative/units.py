@@ -190,6 +190,6 @@ def witnesses(found: Fit, integer: Bools) -> Witnesses:
         short = kept - found.tests.falls @ w
         if (short <= tuning.DRIFT_LOST * kept).all():
             break
-        source += _spread(hats, found.tests.states, tuning.DRIFT_RAISE * short)
+        source += _spread(hats, found.tests.states, short)
     freeze = found.basis.table if integer.all() else found.basis.freeze
     return Witnesses(freeze(found.coefficients), hats.table(unit), freeze(w))
