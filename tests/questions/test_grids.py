@@ -19,6 +19,7 @@ from certify.core.model import draw, make_law
 from certify.core.model.laws.exact import exact_density
 from certify.core.tape import Program
 from certify.core.theorems.grid import means
+from certify.core.theorems.grid.lyapunov import Layout, Lyapunov, Sheet, StoredReach
 from certify.questions.density import grid as densities
 from certify.questions.poisson import grid
 from certify.questions.task import Task
@@ -50,6 +51,26 @@ def queue():
 @pytest.fixture(scope="module")
 def waits(queue):
     return queue.poisson("x", at=at(0, 3), **QUICK)
+
+
+@pytest.mark.parametrize("centre", [-1.0, 0.0, 0.3, 0.5, 0.7, 1.0, 2.0])
+@pytest.mark.parametrize("slope", [-1.0, 0.0, 0.9, 2.0])
+def test_any_centre_and_any_solution_give_a_true_bracket(centre, slope):
+    """The states are independent and uniform. The right centre is 1/2, and the right slope 1."""
+    model = certify.Chain({"x": "U"}, {"x": (0, 1)}, {"U": "uniform(0, 1)"})
+    case = model.case(poisson={"reward": "x"})
+    flat, reach = Sheet(values=[0.0, 0.0], levels=[10]), StoredReach(slopes=[], starts=[])
+    proof = means.MeanProof(
+        layout=Layout(late=[], knots=[[[0.0, 1.0]]]),
+        ahead=False,
+        centre=centre,
+        solution=[Sheet(values=[0.0, slope], levels=[10])],
+        lyapunov=Lyapunov(
+            sheets=[flat], reaches=[reach], size=1.0, separate=False, degree=1, weight=0
+        ),
+    )
+    found = means.establish(case.chain, case.questions["poisson"].reward, proof, GUIDE).bracket
+    assert -9 < found.lower <= 0.5 <= found.upper < 9
 
 
 def test_a_queue_regenerates_at_its_atom(waits):

@@ -159,6 +159,21 @@ def test_a_false_claim_is_not_confirmed(name, key, value):
     assert certify.check(forged).outcome == "inconclusive"
 
 
+@pytest.mark.parametrize("name", ["mixing", "convergence"])
+def test_a_bound_is_not_confirmed_if_either_of_its_numbers_makes_it_false(name):
+    """A coin that turns over with chance 1/4 is at the distance 0.5 * 0.5^n, in both metrics."""
+    state = {"x": {"range": (0, 1), "integer": True}}
+    coin = certify.Chain({"x": "abs(x - B)"}, state, {"B": "bernoulli(0.25)"})
+    certificate = certify.run(coin.case(**{name: {"start": {"x": 0}}})).certificate
+    for rate, premultiplier, outcome in [
+        (0.9, 1e6, "confirmed"),
+        (0.499, 1e6, "inconclusive"),
+        (0.9, 0.499, "inconclusive"),
+    ]:
+        certificate[name]["bounds"] = [{"rate": rate, "premultiplier": premultiplier}]
+        assert certify.check(certificate).outcome == outcome
+
+
 def test_only_the_states_that_are_reached_must_be_valid(tmp_path):
     """The sum of the two coordinates is kept, so the corners of the box are never reached."""
     state, step = f"{integers(0, 3, 'a')}\n{integers(0, 3, 'b')}", 'a = "a + m"\nb = "b - m"'

@@ -121,6 +121,22 @@ def test_payoffs_enclose_the_mean_wherever_paths_are_cut(cut):
     assert low.mean() - 0.02 < 2 < high.mean() + 0.02
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("steps", [1, 50])
+def test_the_bias_covers_what_clipping_takes_from_a_heavy_tail(steps, sign):
+    """At each step a countdown earns a Pareto draw less its mean, so u = 0."""
+    noise, mean = (Noise("z", make_law("pareto", (1.2, 1))),), stats.pareto(1.2).mean()
+    chain = Chain((Axis("x", 0.0, steps, True),), noise, (apply("max", X - 1, 0),))
+    running = Box(np.ones(1), np.full(1, float(steps)))
+    terms = Terms(apply("lt", X, 0.5), sign * (Z - mean), ZERO, ONE, ZERO, running)
+    walker, cut = Walker(chain, terms, controls.NO_CONTROL, running, 16), Cut(steps, 0, -400, 400)
+    payoffs, _ = walker.payoffs((float(steps),), cut, 20_000, np.random.default_rng(4))
+    least, most, bias = walker.reach(cut)
+    clipped = payoffs.anchor.clip(least, most)
+    lost, doubt = abs(clipped.mean()), 4 * stats.sem(clipped)
+    assert doubt < lost <= bias + doubt < math.inf
+
+
 def test_a_claim_that_is_just_false_passes_no_more_often_than_its_risk():
     plan = Plan(size=2000, blocks=1, aim=0.1, centre=2.0, stake=0.03)
     engine = SequentialPaths(coin_walker(control=True), (1.0,), Cut(40, 0.0, -9, 20), plan, "x = 1")

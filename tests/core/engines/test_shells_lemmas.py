@@ -11,6 +11,7 @@ import certify
 from certify.core.engines.shells import Coordinates, decompose, profile
 from certify.core.engines.shells.drift import growths
 from certify.core.engines.shells.functions import ARGUMENT, Functions
+from certify.core.engines.shells.profile import Profile, Scatter, Shell
 from certify.core.graph import apply, variable
 from certify.core.interval.balls import Ball, Vectors
 from certify.core.model import precision
@@ -94,3 +95,27 @@ def test_every_shell_bounds_every_batch(seed):
                 bound = row[j].factor * psi(*p, R) + row[j].constant
                 assert bound.is_finite() or p.theta
                 assert not psi(*p, np.linalg.norm(after(u), axis=0)).mean() > bound
+
+
+@pytest.mark.parametrize("theta", [0.0, 0.4, 2.0])
+@pytest.mark.parametrize(("offset", "sd"), [(0.0, 0.0), (0.0, 0.5), (0.3, 0.0), (0.3, 0.5)])
+@pytest.mark.parametrize("slopes", [(0.5, 0.5, 0.5), (1.5, 1.5, 1.5), (2, 0.1, 0.9), (0.2, 3, 0.5)])
+def test_the_drift_holds_for_a_step_that_attains_its_profile(theta, offset, sd, slopes):
+    """On a line, x' = m(x) + sd Z with normal Z, and m has one slope on each shell. Nothing is to
+    spare in this profile, and E cosh(theta x') = cosh(theta m) exp((theta sd)^2 / 2)."""
+    radii, noise = np.array([0.0, 1.0, 2.5, 6.0]), Scatter(sd, sd)
+    shells = [Shell(*radii[j : j + 2].tolist(), slope, noise) for j, slope in enumerate(slopes)]
+    knots = offset + np.cumsum([0, *(np.diff(radii) * slopes)])
+
+    def mean_psi(m, sd):
+        if not theta:
+            return (m * m + sd * sd) / 2
+        return (np.cosh(theta * m) * np.exp((theta * sd) ** 2 / 2) - 1) / theta**2
+
+    with precision():
+        found = growths(Profile(offset, noise, tuple(shells)), Psi(theta, 1))
+    for shell, growth in zip(shells, found, strict=True):
+        R = np.linspace(shell.low, shell.high, 9)
+        bound = float(growth.factor) * mean_psi(R, 0) + float(growth.constant)
+        assert np.isfinite(bound).all()
+        assert (mean_psi(np.interp(R, radii, knots), sd) <= bound * (1 + 1e-9)).all()

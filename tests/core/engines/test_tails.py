@@ -1,5 +1,6 @@
 """What lies outside the kept box of noise is bounded, near poles and far from the origin too."""
 
+import itertools
 import math
 
 import pytest
@@ -97,3 +98,29 @@ def test_an_infinite_mean_has_no_bound(name, node):
 def test_a_pole_in_one_draw_multiplies_the_tail_of_another():
     node = apply("sqrt", (1 + x) / z) * abs(other - 74)
     assert truncate(node, "gamma", "normal", negligible=1e-9).remainder(CELL).high.item() < 1e-8
+
+
+FACTORS = {
+    "gamma": (lambda v: v * v * v * v, lambda v: v**4),
+    "lognormal": (lambda v: v * v * v, lambda v: v**3),
+    "weibull": (lambda v: apply("exp", 2 * v), lambda v: math.exp(2 * v)),
+    "beta": (lambda v: 1 / (v * v), lambda v: v**-2),
+}
+
+
+@pytest.mark.parametrize(
+    "names", [*itertools.combinations(FACTORS, 2), *itertools.combinations(FACTORS, 3)], ids=str
+)
+def test_the_remainder_of_a_product_holds_the_integral_outside(names):
+    """The draws are independent, so the mean of the product over any box is a product of means."""
+    draws = variables("noise", len(names))
+    node = math.prod(FACTORS[name][0](v) for name, v in zip(names, draws, strict=True))
+    truncation, whole, inside = truncate(node, *names, negligible=0.1), 1.0, 1.0
+    for name, low, high in zip(names, *truncation.box.columns(0), strict=True):
+        frozen, factor = LAWS[name][1], FACTORS[name][1]
+        ends = frozen.ppf(1e-40), low, high, frozen.isf(1e-40)
+        parts = [
+            frozen.expect(factor, lb=a, ub=b) if a < b else 0 for a, b in itertools.pairwise(ends)
+        ]
+        whole, inside = whole * sum(parts), inside * parts[1]
+    assert 0 < whole - inside <= truncation.remainder(CELL).high.item() < 1

@@ -1,5 +1,6 @@
 """Premises are proved for the models that meet them, and never for those that do not."""
 
+import itertools
 import math
 
 import numpy as np
@@ -76,6 +77,41 @@ def test_a_model_that_is_almost_surely_defined_is_proved_so(model):
 def test_a_singularity_is_found_however_it_is_masked(model):
     with pytest.raises(NotCertified):
         defined(model)
+
+
+def shared_pole(where, a, b, pole):
+    """Ways for two conditions to guard one term. `where` gets its branches as functions."""
+    return [
+        lambda: where(a, pole, lambda: 2) + where(b, pole, lambda: 3),
+        lambda: where(a, pole, lambda: 2) + where(b, lambda: 3, pole),
+        lambda: where(a, lambda: where(b, pole, lambda: 2), lambda: 3),
+        lambda: where(a, lambda: where(b, lambda: 2, pole), lambda: where(b, pole, lambda: 3)),
+        lambda: where(a, pole, lambda: where(b, lambda: 2 * pole(), lambda: 3)),
+        lambda: where(a, pole, lambda: 2) + pole(),
+    ]
+
+
+@pytest.mark.parametrize("form", range(6))
+def test_a_shared_term_must_be_defined_wherever_any_branch_uses_it(form):
+    """Python, which evaluates only the branch that is taken, tries every state."""
+
+    def traced(condition, yes, no):
+        return apply("where", condition, yes(), no())
+
+    def lazy(condition, yes, no):
+        return yes() if condition else no()
+
+    for i, j, k in itertools.product((0.5, 2.5), (1.5, 3.5), range(5)):
+        step = shared_pole(traced, below(x, i), below(j, x), lambda k=k: 1 / (x - k))[form]()
+        model = chain(step, 0, 4, integer=True)
+        try:
+            for n in range(5):
+                shared_pole(lazy, n < i, j < n, lambda n=n, k=k: 1 / (n - k))[form]()
+        except ZeroDivisionError:
+            with pytest.raises(NotCertified, match="pole"):
+                defined(model)
+        else:
+            assert defined(model)
 
 
 def test_only_active_states_need_be_defined_and_stay():
