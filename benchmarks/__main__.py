@@ -22,6 +22,7 @@ NAMES = (
     "scaling",
     "samples",
     "soundness",
+    "faults",
     "estimates",
     "papers",
     "burn_in",
