@@ -91,7 +91,7 @@ FAULTS = (
         "engines/shells/drift.py",
         "psi(q * shell.high) / high",
         "psi(q * shell.low) / low",
-        ("core/engines/test_shells_lemmas.py", "questions/test_shells.py"),
+        ("core/engines/test_shells_lemmas.py", "questions/convergence/test_shells.py"),
     ),
     Fault(
         "series",
@@ -123,7 +123,7 @@ FAULTS = (
         "engines/paths/walker.py",
         "above(cut.steps * (chance * (arb(high) - low) + found.rest))",
         "above(chance * (arb(high) - low) + found.rest)",
-        ("core/engines/test_controls.py", "questions/test_paths.py"),
+        ("core/engines/test_controls.py", "questions/passage/test_paths.py"),
     ),
     Fault(
         "ledger",
@@ -134,15 +134,15 @@ FAULTS = (
         (
             "core/engines/test_engines.py",
             "core/engines/test_calibration.py",
-            "questions/test_burn_in.py",
+            "questions/mixing/test_burn_in.py",
         ),
     ),
     Fault(
         "checker",
         "A stated bound on a distance passes if its rate or its pre-multiplier does",
-        "theorems/distance.py",
-        "k.rate <= b.rate and k.premultiplier",
-        "k.rate <= b.rate or k.premultiplier",
+        "theorems/convergence.py",
+        "k.rate <= self.rate and k.premultiplier",
+        "k.rate <= self.rate or k.premultiplier",
         ("questions/test_listed.py", "core/certificate"),
     ),
 )

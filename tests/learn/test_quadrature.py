@@ -55,7 +55,7 @@ def test_scattered_points_beat_plain_draws():
 
 
 def test_the_chance_of_a_jump_is_not_biased():
-    """The mean of P(U < x) over these states is 1/2. A cut that is always past the jump adds 1e-5."""
+    """The mean of P(U < x) over these states is 1/2. Cuts always past the jump would add to it."""
     x = np.random.default_rng(0).uniform(0.1, 0.5, 2000)
     x = np.concatenate([x, 1 - x])
     data = transitions(
