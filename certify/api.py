@@ -51,6 +51,12 @@ class Results(Run):
 
         return write(self, Path(directory))
 
+    def __str__(self, only: Answer | None = None) -> str:
+        from certify.report.headline import plain_text
+
+        shown = (item for item in self.answers.items() if only is None or only is item[1])
+        return "\n\n".join(plain_text(self.case, *item) for item in shown)
+
     def _repr_markdown_(self, only: Answer | None = None) -> str:
         from certify.report.markdown import summary
 

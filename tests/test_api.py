@@ -180,6 +180,8 @@ def test_results_expose_display_save_and_evaluate(tmp_path):
     assert (result.mean.estimate, result.certified, result.certificate) == (0.25, False, None)
     assert result(t=[[0], [1]], b=[[2, 3], [4, 5]]).tolist() == [[6, 20], [7, 21]]
     assert "0.25" in results._repr_markdown_()
+    assert str(result).startswith("Poisson's equation. Not certified") and "0.25" in str(result)
+    assert str(result) in str(results)
     report, certificate = result.save(tmp_path)
     assert report.is_file()
     assert certificate is None

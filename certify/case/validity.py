@@ -14,6 +14,7 @@ from certify.core.model import Axis, Noise, Support, integers
 # that end. With the double nearest to 0.1, the exact value of 1 - 0.1 * 10 is negative.
 SLACK = 1e-12
 TOLERANCE = 1e-9  # of a sum of probabilities, as for constant ones
+_ONE = "1 (divide rounded probabilities by their sum)"
 
 
 @dataclass(frozen=True)
@@ -91,5 +92,5 @@ class Checks:
         whole = total(probs)
         if is_softmax(probs):
             return weights
-        weights[-1] = self.negligible(weights[-1], whole - 1, "the sum of probs", "1", whole)
+        weights[-1] = self.negligible(weights[-1], whole - 1, "the sum of probs", _ONE, whole)
         return weights

@@ -150,7 +150,7 @@ def _outlook(case: Case, name: str) -> str:
             )
     found = kind(name).outlook(chain, question)
     if _listable(case, name) and (question.at or question.start):
-        found += " But the grade can be `proved` if few enough states can be reached to list them."
+        found += " If few enough states can be reached, they are listed instead, for `proved`."
     return found
 
 

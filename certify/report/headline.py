@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from tabulate import tabulate
+
 from certify.case.case import Case
+from certify.report.text import line, printable
 from certify.results import Answer, numbers
 
 _LAST = ("estimate", "grade", "confidence", "remark")  # these columns come last, in this order
@@ -37,6 +40,14 @@ def headline(case: Case, name: str, answer: Answer) -> Headline:
         [row if "grade" in row else {**row, **status} for row in answer.figures(chain) or [{}]],
         [(label, text) for label, text in notes if text],
     )
+
+
+def plain_text(case: Case, name: str, answer: Answer) -> str:
+    top = headline(case, name, answer)
+    header, rows = grid(top.rows)
+    figures = tabulate(rows, header, disable_numparse=True)
+    notes = (f"{label}: {line(text)}" for label, text in top.notes)
+    return printable("\n".join([f"{answer.TITLE}. {top.claim}", figures, *notes]))
 
 
 def columns(rows: Sequence[Mapping[str, object]]) -> list[str]:

@@ -65,6 +65,9 @@ class Answer(ABC):
         """Write the run's report and certificate, and return their paths."""
         return self.run.save(directory)  # type: ignore[no-any-return]
 
+    def __str__(self) -> str:
+        return self.run.__str__(self) if self.run else repr(self)
+
     def _repr_markdown_(self) -> str:
         return self.run._repr_markdown_(self)  # type: ignore[no-any-return]
 

@@ -99,6 +99,12 @@ def duration(steps: float) -> str:
     return f"{steps:,}" if isinstance(steps, int) else up(steps, TIME_DIGITS)
 
 
+def roughly(steps: float) -> str:
+    """An estimated number of steps, or time, that has no error. It is rounded up to two digits."""
+    rounding = Context(prec=2, rounding=ROUND_CEILING)
+    return f"{rounding.normalize(Decimal(repr(float(steps)))):,f}"
+
+
 def plain(x: float | None) -> float | None:
     """A number for JSON, which has no infinity and no NaN."""
     return float(x) if x is not None and math.isfinite(x) else None

@@ -52,3 +52,8 @@ def test_a_printed_estimate_stays_in_its_printed_bracket(x, radius, error):
     bracket = Bracket(x - radius, x + radius)
     lower, upper = map(Fraction, numbers.interval(bracket)[1:-1].split(", "))
     assert lower <= Fraction(numbers.estimate(x, error, bracket).split()[0]) <= upper
+
+
+def test_an_estimate_with_no_error_is_rounded_up_to_two_digits():
+    shown = [numbers.roughly(steps) for steps in (0, 7, 46.407, 0.01234, 1200, 12345)]
+    assert shown == ["0", "7", "47", "0.013", "1,200", "13,000"]

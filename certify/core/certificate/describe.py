@@ -9,7 +9,14 @@ from certify.core.certificate.format import Certificate
 from certify.core.evidence import Reader, safe_names, stored_domain
 from certify.core.graph import OPERATORS, Node, Table, tables_of, walk
 
-_LONGEST_INLINE = 100
+_LONGEST_INLINE = 100  # characters of an expression
+_LONGEST_SHOWN = 20  # numbers of a table
+
+
+def _numbers(table: Table) -> str:
+    values = table.values
+    shown = f"{values.tolist()}, " if values.size <= _LONGEST_SHOWN else ""
+    return f"{values.size} numbers, {shown}SHA-256 {hashlib.sha256(values.tobytes()).hexdigest()}"
 
 
 def _expressions(names: dict[str, list[str]], roots: list[tuple[str, Node]]) -> list[str]:
@@ -38,11 +45,7 @@ def _expressions(names: dict[str, list[str]], roots: list[tuple[str, Node]]) -> 
         if len(text[node]) > (_LONGEST_INLINE if reads[node] < 2 else 30):
             lines.append(f"%{len(lines)} = {text[node]}")
             text[node] = f"%{len(lines) - 1}"
-    data = [
-        f"{name}: {table.values.size} numbers, SHA-256 "
-        + hashlib.sha256(table.values.tobytes()).hexdigest()
-        for table, name in tables.items()
-    ]
+    data = [f"{name}: {_numbers(table)}" for table, name in tables.items()]
     return data + lines + [f"{label} = {text[node]}" for label, node in roots]
 
 

@@ -19,6 +19,7 @@ from certify.core.theorems.listed.convergence import ListedConvergence
 from certify.results import Answer, Trend, numbers
 
 _DISTANCE = "the Wasserstein-1 distance to the stationary law"
+_LOOSE = 5  # the first screen gives the estimated steps if the certified are so many times more
 
 
 def _polynomial(bound: PolynomialBound) -> str:
@@ -133,7 +134,13 @@ class ConvergenceResult(Answer):
         unit = "step" if chain.speed is None else "unit time"
         shown = self.best or (not self.certified and self.estimated_rate is not None)
         meaning = f"A rate is a factor per {unit}, and its gap is 1 - rate."
-        return [("Notation", meaning)] if shown else []
+        notes = [("Notation", meaning)] if shown else []
+        guess = self.estimated_steps
+        if self.steps and guess and self.steps > _LOOSE * guess:
+            seen = self._estimated_duration(guess, self.estimated_steps_error)
+            loose = f"The bound may be loose: for the {self.UNIT}, simulation estimates {seen}."
+            notes.insert(0, ("Note", loose))
+        return notes
 
     def tables(self) -> list[tuple[str, list[dict[str, str]]]]:
         n = self.INDEX

@@ -11,6 +11,11 @@ from certify.core.theorems.distance import Mixing, MixingTerms
 from certify.core.theorems.pairs.mixing import PairedMixing, Unreached
 from certify.results import Answer, Trend, numbers
 
+_COUPLING_TIME = (
+    "It is the time that simulated copies took to meet. The laws can be close sooner, and states "
+    "that no run reached can make the true time far longer."
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class MixingResult(Answer):
@@ -63,6 +68,8 @@ class MixingResult(Answer):
 
     def notes(self, chain: Chain) -> list[tuple[str, str]]:
         notes = [("Note", self.remark)] if self.remark else []
+        if self.steps is None and self.estimated_steps is not None:
+            notes.append(("The estimate", _COUPLING_TIME))
         if self.rate is None:
             return notes
         n, when = ("n", "after n steps") if chain.speed is None else ("t", "at time t")
@@ -84,7 +91,7 @@ class MixingResult(Answer):
         if self.steps is not None:
             cells[f"mixing {name}"] = numbers.duration(self.steps)
         elif self.estimated_steps is not None:
-            cells[f"estimated mixing {name}"] = numbers.duration(self.estimated_steps)
+            cells[f"estimated mixing {name}"] = numbers.roughly(self.estimated_steps)
         return cells
 
     def figures(self, chain: Chain) -> list[dict[str, str]]:

@@ -361,6 +361,7 @@ def test_a_claim_names_its_state_and_domain_exactly():
 def test_the_printed_model_pins_down_its_data():
     (line,) = [row for row in certify.check(random_slope()).model.split("\n") if "SHA-256" in row]
     assert len(line.split()[-1]) == 64
+    assert "[0.25, 0.75]" in line
 
 
 @pytest.mark.parametrize(
