@@ -40,10 +40,10 @@ class Tangents:
         return substitute([row[0] for row in jacobian(moved, [t])], {t: ZERO}, reduced)
 
     @staticmethod
-    def exact(chain: Chain, moment: int = 1) -> Tangents:
-        """v' = Jv."""
+    def exact(chain: Chain, moment: int = 1, slopes: list[Node] | None = None) -> Tangents:
+        """v' = Jv. A caller that has the `slopes` gives them, since a large graph's are slow."""
         v = variables("tangent", len(chain.axes))
-        carried = dict(zip(v, Tangents.slopes(chain), strict=True))
+        carried = dict(zip(v, slopes or Tangents.slopes(chain), strict=True))
         return Tangents(Stepper(chain, carried=carried), len(v), moment)
 
     @staticmethod

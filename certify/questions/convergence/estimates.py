@@ -11,6 +11,7 @@ from certify.case.opaque import Opaque
 from certify.core import runtime
 from certify.core.graph import mask
 from certify.core.model import Chain
+from certify.learn.metric import spectral_radius
 from certify.questions.convergence.choice import jacobian_entries
 from certify.questions.convergence.geometric import Search
 from certify.questions.convergence.result import ConvergenceResult
@@ -21,15 +22,13 @@ from certify.simulation.points import PointProgram
 from certify.simulation.tuning import AGREEMENT, FASTEST_DECAY, RESOLUTION
 
 
-def _constant_jacobian(chain: Chain) -> Finding | None:
+def _linear_decay(chain: Chain) -> Finding:
     """A linear step's decay comes from its eigenvalues, however slow it is."""
-    if mask(Tangents.slopes(chain)) & mask(chain.x + chain.z):
-        return None
     entries = PointProgram(jacobian_entries(chain)).values()
     J = entries.reshape(len(chain.axes), -1)
     # Eigenvalues of a far from normal matrix are sensitive, so a rounding error is put in.
     nudge = np.finfo(np.float64).eps * np.abs(J).max() * (J != 0)
-    first, second = (max(np.abs(np.linalg.eigvals(A)).max(), 1e-300) for A in (J, J + nudge))
+    first, second = (max(spectral_radius(A), 1e-300) for A in (J, J + nudge))
     if not first < 1:
         return Doubt(f"the step is linear, with a spectral radius of {first:.6g}")
     decay = -math.log(first)
@@ -46,10 +45,10 @@ def estimated_decay(search: Search, learned: float | None = None) -> Finding:
     chain, task = search.chain, search.task
     if isinstance(chain, Opaque) and chain.Df:
         tangents = Tangents.bounded_by(chain, chain.Df)
-    elif linear := _constant_jacobian(chain):
-        return linear
+    elif mask(slopes := Tangents.slopes(chain)) & mask(chain.x + chain.z):
+        tangents = Tangents.exact(chain, slopes=slopes)
     else:
-        tangents = Tangents.exact(chain)
+        return _linear_decay(chain)
     found = tangents.decay(search.pilot.states, task.settings.effort, task.rng)
     if isinstance(found, Estimate) and len(chain.axes) == 1 and learned is not None:
         gap = min(found.value, FASTEST_DECAY) - learned
