@@ -23,6 +23,7 @@ _LOW: Tables = {"effort": 0.1}
 _LEAST = {"effort": 0.02}  # for chains on which the search fails, and spends its whole budget
 _CELLS = _LOW | {"learner": "spline"}
 _SAMPLED = _LOW | {"grade": "statistical"}
+_PAPER = _LOW | {"method": "paper", "paper_width": 32, "paper_depth": 1}
 
 
 class Family(NamedTuple):
@@ -116,6 +117,8 @@ FAMILIES = {
     "pareto_queue": Family(of_values(known.pareto_queue), "steps"),
     "busy_period": Family(of_values(known.busy_period), "steps"),
     "birth_and_death": Family(of_values(known.birth_and_death), "steps"),
+    "spherical": Family(samplers.spherical, "sampler"),
+    "monotone_paper": Family(of_rates(families.monotone), "steps", _PAPER),
 }
 
 # The cases of each family in each round. The cheaper a family, the more it has.
@@ -138,6 +141,7 @@ ROUNDS = (
         "gaussian": 10, "non_normal": 15, "slow_square": 5, "pareto_autoregression": 10,
         "rare_shock": 10, "garch": 8, "pareto_claims": 12, "normal_density": 10,
     },
+    {"spherical": 35, "monotone_paper": 15},
 )  # fmt: skip
 SIZE = sum(sum(counts.values()) for counts in ROUNDS)
 
@@ -151,10 +155,10 @@ class Name(NamedTuple):
 
 
 def names() -> Iterator[Name]:
-    """A round starts with one case of each family, and spreads the others evenly. The last round
-    repeats for ever, with new cases."""
+    """A round starts with one case of each family, and spreads the others evenly. After the last,
+    the rounds repeat for ever, with new cases."""
     dealt = Counter[str]()
-    for counts in itertools.chain(ROUNDS, itertools.repeat(ROUNDS[-1])):
+    for counts in itertools.cycle(ROUNDS):
         places = [(k / count, family) for family, count in counts.items() for k in range(count)]
         for _, family in sorted(places):
             yield Name(family, dealt[family])

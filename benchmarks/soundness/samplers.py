@@ -53,6 +53,27 @@ def hamiltonian(rng: Generator) -> Problem:
     return Problem(tables, {"mixing": _on_grids(matrix)})
 
 
+def spherical(rng: Generator) -> Problem:
+    """A standard normal target, written in rotated coordinates, from next to its centre. The law
+    then stays spherical, and the squared length is itself a Metropolis chain on a line."""
+    d, method, near = int(rng.integers(3, 9)), one_of(rng, ("random_walk", "mala")), 1e-3
+    h, Q = number(rng, 0.6, 2.5) / d, np.linalg.qr(rng.normal(size=(d, d)))[0]
+    pull, walk = (1 - h if method == "mala" else 1), f"normal(0, {math.sqrt(2 * h)})"
+    keys: Tables = {"step_size": h} if method == "mala" else {"proposal": walk}
+    tables: Tables = {
+        "params": {"Q": Q.tolist()},
+        "state": {"x": {"size": d, "range": LINE}},
+        "sampler": {"log_density": "-sum((Q @ x) ** 2) / 2", "method": method, **keys},
+        "mixing": {"start": {"x": (near * Q[0]).tolist()}, "tolerance": one_of(rng, (0.1, 0.05))},
+    }
+    target = burn_in.Target("chi-square", stats.chi2(d).logpdf, 1, (0, stats.chi2.isf(1e-6, d)))
+
+    def proposal(square: Floats) -> object:
+        return stats.ncx2(d, pull**2 * square / (2 * h), scale=2 * h)
+
+    return Problem(tables, {"mixing": _on_grids(partial(burn_in.grid, target, near**2, proposal))})
+
+
 def independence(rng: Generator) -> Problem:
     """From the worst start the distance is (1 - 1 / w)^n, for the greatest ratio w of the target to
     the proposal. In one case of five the ratio is unbounded."""

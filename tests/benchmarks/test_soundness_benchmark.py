@@ -29,7 +29,8 @@ def inside(truth, value):
 
 
 def test_the_deck_covers_every_family_at_once_and_is_mostly_nonlinear():
-    assert {name.family for name in first(len(deck.FAMILIES))} == set(deck.FAMILIES)
+    assert {name.family for name in first(len(deck.ROUNDS[0]))} == set(deck.ROUNDS[0])
+    assert {name.family for name in first(deck.SIZE)} == set(deck.FAMILIES)
     assert len(set(first(2 * deck.SIZE))) == 2 * deck.SIZE >= 4000
     for count in (300, deck.SIZE):
         assert sum(deck.FAMILIES[name.family].linear for name in first(count)) <= count / 4
