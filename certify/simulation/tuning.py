@@ -97,6 +97,8 @@ RARE_EXPONENTS, STANDS_FOR = (3, 14.5, 0.5), 3
 MOST_LAWS, REPEATS = 8, 4
 # A finite moment's terms fall to the share RARE_DECAY, or less, over the last RARE_DECADES.
 RARE_DECADES, RARE_DECAY = 4, 0.7
+# An effect has ended if the second half of the steps that are followed adds less than this share.
+FADED = 0.01
 # A draw that is expected this many times is taken to be in the simulation; it is, 19 times in 20.
 SEEN = 3
 

@@ -9,7 +9,7 @@ from itertools import repeat
 import numpy as np
 
 from certify.core import Floats, runtime
-from certify.core.graph import mask
+from certify.core.graph import Node, mask
 from certify.core.model import enclosure, support_of
 from certify.questions.pictures import Function
 from certify.questions.poisson import tuning
@@ -68,19 +68,26 @@ class _Simulation:
     def origin(self) -> Floats:
         return first_states(self.problem.chain, self.problem.question, 1, self.problem.task.rng)
 
+    def _range(self, term: Node) -> tuple[float, float]:
+        chain = self.problem.chain
+        if term.uses & ~mask(chain.x + chain.z):
+            return -np.inf, np.inf
+        low, high = enclosure([term], support_of(chain))
+        return float(low[0]), float(high[0])
+
     @cached_property
     def reward_range(self) -> tuple[float, float]:
-        chain, reward = self.problem.chain, self.problem.question.reward
-        if reward.uses & ~mask(chain.x + chain.z):
-            return -np.inf, np.inf
-        low, high = enclosure([reward], support_of(chain))
-        return float(low[0]), float(high[0])
+        return self._range(self.problem.question.reward)
 
     def _effect(self, x: Floats, forced: Floats, usual: Floats) -> Floats:
         y, (first,) = self.stepper(np.hstack([x, x]), np.hstack([forced, usual]))
         steps = min(self.problem.pilot.steps, LONGEST_EFFECT)
-        total = first + self.problem.total_rewards(self.stepper, y, steps, copies=2)
-        return np.asarray(np.subtract(*np.split(total, 2)))
+        blocks = self.stepper.blocks(y, steps, self.problem.task.rng, copies=2)
+        gains = np.vstack([first, *(rewards for _, (rewards,) in blocks)])
+        gaps = np.subtract(*np.split(gains, 2, axis=1))
+        if not np.isfinite(self._range(self.problem.gain(self.mean))).all():
+            return np.asarray(gaps.sum(axis=0))
+        return np.stack([gaps.sum(axis=0), gaps[steps // 2 :].sum(axis=0)])
 
     @cached_property
     def rare(self) -> RareDraws:

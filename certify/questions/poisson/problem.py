@@ -83,18 +83,14 @@ class Problem:
         origin = float(unshifted(first_states(self.chain, self.question, 1, self.task.rng))[0])
         return lambda x: unshifted(x) - origin
 
-    def total_rewards(self, stepper: Stepper, x: Floats, steps: int, copies: int) -> Floats:
-        """The sum of the stepper's extra value along each path. The copies share their noise."""
-        blocks = stepper.blocks(x, steps, self.task.rng, copies)
-        return sum((rewards.sum(axis=0) for _, (rewards,) in blocks), np.zeros(x.shape[1]))
-
     def totals(self, x: Floats, paths: int, mean: float = 0.0) -> Floats:
         """The total reward of each path, a row for each state, until the chain has settled. The
         mean difference between two rows estimates the difference in u."""
         stepper = Stepper(self.chain, [self.gain(mean)])
         steps = min(self.pilot.steps, tuning.LONGEST_TOTAL)
-        totals = self.total_rewards(stepper, x.repeat(paths, axis=1), steps, x.shape[1])
-        return totals.reshape(-1, paths)
+        blocks = stepper.blocks(x.repeat(paths, axis=1), steps, self.task.rng, x.shape[1])
+        gains = (rewards.sum(axis=0) for _, (rewards,) in blocks)
+        return sum(gains, np.zeros(x.shape[1] * paths)).reshape(-1, paths)
 
 
 def prepare(chain: Chain, question: Poisson, task: Task, smoothing: bool = False) -> Problem:
