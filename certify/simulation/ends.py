@@ -14,6 +14,7 @@ from certify.core.interval import Box
 from certify.core.model import Chain, End, finite_ends, premises, unreached
 from certify.core.tape import Program
 from certify.simulation.frame import LARGEST_WITNESS, Frame
+from certify.simulation.tuning import BESIDE_END
 
 _STATES_TRIED = 32  # on each end
 _FINEST = 1e-3  # share of a frame, within which its resolution stops rising toward an open end
@@ -52,6 +53,14 @@ def moved_inside(chain: Chain, terms: Sequence[Node], x: Floats) -> Floats:
         others = np.abs(x[end.axis, ~on] - end.value)
         gap = others.min() if len(others) else min(axis.high - axis.low, 2.0)
         x[end.axis, on] -= end.sign * gap / 2
+    return x
+
+
+def beside(frame: Frame, x: Floats, ends: Sequence[End]) -> Floats:
+    """The states, with those on the ends moved just off them."""
+    x = x.copy()
+    for i, sign, value in ends:
+        x[i, x[i] == value] -= sign * BESIDE_END * max(frame.high[i] - frame.low[i], abs(value))
     return x
 
 

@@ -13,7 +13,7 @@ from certify.case.opaque import Opaque, drawn
 from certify.core import Escapes, Floats
 from certify.core.graph import ZERO, Node, apply, variables
 from certify.core.interval import Box
-from certify.core.model import Chain, Question, draw
+from certify.core.model import Chain, End, Question, draw, finite_ends
 from certify.simulation import tuning
 from certify.simulation.draws import fill
 from certify.simulation.ends import moved_inside
@@ -143,8 +143,22 @@ def jump_times(chain: Chain, states: Floats, rng: np.random.Generator) -> Floats
     return np.vstack([np.zeros(states.shape[2]), waits.cumsum(axis=0)])
 
 
+def absorbing_ends(chain: Chain, x: Floats) -> list[End]:
+    """The ends on which some of the states lie, and which no simulated step from those leaves."""
+    found, rng = [], np.random.default_rng(0)
+    for end in finite_ends(chain) if isinstance(chain, Opaque) or chain.step else []:
+        on, axis = np.flatnonzero(x[end.axis] == end.value), chain.axes[end.axis]
+        if len(on) and axis.low < axis.high:
+            with np.errstate(all="ignore"):
+                y = Stepper(chain).after(x[:, np.resize(on, tuning.END_STEPS)], 1, rng)
+            if np.allclose(y[end.axis], end.value, rtol=tuning.RESOLUTION, atol=0):
+                found.append(end)
+    return found
+
+
 def first_states(chain: Chain, question: Question, count: int, rng: np.random.Generator) -> Floats:
-    """States from the question's start, or its first `at` point, or the middle of the domain."""
+    """States from the question's start, or its first `at` point, or the middle of the domain.
+    The middle of a half-line is its end, unless the model fails there or the chain stays there."""
     if question.at:
         return chain.columns(question.at[:1]).repeat(count, axis=1)
     if question.start is not None:
@@ -154,6 +168,8 @@ def first_states(chain: Chain, question: Question, count: int, rng: np.random.Ge
     middle = Box(chain.low, chain.high).anchor
     terms = [term for term in vars(question).values() if isinstance(term, Node)]
     state = moved_inside(chain, terms, np.where(chain.integer, np.floor(middle), middle)[:, None])
+    for end in absorbing_ends(chain, state):
+        state[end.axis] -= end.sign
     return state.repeat(count, axis=1)
 
 

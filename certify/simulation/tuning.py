@@ -20,6 +20,11 @@ NUMBERS_AT_ONCE = 1 << 18
 CLIP_DEPTH = 3
 # The operations that take as long as one random draw, and as one step of a black-box simulator.
 DRAW_COST, SIMULATOR_COST = 10, 600
+# An end of the domain absorbs if none of so many steps from it leaves it.
+END_STEPS = 1024
+# A state beside an end is this share of a frame's width from it, and at least this share of the
+# end's own size, which keeps it clear of rounding.
+BESIDE_END = 1e-12
 
 # --- The pilot run (pilot.py) ---
 

@@ -9,7 +9,7 @@ import numpy as np
 from certify.core import Floats, Ints, NotCertified, runtime
 from certify.core.graph import Node
 from certify.core.interval import Box
-from certify.core.model import Chain
+from certify.core.model import Chain, finite_ends
 from certify.core.theorems.density import Density
 from certify.learn.density import rule, tabulate
 from certify.questions.density import tuning
@@ -17,9 +17,10 @@ from certify.questions.density.derived import transition_density
 from certify.questions.density.kernel import wrong_mass
 from certify.questions.pilots import asked_states
 from certify.questions.task import Task
+from certify.simulation.ends import beside
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.pilot import settle, unsettled
-from certify.simulation.stepper import Stepper
+from certify.simulation.stepper import Stepper, absorbing_ends, paths
 from certify.simulation.tuning import PILOT_PATHS
 
 _REGION = "If a stationary density exists, set `region` to a box that holds nearly all its mass."
@@ -104,13 +105,37 @@ def _framed(chain: Chain, include: Floats, ends: Floats, centre: Floats, spread:
     return Frame.of(chain.axes, low, high, centre, spread * (1 if len(low) == 1 else 3) + 1e-100)
 
 
+def _recalled(chain: Chain, starts: Floats, rng: np.random.Generator) -> Floats:
+    """The starts; or, if some paths overshoot and then walk back, the states after that walk.
+
+    A strong pull can throw a far start much further out on the other side. That path is in no
+    closed class, but would take too long to return, so it is put back at the edge of the starts.
+    """
+    stepper, low, high = Stepper(chain), starts.min(axis=1)[:, None], starts.max(axis=1)[:, None]
+    x = stepper.after(starts, tuning.THROWN_STEPS, rng)
+    edge = x.clip(low, high)
+    thrown = np.flatnonzero((np.abs(x - edge) > high - low).any(axis=0))
+    if not len(thrown) or not np.isfinite(x).all():
+        return starts
+    # Further out than this, a step would be lost in rounding.
+    far = (x - edge)[:, thrown].clip(*np.multiply.outer([-1, 1], tuning.RESOLVED * (high - low)))
+    walk = paths(chain, edge[:, thrown] + far, tuning.RETURN_STEPS, rng)
+    gains = -np.diff(np.abs(walk - edge[:, thrown]).sum(axis=1), axis=0)
+    steady = gains.mean(axis=0) * np.sqrt(len(gains)) > tuning.RETURN_ERRORS * gains.std(axis=0)
+    home = (np.abs(walk[-1] - edge[:, thrown]) <= high - low).all(axis=0)
+    if not len(returning := thrown[steady | home]):
+        return starts
+    x[:, returning] = edge[:, returning]
+    return stepper.after(x, tuning.RETURN_STEPS, rng)
+
+
 def _from_step(chain: Chain, include: Floats, task: Task) -> Frame:
     """Paths start near and far, so that a second closed class can show itself."""
     shape, middle = (len(chain.axes), PILOT_PATHS), Box(chain.low, chain.high).anchor[:, None]
     reach = 10 ** task.rng.uniform(-1, 2, PILOT_PATHS) * task.rng.uniform(-1, 1, shape)
     starts = middle + np.where(middle == chain.low[:, None], np.abs(reach), reach)
     starts = np.hstack([starts.clip(chain.low[:, None], chain.high[:, None]), include])
-    pilot = settle(chain, starts, task.rng, task.settings.effort)
+    pilot = settle(chain, _recalled(chain, starts, task.rng), task.rng, task.settings.effort)
     if pilot.trend:
         raise unsettled(pilot.trend)
     seen = np.hstack([np.quantile(pilot.states, tuning.KEPT_QUANTILES, axis=1).T, include])
@@ -147,15 +172,36 @@ def _from_kernel(chain: Chain, p: Node, question: Density, include: Floats) -> F
     raise NotCertified("the chain was not seen to settle in any bounded box", _REGION)
 
 
+def _require_repelling_ends(chain: Chain, frame: Frame, rng: np.random.Generator) -> None:
+    """Refuse a chain whose paths can collapse onto an end. No grid resolves the kernel there."""
+    for end in finite_ends(chain):
+        x = frame.states(rng.random((frame.d, tuning.END_PATHS)))
+        x[end.axis] = end.value
+        if end not in absorbing_ends(chain, x):
+            continue
+        x = beside(frame, x, [end])
+        later = Stepper(chain).after(x, tuning.RETURN_STEPS, rng)
+        if np.mean(end.sign * (later - x)[end.axis] >= 0) > tuning.COLLAPSING:
+            raise NotCertified(
+                f"the chain never leaves {end.text(chain)}, and simulated paths that start beside "
+                "that end do not get away from it, so their long-run law has no density",
+                "If other paths keep away from that end, restrict `[state]` to where they go.",
+            )
+
+
 def frame_for(chain: Chain, question: Density, task: Task) -> Frame:
     """The domain; if that is unbounded, a box that holds `region`, `at` and nearly all the mass."""
-    if chain.bounded:
-        return Frame.of(chain.axes, chain.low, chain.high)
     runtime.current().progress("simulating")
     include = asked_states(chain, question)
+    if chain.bounded:
+        frame = Frame.of(chain.axes, chain.low, chain.high)
+    elif question.kernel is None:
+        frame = _from_step(chain, include, task)
+    else:
+        frame = _from_kernel(chain, transition_density(chain, question), question, include)
     if question.kernel is None:
-        return _from_step(chain, include, task)
-    return _from_kernel(chain, transition_density(chain, question), question, include)
+        _require_repelling_ends(chain, frame, task.rng)
+    return frame
 
 
 def shown(frame: Frame, question: Density, sample: Floats) -> Frame:

@@ -25,6 +25,13 @@ PATHS, STEPS = 4096, 64
 # The stationary probability that a frame may leave out on an open side. A heavy tail is cut at
 # FARTHEST spreads from the centre, but never within these quantiles of the pilot.
 NEGLIGIBLE, FARTHEST, KEPT_QUANTILES = 1e-6, 200, [1e-3, 1 - 1e-3]
+# A path that is far outside the starts after THROWN_STEPS is followed for RETURN_STEPS, from at
+# most RESOLVED times their range away. It is returning if it gets home, or nears the starts by
+# RETURN_ERRORS standard errors.
+THROWN_STEPS, RETURN_STEPS, RESOLVED, RETURN_ERRORS = 8, 4096, 1e6, 4
+# So many paths start beside an absorbing end. It attracts if, after RETURN_STEPS, more than the
+# share COLLAPSING of them are no further from it.
+END_PATHS, COLLAPSING = 64, 0.1
 # With only a kernel, the first box has this reach, in spreads, and is widened at most so often. A
 # coarse grid can understate the spread, so it falls by at most SHRINKAGE at a time, and the box is
 # accepted only once it falls by less than STEADY.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from certify import check
 from certify.api import load_case
@@ -177,8 +177,56 @@ def test_a_derived_kernel_is_the_normal_density(load, step, matrix):
 
 
 @pytest.mark.parametrize(
+    ("step", "undone", "slope"),
+    [
+        ("2 * exp(x + z)", lambda y: np.log(y / 2), lambda y: 1 / y),
+        ("1 / (1 + exp(-x - z))", special.logit, lambda y: 1 / (y * (1 - y))),
+        ("sigmoid(x + z)", special.logit, lambda y: 1 / (y * (1 - y))),
+        ("-tanh(x + z)", lambda y: -np.arctanh(y), lambda y: 1 / (1 - y * y)),
+        ("sqrt(exp(x + z))", lambda y: 2 * np.log(y), lambda y: 2 / y),
+        ("log(1 + exp(x + z))", lambda y: np.log(np.expm1(y)), lambda y: -1 / np.expm1(-y)),
+    ],
+)
+def test_the_kernel_of_a_monotone_step(load, step, undone, slope):
+    """It is 0 at the values that the step cannot give."""
+    case = load(stepped(step, "normal(0, 1)"))
+    p = transition_density(case.chain, case.questions["density"])
+    x, y = np.random.default_rng(0).uniform(-1.5, 1.5, (2, 1, 50))
+    y[0, :3] = -1, 0, 1
+    with np.errstate(all="ignore"):
+        truth = np.nan_to_num(stats.norm.pdf(undone(y) - x) * slope(y))
+    assert PointProgram([p], case.chain.x, case.chain.next).values(x, y) == pytest.approx(truth)
+
+
+def ricker_density(y):
+    """Of the logarithm, by power iteration with the trapezoid rule."""
+    x = np.linspace(-6, 10, 321)
+    means, law = x + 0.8 * (1 - np.exp(x) / 500), np.full(len(x), 1.0)
+    moves = stats.norm.pdf(x, means[:, None], 0.5)
+    for _ in range(100):
+        law = law @ moves / (law @ moves).sum()
+    return law @ stats.norm.pdf(y, means, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("step", "domain", "at", "slope"),
+    [
+        ("x + 0.8 * (1 - exp(x) / 500) + z", LINE, math.log(500), 1),
+        ("x * exp(0.8 * (1 - x / 500) + z)", "[0, inf]", 500, 500),
+    ],
+    ids=["far starts overshoot", "multiplicative noise"],
+)
+def test_the_density_of_a_population(load, step, domain, at, slope):
+    (value,) = answer(load(stepped(step, "normal(0, 0.5)", domain, at))).answers["density"].values
+    assert value.estimate == pytest.approx(ricker_density(math.log(500)) / slope, rel=1e-3)
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
+        (stepped("exp(z) * x * x / (25 + x * x)", "uniform(3, 3.4)", "[0, inf]", 22), "get away"),
+        (stepped("where(x > 20, -1000, x / 2 - 500 * (x < -200)) + z", "normal(0, 1)"), "not mix"),
+        (stepped("x / 2 + z * z", "normal(0, 1)"), "give `kernel`"),
         (stepped("max(x / 2 + z, 0)", "normal(0, 1)"), "give `kernel`"),
         (stepped("x / 2 + z + floor(z)", "normal(0, 1)"), "give `kernel`"),
         (stepped("x / 2 + z", "bernoulli(0.5)"), "give `kernel`"),
