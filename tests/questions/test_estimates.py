@@ -103,6 +103,59 @@ def test_a_shock_too_rare_to_simulate_is_in_the_error(tmp_path):
     assert (found.mean.estimate, found.variance.estimate) == (None, None)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_probability_of_a_tail_is_not_taken_for_infinite(tmp_path, seed):
+    """Most forced draws leave the indicator as it was. The stationary law is normal."""
+    noise, step = f'{NORMAL}\nv = "normal(0, 0.05)"', 'x = "x / 2 + Z + v"'
+    question = '[poisson]\nreward = "x > 1.5"'
+    found = estimated(tmp_path, LINE, noise, step, question, effort=0.05, seed=seed)
+    near(found.mean, stats.norm.sf(1.5, scale=math.sqrt(4 / 3 * 1.0025)), 0.01)
+    assert found.variance.estimate is not None
+
+
+def test_a_rare_draw_that_is_never_forgotten_withholds_a_bounded_mean(tmp_path):
+    """In the long run x is nearly always above 2, but no simulation gets there."""
+    noise = f'{UNIFORM}\nB = "bernoulli(1e-12)"'
+    step = 'x = "where(x > 2, x - 1e-20, u) + 3 * B"'
+    found = estimated(
+        tmp_path, HALF_LINE, noise, step, '[poisson]\nreward = "x > 0.5"', effort=0.05
+    )
+    assert found.mean.estimate is None and "draws of B" in found.reason
+    assert "infinite" not in found.reason
+
+
+RICKER = 'x = "x * exp(0.8 * (1 - x / 500) + Z / 2)"'
+
+
+def test_an_end_that_absorbs_and_is_never_reached_is_left_out(tmp_path):
+    """The mean change in log x is 0, so the mean of x is 500."""
+    run = solve(tmp_path, HALF_LINE, NORMAL, RICKER, f"{MEAN}\n[tuning]\neffort = 0.1")
+    near(run.answers["poisson"].mean, 500, 0.01)
+    assert run.certificate is None and run.answers["poisson"].advice is None
+    assert "every start but those with x = 0.0" in markdown.summary(run, "poisson")
+
+
+@pytest.mark.parametrize(
+    ("noise", "step", "at", "advice"),
+    [
+        (NORMAL, RICKER, "at = [{ x = 500 }, { x = 0 }]", "logarithm"),
+        (UNIFORM, 'x = "(20 + 10 * u) * x * x / (0.001 + x * x)"', "", "closed classes"),
+    ],
+    ids=["the end is asked about", "the end attracts the states below 3e-5"],
+)
+def test_an_absorbing_end_that_matters_withholds_the_mean(tmp_path, noise, step, at, advice):
+    found = estimated(tmp_path, HALF_LINE, noise, step, f"{MEAN}\n{at}", effort=0.05)
+    assert found.mean.estimate is None and "depend on the start" in found.reason
+    assert advice in found.advice
+
+
+def test_an_overflow_far_away_leaves_the_estimate(tmp_path):
+    step = 'x = "x + 0.8 * (1 - exp(x) / 500) + Z / 2"'
+    found = solve(tmp_path, LINE, NORMAL, step, '[poisson]\nreward = "exp(x)"').answers["poisson"]
+    near(found.mean, 500, 0.01)
+    assert "far from where the chain settles" in found.reason
+
+
 def test_a_long_gamblers_ruin(tmp_path):
     state, step = "x = { range = [0, 2000], integer = true }", 'x = "x + 2 * B - 1"'
     question = '[passage]\nuntil = "x == 0 or x == 2000"\nat = [{ x = 1000 }, { x = 1 }]'

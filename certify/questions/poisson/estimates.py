@@ -8,9 +8,10 @@ from itertools import repeat
 
 import numpy as np
 
-from certify.core import Floats, runtime
+from certify.case.opaque import Opaque
+from certify.core import Floats, NotCertified, runtime
 from certify.core.graph import Node, mask
-from certify.core.model import enclosure, support_of
+from certify.core.model import Chain, End, enclosure, finite_ends, support_of, unreached
 from certify.questions.pictures import Function
 from certify.questions.poisson import tuning
 from certify.questions.poisson.problem import Problem
@@ -19,8 +20,9 @@ from certify.questions.tuning import LONGEST_EFFECT
 from certify.results import Estimate
 from certify.simulation import averages
 from certify.simulation.averages import LongRun
-from certify.simulation.ends import moved_inside
+from certify.simulation.ends import beside, moved_inside
 from certify.simulation.estimates import (
+    MAY_BE_INFINITE,
     Doubt,
     Finding,
     checked,
@@ -32,10 +34,17 @@ from certify.simulation.estimates import (
     supported,
     within,
 )
+from certify.simulation.frame import LARGEST_WITNESS
 from certify.simulation.rare import RareDraws
-from certify.simulation.stepper import Stepper, first_states
+from certify.simulation.stepper import Stepper, absorbing_ends, first_states
 from certify.simulation.ties import rounding_decides
 from certify.simulation.tuning import BATCH_PATHS
+
+_ONE_CLASS = "If the chain has several closed classes, restrict `[state]` to one of them."
+_LOGARITHM = (
+    "If the chain never gets to that end from the other states, write it in the logarithm of the "
+    "distance from the end."
+)
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,10 @@ class _Simulation:
         return RareDraws.force(problem.chain, problem.pilot.states, self._effect, problem.task.rng)
 
     def widened(self, finding: Finding, order: int, run: LongRun) -> Finding:
-        return self.rare.widen(finding, order, run.steps * BATCH_PATHS, 1 / run.wait)
+        found = self.rare.widen(finding, order, run.steps * BATCH_PATHS, 1 / run.wait)
+        if isinstance(found, Doubt) and order == 1 and np.isfinite(self.reward_range).all():
+            return replace(found, reason=found.reason.replace(MAY_BE_INFINITE, ""))
+        return found
 
     def long_run(self, learned: list[Estimate | None], scales: list[float]) -> LongRun:
         """The first run that leaves the mean and the variance accurate enough."""
@@ -126,21 +138,43 @@ class _Simulation:
             ]
         return found[1:], steps
 
-    def depends_on_start(self, run: LongRun) -> Doubt | None:
-        x = self.problem.frame.states(
-            self.problem.task.rng.random((len(self.origin), tuning.STARTS))
-        )
-        x = np.hstack([x, self.problem.frame.states(np.tile([0.0, 1.0], (len(x), 1)))])
-        x = moved_inside(self.problem.chain, [self.problem.question.reward], x)
+    def _starts(self) -> tuple[Floats, list[End]]:
+        """States across the frame, and the absorbing ends. There are states on each of those and
+        just beside it, since an end may attract only the states that are near."""
+        chain, frame, rng = self.problem.chain, self.problem.frame, self.problem.task.rng
+        inner = frame.states(rng.random((frame.d, tuning.STARTS)))
+        x = np.hstack([inner, frame.states(np.tile([0.0, 1.0], (frame.d, 1)))])
+        x, ends = moved_inside(chain, [self.problem.question.reward], x), list[End]()
+        for end in finite_ends(chain) if frame.d <= LARGEST_WITNESS else []:
+            on = inner.copy()
+            on[end.axis] = end.value
+            on = moved_inside(chain, [self.problem.question.reward], on)
+            if end in absorbing_ends(chain, on):
+                x, ends = np.hstack([x, on[:, :1]]), [*ends, end]
+        if ends:
+            x = np.unique(np.hstack([x, beside(frame, x, ends)]), axis=1)
+        return x, ends
+
+    def depends_on_start(self, run: LongRun) -> tuple[Doubt | None, list[End]]:
+        """The doubt that other starts cast on the mean, and the ends that it leaves out: those
+        where the chain stays and earns at another rate, and which it is proved never to reach."""
+        chain, at, (x, absorbing) = self.problem.chain, self.problem.question.at, self._starts()
         found, steps = self.differences(x, tuning.FEW_PATHS, run)
-        for state, own in zip(x.T, found, strict=True):
-            if isinstance(own, Doubt):
-                return Doubt(
-                    f"it may depend on the start, or be infinite: after {steps:,} simulated steps, "
-                    f"paths from {self.problem.chain.place(state)} still earn at another rate",
-                    "If the chain has several closed classes, restrict `[state]` to one of them.",
-                )
-        return None
+        x = x[:, [isinstance(own, Doubt) for own in found]]
+        if not x.size:
+            return None, []
+        free = [end for end in absorbing if all(state[end.axis] != end.value for state in at)]
+        apart = [] if isinstance(chain, Opaque) else unreached(chain, free)
+        others = [state for state in x.T if all(state[end.axis] != end.value for end in apart)]
+        if not others:
+            return None, [end for end in apart if end.value in x[end.axis]]
+        on_ends = all(any(state[end.axis] == end.value for end in absorbing) for state in others)
+        doubt = Doubt(
+            f"it may depend on the start, or be infinite: after {steps:,} simulated steps, "
+            f"paths from {chain.place(others[0])} still earn at another rate",
+            _LOGARITHM if on_ends else _ONE_CLASS,
+        )
+        return doubt, []
 
     def solution(self, at: Floats, learned: list[Estimate | None], run: LongRun) -> list[Finding]:
         """u at some states: from few paths if those confirm the learned values, else from many."""
@@ -155,11 +189,21 @@ class _Simulation:
         return self.differences(at, int(min(paths, tuning.MANY_PATHS)), run)[0]
 
 
+def _left_out(chain: Chain, ends: list[End]) -> NotCertified:
+    return NotCertified(
+        f"the estimates are for every start but those with "
+        f"{' or '.join(end.text(chain) for end in ends)}, which the chain never reaches from the "
+        "other states. Paths that start there stay there and earn at another rate, so no narrow "
+        "bracket holds from every start"
+    )
+
+
 def estimates(
     problem: Problem, first: Solved, second: Solved | None, as_learned: bool = False
 ) -> PoissonResult:
     """`second` is another fit, which measures the first's error. Without it the values come from
-    simulation or, with `as_learned`, are the first's own with their distance from simulation."""
+    simulation or, with `as_learned`, are the first's own with their distance from simulation.
+    If they leave out some starts, the task gets an obstacle that says so."""
     runtime.current().progress("checking the estimates by simulation")
     chain, question, simulation = problem.chain, problem.question, _Simulation(problem, first.mean)
     at = chain.columns(question.at[1:])
@@ -175,7 +219,12 @@ def estimates(
     if chain.speed is not None and isinstance(run.mean, Estimate):
         simulation = _Simulation(problem, run.mean.value)
     tie = rounding_decides(chain, [question.reward], simulation.origin, problem.task.rng)
-    if doubt := tie or (isinstance(run.mean, Estimate) and simulation.depends_on_start(run)):
+    doubt, apart = tie, list[End]()
+    if not tie and isinstance(run.mean, Estimate):
+        doubt, apart = simulation.depends_on_start(run)
+    if apart:
+        problem.task.obstacle = _left_out(chain, apart)
+    if doubt:
         run = replace(run, mean=doubt, variance=doubt)
     simulated = [run.mean, run.variance, *simulation.solution(at, learned[2:], run)]
     found: list[Finding] = []
@@ -189,7 +238,8 @@ def estimates(
     mean = within(found[0], *simulation.reward_range)
     if isinstance(mean, Doubt):
         found = [mean] * len(found)
-    wrong = any(map(refutes, simulated[2:], values[2:], scales[2:]))
+    # The equation has no solution on an end that is left out, and the fit was made there too.
+    wrong = bool(apart) or any(map(refutes, simulated[2:], values[2:], scales[2:]))
     u = [found[0] if isinstance(mean, Doubt) else Estimate(0.0, 0.0), *found[2:]]
     return PoissonResult(
         grade="none" if isinstance(mean, Doubt) else "estimate",

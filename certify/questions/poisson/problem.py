@@ -70,7 +70,15 @@ class Problem:
         x = training_states(family, self.task.rng, beyond)
         if self.frame.d > LARGEST_WITNESS:
             x = self.pilot.pick(x.shape[1], self.task.rng)
-        data = self.transitions(x, share)
+        try:
+            data = self.transitions(x, share)
+        except NotCertified as failure:
+            if not beyond or type(failure) is not NotCertified:
+                raise
+            raise NotCertified(
+                "a bracket needs a witness at every state, and none can be trained far from where "
+                f"the chain settles: {failure}"
+            ) from None
         return Equation(data, np.ones(len(data.row)), centred=True, speed=self.speed(x))
 
     def solution(self, v: Function) -> Function:
