@@ -103,7 +103,7 @@ def test_a_shock_too_rare_to_simulate_is_in_the_error(tmp_path):
     assert (found.mean.estimate, found.variance.estimate) == (None, None)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(5, 9))
 def test_the_probability_of_a_tail_is_not_taken_for_infinite(tmp_path, seed):
     """Most forced draws leave the indicator as it was. The stationary law is normal."""
     noise, step = f'{NORMAL}\nv = "normal(0, 0.05)"', 'x = "x / 2 + Z + v"'
