@@ -20,6 +20,11 @@ NUMBERS_AT_ONCE = 1 << 18
 CLIP_DEPTH = 3
 # The operations that take as long as one random draw, and as one step of a black-box simulator.
 DRAW_COST, SIMULATOR_COST = 10, 600
+# An end of the domain absorbs if none of so many steps from it leaves it.
+END_STEPS = 1024
+# A state beside an end is this share of a frame's width from it, and at least this share of the
+# end's own size, which keeps it clear of rounding.
+BESIDE_END = 1e-12
 
 # --- The pilot run (pilot.py) ---
 
@@ -97,6 +102,8 @@ RARE_EXPONENTS, STANDS_FOR = (3, 14.5, 0.5), 3
 MOST_LAWS, REPEATS = 8, 4
 # A finite moment's terms fall to the share RARE_DECAY, or less, over the last RARE_DECADES.
 RARE_DECADES, RARE_DECAY = 4, 0.7
+# An effect has ended if the second half of the steps that are followed adds less than this share.
+FADED = 0.01
 # A draw that is expected this many times is taken to be in the simulation; it is, 19 times in 20.
 SEEN = 3
 
