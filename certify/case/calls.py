@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -100,6 +100,9 @@ def _run(function: Callable[..., Any], given: Names) -> Any:
     return _run(function, given)
 
 
-def call(function: Callable[..., Any], given: Names) -> Any:
-    with reporting(source_file(function)), np.errstate(all="ignore"):
+def call(
+    function: Callable[..., Any], given: Names, under: Literal["ignore", "raise"] = "ignore"
+) -> Any:
+    """`under` is what NumPy does at an underflow."""
+    with reporting(source_file(function)), np.errstate(all="ignore", under=under):
         return _run(function, given)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -25,6 +25,7 @@ _MOST_POINTS = 128
 _FEWEST_POINTS = 8
 _MOST_VALUES = 20_000_000  # nodes times points: a large graph gets fewer points
 _SECONDS = 1.0  # after this, a slow function is called at no more than the fewest points
+_MOST_EXCUSED = 0.1  # the share of the points at which an underflow may explain a difference
 _SHOWN = 6  # the entries of an array in a message
 
 _ADVICE = (
@@ -56,9 +57,17 @@ class Comparison:
             integer = whole and not graph.mask(evaluator.outputs) & reals
             self._arrays[name] = values.astype(np.int64) if integer else values
 
-    def _call(self, point: int) -> Any:
+    def _call(self, point: int, under: Literal["ignore", "raise"] = "ignore") -> Any:
         numbers = {name: plain(array[..., point][()]) for name, array in self._arrays.items()}
-        return call(self._function, {**self._given, **numbers})
+        return call(self._function, {**self._given, **numbers}, under)
+
+    def _underflows(self, point: int) -> bool:
+        """NumPy then loses digits that the graph may keep: SciPy's Laplace logpdf is log(pdf)."""
+        try:
+            self._call(point, "raise")
+        except InputError:
+            return True
+        return False
 
     def call_once(self) -> None:
         """Call the function on plain numbers, up to the first point where it raises no error."""
@@ -92,6 +101,8 @@ class Comparison:
                 "so its trace cannot be checked"
             )
         wrong = self._graph.differs(self._inputs, self._traced, actual)
+        if len(suspects := np.flatnonzero(wrong.any(axis=0))) <= _MOST_EXCUSED * ran:
+            wrong[:, [point for point in suspects.tolist() if self._underflows(point)]] = False
         if wrong.any():
             point, row = np.argwhere(wrong.T)[0].tolist()
             self._refuse(point, f"{actual[row, point]:.12g}", f"{self._traced[row, point]:.12g}")

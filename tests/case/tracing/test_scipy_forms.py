@@ -93,6 +93,19 @@ def test_a_step_may_freeze_a_law_but_not_draw_from_it():
         chain(lambda x, Z: x + Z + (stats.norm(0, 1).rvs() > 9)).case(poisson={"reward": "x"})
 
 
+def test_digits_that_scipy_loses_in_an_underflow_are_no_difference():
+    """Its Laplace density is subnormal from 708 to 745 scales out, and it takes the log of that."""
+    for scale in np.geomspace(0.5, 2, 30):
+        law = stats.laplace(0, scale)
+        sampler = certify.Sampler(
+            lambda x, law=law: law.logpdf(x),
+            state={"x": (-np.inf, np.inf)},
+            method="random_walk",
+            proposal="normal(0, 1)",
+        )
+        assert sampler.case(mixing={"start": {"x": 0}}).chain.axes[0].name == "x"
+
+
 def test_a_function_may_import_scipy_itself():
     script = """
 from certify.case.calls import call
