@@ -31,12 +31,32 @@ def _scaled(c: Node, p: Fraction, size: Node) -> Node:
     return c * apply("exp", rational(p) * apply("log", size))
 
 
-def far_form(roots: Sequence[Node], axes: Sequence[Axis]) -> list[Node]:
+def _absorbed(
+    c: Node, p: Fraction, size: Node, powers: dict[Node, tuple[Node, Fraction]]
+) -> Node | None:
+    """c size^p, if c has a factor exp(b size^q) with q > 0, which `powers` maps to (b, q). That
+    factor times size^p is exp(size^q (b + p log(size) / size^q))."""
+    if c in powers:
+        b, q = powers[c]
+        # log s <= (2 / q) s^(q / 2), so the minimum is its first term; the second bounds it.
+        ratio = apply(
+            "min", _scaled(apply("log", size), -q, size), _scaled(rational(2 / q), -q / 2, size)
+        )
+        return apply("exp", _scaled(b + rational(p) * ratio, q, size))
+    for k in range({"mul": 2, "div": 1, "neg": 1}.get(c.op, 0)):
+        if (inner := _absorbed(c.args[k], p, size, powers)) is not None:
+            return apply(c.op, *c.args[:k], inner, *c.args[k + 1 :])
+    return None
+
+
+def far_form(roots: Sequence[Node], axes: Sequence[Axis], decay: bool = False) -> list[Node]:
+    """With `decay`, an exponential also takes in the power that multiplies it, as in x exp(-x)."""
     if (i := far_axis(axes)) is None:
         return list(roots)
     x, zero = variable("state", i), Fraction(0)
     size = apply("max", abs(x), _FROM)
     found = {x: (choose(apply("lt", x, 0), -ONE, ONE), Fraction(1))}
+    powers: dict[Node, tuple[Node, Fraction]] = {}
     for node in walk(roots):
         if not node.uses & x.uses:
             found[node] = node, zero
@@ -62,5 +82,10 @@ def far_form(roots: Sequence[Node], axes: Sequence[Axis]) -> list[Node]:
                 parts = [_scaled(c, own - order, size) for c, own in args]
             op = "hypot" if node.op == "hyperbola" else node.op
             found[node] = apply(op, *parts, data=node.data), order
+            c = found[node][0]
+            if decay and op == "exp" and p > 0:
+                powers[c] = args[0]
+            elif decay and order > 0 and (whole := _absorbed(c, order, size, powers)) is not None:
+                found[node] = whole, zero
     near = apply("lt", abs(x), _FROM)
     return [choose(near, root, _scaled(*found[root], size)) for root in roots]

@@ -34,7 +34,18 @@ from certify.core.evidence import (
     Record,
     intervals,
 )
-from certify.core.graph import ONE, ZERO, Node, apply, choose, constant, fold, reduced, substitute
+from certify.core.graph import (
+    ONE,
+    ZERO,
+    Node,
+    apply,
+    choose,
+    constant,
+    fold,
+    reduced,
+    substitute,
+    unguarded,
+)
 from certify.core.interval import Box, decimals
 from certify.core.model import (
     PLAIN,
@@ -48,6 +59,7 @@ from certify.core.model import (
     flow,
     premises,
 )
+from certify.core.model.far import far_form
 from certify.core.tape import Program
 from certify.core.theorems import escape, relative, residuals
 from certify.core.theorems.escape import Escape
@@ -120,6 +132,11 @@ def demand(chain: Chain, question: Passage) -> Node:
     return ZERO if bounded else abs(transition(chain, question)[0])
 
 
+def far_chain(chain: Chain) -> Chain:
+    """The same chain wherever its step is defined, with that step in its far form."""
+    return replace(chain, step=tuple(far_form(unguarded(chain.f), chain.axes, decay=True)))
+
+
 def lyapunov_inequality(chain: Chain, question: Passage, w: Witness) -> Inequality:
     """Scores -e."""
     (decay, pace), (size, weight) = clock(chain, question), drift_terms(chain, question, True)
@@ -161,6 +178,7 @@ def envelope(
 def lyapunov_ends(
     chain: Chain, question: Passage, w: Witness, e: float, sides: dict[SideName, Side]
 ) -> Ends:
+    """Nodes in the state that bracket u(x), where the chain has not stopped."""
     w_here = w.at(chain.axes, chain.x)
     low, high = reward_range(chain, question)
     if math.isfinite(low) and math.isfinite(high):
@@ -222,6 +240,7 @@ class PassageSection(PassageTerms):
     engine: Literal["cells"] = "cells"
     lyapunov: Drift | None
     residuals: list[Residual]
+    far: bool = False
     escapes: Annotated[list[Escape], Field(max_length=16)] = Field(default_factory=list)
     relative: Relative | None = None
     simulations: list[Simulation]
@@ -254,7 +273,7 @@ class PassageSection(PassageTerms):
         chain, question = model.on(self.domain), self.question(model)
         proved, open_ends = prove_premises(chain, question)
         audit.premises += proved
-        known = self._by_lyapunov(chain, question, audit)
+        known = self._by_lyapunov(far_chain(chain) if self.far else chain, question, audit)
         chances = [escape.establish(chain, question, item, audit) for item in self.escapes]
         if (chances or not known) and (plain := plain_ends(chain, question, chances)):
             known = plain.meet(known)
