@@ -17,6 +17,7 @@ from flint import arb
 from pydantic import Field
 
 from certify.core import Bools, Floats, NotCertified, memory
+from certify.core.engines import Inequality, mean
 from certify.core.engines.draws import Source
 from certify.core.engines.paths.boxes import MOST_PIECES, Cuts, Maps
 from certify.core.engines.paths.counts import Failing, Failures
@@ -24,7 +25,7 @@ from certify.core.engines.paths.walker import near
 from certify.core.evidence import Audit, Moderate, Proof, Record
 from certify.core.graph import Node, apply, choose, constant, substitute
 from certify.core.interval import Box, above, decimals
-from certify.core.model import Chain, enclosure, on_box
+from certify.core.model import Chain, enclosure, on_box, support_of
 from certify.core.tape import Program
 from certify.core.theorems.paths import distances
 from certify.core.theorems.paths.envelope import running_box
@@ -40,14 +41,22 @@ class Sweep:
     """Sampled maps applied to a box of starts. It is picklable.
 
     With `narrowing`, a box holds only the copies that have not stopped, which lie in that box.
+    With `among`, only the starts in that box are followed.
     """
 
     def __init__(
-        self, chain: Chain, until: Node, starts: Box, cuts: Cuts, narrowing: bool = False
+        self,
+        chain: Chain,
+        until: Node,
+        starts: Box,
+        cuts: Cuts,
+        narrowing: bool = False,
+        among: Box | None = None,
     ) -> None:
         self.maps = Maps(chain, on_box(chain, starts) if narrowing else None).cutting(cuts)
         self._until, self._starts = Program([until], chain.x), Box.column(*starts)
         self._narrowing = narrowing
+        self._first = self._starts if among is None else Box.column(*starts.meet(among))
 
     def follow(
         self, count: int, quiet: int, rng: np.random.Generator
@@ -56,7 +65,7 @@ class Sweep:
         their points, and those that are still followed. With narrowing, those have not."""
         memory.require(8 * count * self.maps.dimension, "the boxes")
         stopped, left = np.zeros(count, dtype=np.bool_), np.arange(count)
-        boxes = self.maps.holding(self._starts.columns(np.zeros(count, dtype=np.int64)))
+        boxes = self.maps.holding(self._first.columns(np.zeros(count, dtype=np.int64)))
         boxes = self.maps.after(boxes, quiet, rng)
         while len(left):
             boxes = self.maps.after(boxes, 1, rng)
@@ -153,9 +162,9 @@ class Drained(_Boxed):
     quiet: Annotated[int, Field(ge=0, le=MOST_TICKS)]
 
     def time(self, chain: Chain, q: float, rate: float | None) -> Node:
-        mean, spread = distances.displacement(chain, self.norm, self.centre, rate)
+        moved, spread = distances.displacement(chain, self.norm, self.centre, rate)
         p, radius = arb(q), arb(self.radius)
-        lost = p * self.ticks * mean + (p * self.ticks).sqrt() * spread
+        lost = p * self.ticks * moved + (p * self.ticks).sqrt() * spread
         gain, offset = (1 - p) * (radius - self.inner) - lost, radius / (1 - p)
         if not gain > 0:
             raise NotCertified("a ball of starts is not shown to shrink in the mean")
@@ -180,6 +189,61 @@ class Drained(_Boxed):
         trials = functools.partial(sweep.failures, self.quiet, self.ticks, far)
         name = f"the chance that a ball of starts is not seen to drain in {self.ticks:,} ticks"
         return self.time(chain, self._chance(chain, audit, name, trials, starts), sweep.maps.rate)
+
+
+def overhang(y: Sequence[Node], centre: Sequence[float], running: Box) -> Node:
+    """The l-infinity distance from the centre, in the coordinates where `running` is unbounded."""
+    if not len(far := np.flatnonzero(np.isinf(running.high - running.low)).tolist()):
+        raise NotCertified("the states that have not stopped have no unbounded coordinate")
+    return distances.distance("linf", [y[i] for i in far], [centre[i] for i in far])
+
+
+def pull_inequality(
+    chain: Chain, until: Node, running: Box, centre: Sequence[float], factor: float
+) -> Inequality:
+    """Scores E N(X_1) - `factor` N(x), where N is the overhang."""
+    if chain.speed is not None:
+        raise NotCertified("a pull towards a centre needs steps")
+    change = overhang(chain.f, centre, running) - factor * overhang(chain.x, centre, running)
+    names = ("the pull on the unbounded coordinates",)
+    return Inequality(support_of(chain), (change,), (mean(0),), names, active=1 - until)
+
+
+def slab(centre: Sequence[float], radius: float, running: Box) -> Box:
+    """A box that holds the states whose overhang is at most the radius."""
+    far, (low, high) = np.isinf(running.high - running.low), Box.point(centre).widened(radius)
+    return Box(np.where(far, low, -np.inf), np.where(far, high, np.inf))
+
+
+class Recalled(_Boxed):
+    """For a chain whose unbounded coordinates are pulled towards the centre, as `pull` proves. A
+    trial fails unless every start whose overhang is at most `radius` has stopped within `ticks`."""
+
+    kind: Literal["recalled"] = "recalled"
+    centre: list[Moderate]
+    factor: Annotated[float, Field(gt=0, lt=1)]
+    radius: Length
+    pull: Proof
+
+    def time(self, chain: Chain, running: Box, q: float, s: float) -> Node:
+        kept = (1 - arb(self.factor) ** self.ticks) * self.radius
+        if not (gain := kept - max(s, 0.0) / (1 - arb(self.factor))) > 0:
+            raise NotCertified("the starts past the radius are not shown to come closer")
+        size = overhang(chain.x, self.centre, running)
+        return (size + above(kept / (1 - arb(q)))) * above(self.ticks / gain)
+
+    def derive(self, chain: Chain, until: Node, running: Box, audit: Audit) -> Node:
+        centre = _centre(chain, self.centre)
+        inequality = pull_inequality(chain, until, running, centre, self.factor)
+        (s,) = audit.everywhere(chain, inequality, self.pull)
+        how = f"E N(X_1) <= {decimals.rate(self.factor)} N(x) + {decimals.up(s)} for a distance N"
+        audit.premises.append(("The unbounded coordinates are pulled back", how))
+        cuts, among = Cuts(self.peeled, self.pieces), slab(centre, self.radius, running)
+        sweep = Sweep(chain, until, running, cuts, narrowing=True, among=among)
+        trials = functools.partial(sweep.failures, 0, self.ticks, None)
+        name = f"the chance that some near start is not seen to stop in {self.ticks:,} steps"
+        q = self._chance(chain, audit, name, trials, Box.point(centre))
+        return self.time(chain, running, q, s)
 
 
 class Wander:
@@ -268,4 +332,4 @@ class Attracted(_Wait):
         return excess
 
 
-Wait = Annotated[Absorbed | Drained | Attracted, Field(discriminator="kind")]
+Wait = Annotated[Absorbed | Drained | Attracted | Recalled, Field(discriminator="kind")]
