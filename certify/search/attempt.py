@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from certify.case.case import Settings
-from certify.core import NotCertified, runtime
+from certify.core import Floats, NotCertified, runtime
 from certify.core.engines import Draws, Inequality, Scores
 from certify.core.evidence import Proof
-from certify.core.model import Chain
+from certify.core.model import Chain, Support
 from certify.search import tuning
 from certify.search.cover import Found, Goal, affordable, search
 
@@ -31,9 +31,13 @@ class Attempt(NamedTuple):
         method: Literal["sampling", "partition"] = "sampling" if self.sampled else "partition"
         return Proof(method=method, cover=self.found.cover.tolist(), bounds=list(self.bounds))
 
+    def worst(self, chain: Chain) -> Floats:
+        """A state of the domain in the cell with the highest score, as a column."""
+        return Support(chain.axes).points(self.found.worst)
+
     def failure(self, what: str, chain: Chain, advice: str | None = None) -> NotCertified:
         """What was not shown, where, and the limit that ended the search if one did."""
-        reason = f"{what} near {chain.place(self.found.worst.anchor[:, 0])}"
+        reason = f"{what} near {chain.place(self.worst(chain)[:, 0])}"
         if self.found.limit is None:
             return NotCertified(reason, advice)
         option = "`--effort`" if self.found.limit == "budget" else "`--time-limit`"

@@ -17,7 +17,7 @@ _WIDE, _GAIN = 0.01, 4  # the far form must divide a width above the first by th
 _TYPICAL = 0.7  # the quantile of a typical draw; at a median of 0, terms would vanish
 
 
-def needs_far_form(nodes: Sequence[Node], support: Support) -> bool:
+def needs_far_form(nodes: Sequence[Node], support: Support, decay: bool = False) -> bool:
     """Whether, for typical draws, that form is much tighter on the last cells. It doubles the
     work on every cell, so it is not used without need."""
     if (i := far_axis(support.axes)) is None:
@@ -34,4 +34,4 @@ def needs_far_form(nodes: Sequence[Node], support: Support) -> bool:
         return float(np.nan_to_num(found.high - found.low, nan=np.inf, posinf=np.inf).sum())
 
     plain = width(nodes) if ends else 0.0
-    return plain > _WIDE and _GAIN * width(far_form(nodes, support.axes)) < plain
+    return plain > _WIDE and _GAIN * width(far_form(nodes, support.axes, decay)) < plain

@@ -168,13 +168,6 @@ def plain_ends(chain: Chain, question: Passage, chances: Sequence[Node] = ()) ->
     return Ends(*(reduced("mul", constant(end), chance) for end in (least, most)))
 
 
-def envelope(
-    chain: Chain, question: Passage, w: Witness, e: float, sides: dict[SideName, Side]
-) -> Node:
-    """A node in the state whose enclosure contains u(x), where the chain has not stopped."""
-    return apply("hull", *lyapunov_ends(chain, question, w, e, sides))
-
-
 def lyapunov_ends(
     chain: Chain, question: Passage, w: Witness, e: float, sides: dict[SideName, Side]
 ) -> Ends:

@@ -86,6 +86,7 @@ def _with_evidence(
             reasons.append("the paths are too long for the budget or the time limit")
             if not any(starts):
                 raise NotCertified("; ".join(reasons))
+        reasons += law_plans.doubts(chain, question, task, starts)
         section = stopping.SampledLaw.of(
             chain, question, task.write, engine="paths", starts=starts, **terms
         )

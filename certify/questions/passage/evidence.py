@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from certify.core import Floats, NotCertified, runtime
 from certify.core.evidence import Drift, StoredWitness
-from certify.core.graph import ONE, Node
+from certify.core.graph import ONE, Node, Table
 from certify.core.theorems import passage as theorems
+from certify.core.theorems.relative import Ends
 from certify.core.theorems.residuals import Side
 from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
@@ -17,6 +18,7 @@ from certify.learn.linear import Equation
 from certify.learn.transitions import Transitions
 from certify.questions import sides
 from certify.questions.passage import tuning
+from certify.questions.passage.advice import in_logarithms
 from certify.questions.passage.problem import Problem
 from certify.search.attempt import Attempt
 from certify.search.cover import Goal
@@ -26,12 +28,38 @@ from certify.search.cover import Goal
 class Evidence:
     lyapunov: Drift
     residuals: list[sides.Proven]
-    closing: Node
+    ends: Ends
     facts: list[tuple[str, str]]
 
 
 class Trapped(NotCertified):
     """The chain seems not to stop from some state, which discredits an estimate too."""
+
+
+def _advice(problem: Problem, state: Floats) -> str | None:
+    """What may help a drift that fails at this state. A `region` only moves the box on which the
+    function is trained, so it cannot help within that box, or very far from it."""
+    chain, frame = problem.chain, problem.frame
+    if problem.enclosed:
+        return None
+    past = float((frame.distances(state)[:, 0] / np.maximum(frame.high - frame.low, 1e-100)).max())
+    if 0 < past < tuning.REGION_REACH:
+        verb = (
+            "Give a `region` that holds"
+            if problem.question.region is None
+            else "Widen `region` to hold"
+        )
+        return f"{verb} that state."
+    return (
+        " ".join(in_logarithms(chain)) or "If the chain has natural bounds, put them in the model."
+    )
+
+
+def _concave(w: TableWitness) -> TableWitness:
+    """A concave function of a bounded w, with slopes from 2 down to 1. By Jensen's inequality it
+    gains drift wherever a step spreads w widely, which is where a cover loses most."""
+    values = w.values.values
+    return replace(w, values=Table(values * (2 - values / (2 * values.max() or 1))))
 
 
 def _lyapunov(
@@ -54,17 +82,19 @@ def _lyapunov(
             else equation.dominate(family, need, weight, tuning.DRIFT_TOLERANCE)
         )
         w = found.model.freeze(least=0.0)
-        inequality = theorems.lyapunov_inequality(problem.chain, problem.question, w)
+        if weight == tuning.RETRY_WEIGHT and not problem.enclosed and not any(w.tail):
+            w = _concave(w)
+        inequality = theorems.lyapunov_inequality(problem.verified, problem.question, w)
         attempt = problem.task.attempt(
             inequality, [Goal(slack - 1, slack, hopeless=0.0)], tuning.DRIFT_EFFORT
         )
         if attempt.bounds[0] < 0:
             return w, attempt
-    state = problem.frame.snap(attempt.found.worst.anchor)
+    state = attempt.worst(problem.chain)
     failure = attempt.failure(
         "no Lyapunov function was verified: its drift is not shown to be negative",
         problem.chain,
-        None if problem.enclosed else "Give a `region` that holds the states that matter.",
+        _advice(problem, state),
     )
     at = problem.chain.columns(problem.question.at)
     usual = problem.follow(
@@ -83,7 +113,7 @@ def _lyapunov(
 
 def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidence:
     """`v` is the learned solution, and `values` its estimates at the states asked for."""
-    chain, question, task = problem.chain, problem.question, problem.task
+    chain, question, task = problem.verified, problem.question, problem.task
     demand = theorems.demand(chain, question)
     family = sides.spline_family(v, problem.frame, task)
     data = problem.transitions(problem.states(family, beyond=True), (demand,))
@@ -128,6 +158,6 @@ def gather(problem: Problem, v: Model | TableWitness, values: Floats) -> Evidenc
     return Evidence(
         Drift(witness=StoredWitness.of(w), proof=drift.proof()),
         proven,
-        theorems.envelope(chain, question, w, e, known),
+        theorems.lyapunov_ends(chain, question, w, e, known),
         [("Lyapunov function", f"{w.describe()}; {drift.describe()}"), *(p.fact() for p in proven)],
     )

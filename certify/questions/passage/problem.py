@@ -10,8 +10,8 @@ import numpy as np
 from certify.case.opaque import Opaque
 from certify.core import Floats, NotCertified, runtime
 from certify.core.graph import Node
-from certify.core.model import Chain
-from certify.core.theorems.passage import prove_premises, transition
+from certify.core.model import Chain, support_of
+from certify.core.theorems.passage import far_chain, prove_premises, transition
 from certify.core.theorems.stopping import Passage
 from certify.learn.breaks import with_breaks
 from certify.learn.family import Family, Model
@@ -24,6 +24,7 @@ from certify.questions.passage.stopping import Stopping
 from certify.questions.sides import node_count, root_mean_square, second_fit
 from certify.questions.task import Task
 from certify.questions.tuning import TRAINING_SHARE
+from certify.search.far import needs_far_form
 from certify.simulation.ends import graded, moved_inside
 from certify.simulation.frame import LARGEST_WITNESS, Frame
 from certify.simulation.stepper import first_states
@@ -51,6 +52,16 @@ class Problem(Stopping):
     def enclosed(self) -> bool:
         """Whether the chain stops as soon as it leaves a bounded box."""
         return bool(np.isfinite(self.running_box).all())
+
+    @cached_property
+    def far(self) -> bool:
+        """Whether intervals need the step's far form to follow it from the farthest states."""
+        return not self.enclosed and needs_far_form(self.chain.f, support_of(self.chain), True)
+
+    @cached_property
+    def verified(self) -> Chain:
+        """The chain as its inequalities hold it."""
+        return far_chain(self.chain) if self.far else self.chain
 
     @cached_property
     def frame(self) -> Frame:

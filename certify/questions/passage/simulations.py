@@ -70,18 +70,25 @@ def _plan(
     )
 
 
-def simulations(problem: Problem, closing: Node, values: Sequence[Value]) -> list[Simulation]:
-    """A plan for each state whose bracket is wide and can be narrowed."""
-    chain, question, settings = problem.chain, problem.question, problem.task.settings
+def wide(
+    problem: Problem, closing: Node, values: Sequence[Value]
+) -> list[tuple[int, float, float, float]]:
+    """The position, estimate, error and width of each state whose bracket is wide."""
+    chain, question = problem.chain, problem.question
     found = brackets(chain, question, closing, chain.columns(question.at))
-    wide = [
+    return [
         (k, value.estimate, value.error or 0.0, width)
         for k, (value, width) in enumerate(zip(values, found.high - found.low, strict=True))
         if value.estimate is not None
         and width > tuning.WIDE * tuning.WIDTH * question.precision * abs(value.estimate)
     ]
-    if settings.grade == "proved" or not wide:
+
+
+def simulations(problem: Problem, closing: Node, values: Sequence[Value]) -> list[Simulation]:
+    """A plan for each state whose bracket is wide and can be narrowed."""
+    settings, states = problem.task.settings, wide(problem, closing, values)
+    if settings.grade == "proved" or not states:
         return []
-    affordable = runtime.current().seconds_left * tuning.STEPS_A_SECOND / len(wide)
+    affordable = runtime.current().seconds_left * tuning.STEPS_A_SECOND / len(states)
     budget = min(tuning.INTERVAL_BUDGET * settings.effort, affordable)
-    return [plan for entry in wide if (plan := _plan(problem, closing, *entry, budget))]
+    return [plan for entry in states if (plan := _plan(problem, closing, *entry, budget))]

@@ -10,6 +10,7 @@ import numpy as np
 
 from certify.core import LimitReached, NotCertified, runtime
 from certify.core.engines import BLOCK
+from certify.core.graph import apply
 from certify.core.model import Chain
 from certify.core.theorems import passage as theorems
 from certify.core.theorems.stopping import Passage
@@ -22,8 +23,9 @@ from certify.questions.passage import evidence
 from certify.questions.passage.estimates import estimates
 from certify.questions.passage.plots import plots
 from certify.questions.passage.problem import Problem, prepare
+from certify.questions.passage.relative.solve import narrowed
 from certify.questions.passage.result import PassageResult
-from certify.questions.passage.simulations import simulations
+from certify.questions.passage.simulations import simulations, wide
 from certify.questions.task import Task
 from certify.questions.tuning import ESTIMATE_SHARE
 from certify.results import Value
@@ -32,7 +34,7 @@ from certify.results import Value
 def conclude(
     problem: Problem, v: Model | TableWitness, answer: PassageResult, narrow: bool
 ) -> Proposal:
-    """Seek the evidence for brackets. With `narrow`, paths may narrow them at single states."""
+    """Seek the evidence for brackets. With `narrow`, wide ones are narrowed where they can be."""
     chain, question, task = problem.chain, problem.question, problem.task
     values = np.array([value.estimate or 0.0 for value in answer.values])
     figures = plots(problem, answer.function)
@@ -44,9 +46,15 @@ def conclude(
         raise
     except NotCertified as failure:
         return Proposal(answer.failing(failure))
+    closing, facts, record = apply("hull", *found.ends), found.facts, None
+    open_and_wide = narrow and not problem.enclosed and wide(problem, closing, answer.values)
+    if open_and_wide and (better := narrowed(problem, found.ends)):
+        answer, record, closing, more = better
+        figures, facts = plots(problem, answer.function), facts + more
+        answer = replace(answer, plots=figures(None))
     narrowing = []
     with suppress(LimitReached):
-        narrowing = simulations(problem, found.closing, answer.values) if narrow else []
+        narrowing = simulations(problem, closing, answer.values) if narrow else []
     section = theorems.PassageSection.of(
         chain,
         question,
@@ -54,9 +62,11 @@ def conclude(
         grade="statistical",
         lyapunov=found.lyapunov,
         residuals=[item.record for item in found.residuals],
+        far=problem.far,
+        relative=record,
         simulations=narrowing,
     )
-    facts = found.facts + [
+    facts = facts + [
         (
             f"Paths from {chain.place(question.at[s.index])}",
             f"N = {s.blocks * BLOCK:,}, in intervals, of at most {s.steps:,} steps",

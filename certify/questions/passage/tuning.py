@@ -59,6 +59,8 @@ DRIFT_SLACK_ON_A_LINE, DRIFT_SLACK, DRIFT_TOLERANCE, DRIFT_EFFORT = 0.1, 0.3, 0.
 UNBOUNDED_WEIGHT, RETRY_WEIGHT = 1e-2, 1e-4
 # On a line the second try adds so many states, with fewer next states each, to find any jumps.
 RETRY_STATES, RETRY_NEXT_STATES = 8192, 96
+# A `region` is advised where the drift fails within so many widths of the frame.
+REGION_REACH = 100
 # Where the drift fails, so many paths look for a state from which the chain does not stop.
 TRAP_PATHS, TRAP_BUDGET = 32, 5e6
 # On a line or a lattice, each side of the residual may take just under half of WIDTH. Elsewhere no

@@ -11,6 +11,7 @@ from certify.core.engines.paths.times import BLOCK, Times, clocked
 from certify.core.model import Chain, State
 from certify.core.theorems.paths import stopping
 from certify.core.theorems.stopping import LawKeys, Passage
+from certify.questions.passage.advice import in_logarithms
 from certify.questions.passage.law import tuning
 from certify.questions.passage.law.samples import Sample
 from certify.questions.task import Task
@@ -69,6 +70,23 @@ def plans(
         _plan(chain, question, keys, start, sample, budget) if sample else None
         for start, sample in zip(question.at, samples, strict=True)
     ]
+
+
+def doubts(
+    chain: Chain, question: Passage, task: Task, starts: list[stopping.PathsFrom | None]
+) -> list[str]:
+    """Why the brackets will be wide, if many paths may have stopped but never surely do."""
+    for start, item in zip(question.at, starts, strict=True):
+        if item:
+            paths = Times(chain, question.until, start, item.steps, item.horizon)
+            early, late = paths.follow(tuning.PROBE_PATHS, task.rng)
+            if np.mean((early <= item.horizon) & np.isinf(late)) > tuning.UNDECIDED_SHARE:
+                why = (
+                    f"intervals widen along the paths from {chain.place(start)} until the stop is "
+                    "undecided, so some ends say little"
+                )
+                return [". ".join([why, *(s.removesuffix(".") for s in in_logarithms(chain))])]
+    return []
 
 
 def facts(chain: Chain, section: stopping.SampledLaw) -> Rows:

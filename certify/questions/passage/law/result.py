@@ -67,7 +67,7 @@ def _claimed(value: Value, span: Span | None, tie: bool = False) -> Value:
 @dataclass(frozen=True, kw_only=True)
 class LawResult:
     """`sd` has a value for each state, and `within` and `quantiles` a tuple of values. `grade` and
-    `confidence` are those of the brackets, and `reason` says why some are missing."""
+    `confidence` are those of the brackets, and `reason` says why some are missing or say little."""
 
     keys: LawKeys
     sd: tuple[Value, ...]

@@ -10,7 +10,6 @@ from certify.core.evidence import Section, StoredWitness
 from certify.core.graph import Table
 from certify.core.model import Chain
 from certify.core.theorems.paths import tails
-from certify.core.theorems.paths.waits import Wait
 from certify.core.theorems.stopping import Passage
 from certify.core.witnesses import TableWitness
 from certify.questions.passage.law import tuning
@@ -21,7 +20,7 @@ from certify.questions.task import Task
 from certify.search.cover import Goal
 
 
-def _by_wait(chain: Chain, question: Passage, task: Task, seen: Sample) -> Wait | None:
+def _by_wait(chain: Chain, question: Passage, task: Task, seen: Sample) -> tails.Tail | None:
     pilot = Pilot(chain, Passage(until=question.until, at=question.at), task.rng)
     try:
         with runtime.stopping_at_deadline():
@@ -71,7 +70,7 @@ def find(
         w = drift and drift.witness.load(len(chain.axes))
         return _by_drift(chain, question, task, seen, w) if w else None
 
-    def by_wait() -> Wait | None:
+    def by_wait() -> tails.Tail | None:
         return _by_wait(chain, question, task, seen) if sampling else None
 
     # A wait is the cheaper, but is sampled, and the rest can be proved for integer states.

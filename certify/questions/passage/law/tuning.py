@@ -58,3 +58,5 @@ FLAT_SHARE, LENGTHS = 0.25, (1.0, 4.0)
 # The search for a cover: its aim, its slack and the drift at which it gives up, as shares of the
 # drift that is hoped for; and its effort.
 DRIFT_GOAL, DRIFT_EFFORT = (-0.5, 0.1, -0.02), 0.25
+# So many paths in intervals show whether over this share stay undecided, which the answer explains.
+PROBE_PATHS, UNDECIDED_SHARE = 128, 0.2

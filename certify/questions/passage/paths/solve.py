@@ -14,6 +14,7 @@ from certify.core.model import Chain
 from certify.core.theorems.passage import prove_premises
 from certify.core.theorems.paths.envelope import Earnings
 from certify.core.theorems.paths.passage import SimulatedPassage, terms_of
+from certify.core.theorems.paths.waits import Wait
 from certify.core.theorems.stopping import Passage
 from certify.questions.interface import Proposal
 from certify.questions.outlook import too_many_dimensions
@@ -45,7 +46,9 @@ def _suits(chain: Chain, question: Passage, task: Task) -> bool:
     return not cheap_cells and settings.learner == "auto" and question.precision < tuning.LOOSEST
 
 
-def _planner(pilot: Pilot, earnings: Earnings, task: Task) -> tuple[Planner, waits.Planned | None]:
+def _planner(
+    pilot: Pilot, earnings: Earnings, task: Task
+) -> tuple[Planner, waits.Planned[Wait] | None]:
     chain, question, settings = pilot.chain, pilot.question, task.settings
     payoffs = [sample.payoffs for sample in pilot.samples.values()]
     reach = tuning.USUAL_REACH * max(float(np.abs(y).mean()) for y in payoffs) + 1e-100
@@ -53,9 +56,7 @@ def _planner(pilot: Pilot, earnings: Earnings, task: Task) -> tuple[Planner, wai
     stops = any(not pilot.running(sample.ends).all() for sample in pilot.samples.values())
     wait = None
     try:
-        wait = (
-            waits.plan(pilot, region, settings.effort) if stops and not earnings.timeless else None
-        )
+        wait = waits.plan(pilot, region, task) if stops and not earnings.timeless else None
     except NotCertified:
         if earnings.patience == math.inf:
             raise

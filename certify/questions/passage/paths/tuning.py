@@ -85,6 +85,10 @@ BALL_MARGIN, DRAINED_TO, RADII = 1.25, 3, 3
 LOST_SHARE, RARER, TRIALS_A_FAILURE = 0.25, 4, 30
 # The most trials, and the most ticks of them all together at effort 1. They bound a check's time.
 MOST_TRIALS, TICK_BUDGET = 10**6, 1e8
+# The pull on an unbounded coordinate is measured at this multiple of its usual distance from the
+# centre, and verified with this effort. Trials start within RECALL_RADIUS times the mean distance
+# that it allows, which costs them few steps and adds little to the bound.
+FAR_OUT, PULL_EFFORT, RECALL_RADIUS = 1e6, 0.05, 8
 
 # --- Paths in intervals (plans.py) ---
 

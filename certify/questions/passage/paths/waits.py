@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,16 +16,33 @@ from certify.core.interval import Box
 from certify.core.model import draw
 from certify.core.tape import Program
 from certify.core.theorems.paths import distances
-from certify.core.theorems.paths.waits import Absorbed, Attracted, Drained, Sweep, Wander, ball
+from certify.core.theorems.paths.waits import (
+    Absorbed,
+    Attracted,
+    Drained,
+    Recalled,
+    Sweep,
+    Wait,
+    Wander,
+    ball,
+    overhang,
+    pull_inequality,
+    slab,
+)
 from certify.questions.passage.paths import tuning
 from certify.questions.passage.paths.pilot import Pilot, extrapolated
+from certify.questions.task import Task
+from certify.search.cover import Goal
 from certify.search.proofs import open_proof
+from certify.simulation.points import PointProgram
+
+Kind = TypeVar("Kind", bound=Wait, covariant=True)
 
 
-class Planned(NamedTuple):
+class Planned(NamedTuple, Generic[Kind]):
     """`time` is about the bound that the trials will give, as a node in the state."""
 
-    wait: Absorbed | Attracted | Drained
+    wait: Kind
     time: Node
     words: str
 
@@ -58,7 +75,7 @@ def _while_bounded(boxes: Iterable[tuple[Bools, Box]]) -> Iterator[Bools]:
         yield stopped
 
 
-def _absorbed(pilot: Pilot, cuts: Cuts, longest: int) -> Planned:
+def _absorbed(pilot: Pilot, cuts: Cuts, longest: int) -> Planned[Absorbed]:
     sweep = Sweep(pilot.chain, pilot.question.until, pilot.running_box, cuts, narrowing=True)
     if cuts != Cuts() and not sweep.maps.can_cut:
         raise NotCertified("the boxes cannot be cut more finely")
@@ -75,7 +92,7 @@ def _centre(pilot: Pilot) -> list[float]:
     return list(np.quantile(ends, 0.5, axis=1, method="nearest").tolist())
 
 
-def _attracted(pilot: Pilot, forgotten: float) -> Planned:
+def _attracted(pilot: Pilot, forgotten: float) -> Planned[Attracted]:
     chain, centre, x = pilot.chain, _centre(pilot), pilot.visited
     factor, moved = distances.contraction(chain, tuple(centre))
     steps = pilot.stepper(x, draw(chain.noise, pilot.rng, x.shape[1]))[0] - x
@@ -108,7 +125,9 @@ def _hits(pilot: Pilot, sweep: Sweep, size: Program, small: float) -> Floats:
     raise NotCertified(f"a ball of starts had not drained after {times.max() - 1:,.0f} steps")
 
 
-def _drained(pilot: Pilot, norm: Literal["l1", "linf"], region: Box, effort: float) -> Planned:
+def _drained(
+    pilot: Pilot, norm: Literal["l1", "linf"], region: Box, effort: float
+) -> Planned[Drained]:
     """The centre is at any finite end of the domain, where a queue is empty."""
     chain, until = pilot.chain, pilot.question.until
     distances.nonexpansive(chain, norm)
@@ -153,18 +172,67 @@ def _drained(pilot: Pilot, norm: Literal["l1", "linf"], region: Box, effort: flo
     raise NotCertified("no ball of starts was seen to shrink")
 
 
-def plan(pilot: Pilot, region: Box, effort: float) -> Planned:
+def _pull(pilot: Pilot, centre: list[float]) -> tuple[float, float]:
+    """The mean overhang after a step: from a usual state, and as a share of a far state's."""
+    chain, box, x = pilot.chain, pilot.running_box, pilot.visited
+    size = PointProgram([overhang(chain.x, centre, box)], chain.x)
+
+    def after(states: Floats) -> float:
+        y = pilot.stepper(states, draw(chain.noise, pilot.rng, states.shape[1]))[0]
+        return float(size.values(y).mean())
+
+    usual, shares = after(x) + 1e-100, [0.0]
+    for side, i in np.argwhere(np.isinf(np.array(box))):
+        far = x[:, : tuning.PILOT_TRIALS].copy()
+        far[i] = centre[i] + (2 * side - 1) * np.ceil(tuning.FAR_OUT * usual)
+        shares.append(after(far) / float(size.values(far).mean()))
+    return usual, float(np.max(shares))
+
+
+def _recalled(pilot: Pilot, task: Task) -> Planned[Recalled]:
+    chain, until, box = pilot.chain, pilot.question.until, pilot.running_box
+    centre = np.quantile(pilot.visited, 0.5, axis=1, method="nearest").tolist()
+    usual, share = _pull(pilot, centre)
+    if not share < 1 - 1 / tuning.TICKS[1]:
+        raise NotCertified("the unbounded coordinates are not pulled back")
+    factor = (1 + share) / 2
+    inequality = pull_inequality(chain, until, box, centre, factor)
+    pull = task.attempt(inequality, [Goal(usual, usual)], tuning.PULL_EFFORT)
+    s = max(pull.bounds[0], usual)
+    if not (radius := tuning.RECALL_RADIUS * s / (1 - factor)) < 1e100:
+        raise NotCertified("the pull on the unbounded coordinates was not verified")
+    sweep = Sweep(chain, until, box, Cuts(), narrowing=True, among=slab(centre, radius, box))
+    stopped = (done for done, _ in sweep.follow(tuning.PILOT_TRIALS, 0, pilot.rng))
+    ticks, q = _best_length(stopped, 0, _patience(pilot.longest))
+    wait = Recalled(
+        ticks=max(ticks, math.ceil(1 / (1 - factor))),  # so that far starts come much closer
+        trials=tuning.TRIALS,
+        proof=open_proof(1),
+        centre=centre,
+        factor=factor,
+        radius=radius,
+        pull=pull.proof(),
+        **Cuts()._asdict(),
+    )
+    starts = f"the starts within {radius:.3g} of a centre"
+    words = f"{wait.trials:,} boxes of {starts}, followed for {wait.ticks:,} steps"
+    return Planned(wait, wait.time(chain, box, q, s), words)
+
+
+def plan(pilot: Pilot, region: Box, task: Task) -> Planned[Wait]:
     """For a bracket on u. `region` is about where paths will be followed."""
+    effort = task.settings.effort
     return _first(
         lambda: _absorbed(pilot, Cuts(), pilot.longest),
         lambda: _attracted(pilot, tuning.FORGOTTEN),
         lambda: _drained(pilot, "linf", region, effort),
         lambda: _drained(pilot, "l1", region, effort),
         lambda: _absorbed(pilot, Cuts(*tuning.FINER_CUTS), pilot.longest),
+        lambda: _recalled(pilot, task),
     )
 
 
-def plan_tail(pilot: Pilot, longest: int) -> Planned:
+def plan_tail(pilot: Pilot, longest: int) -> Planned[Absorbed | Attracted]:
     """For the tail of T, where a simulated path took at most `longest` steps. A ball that drains
     gives no tail on an unbounded domain, and on a bounded one a box of all starts does as well."""
     return _first(
@@ -174,7 +242,7 @@ def plan_tail(pilot: Pilot, longest: int) -> Planned:
     )
 
 
-def _first(*ways: Callable[[], Planned]) -> Planned:
+def _first(*ways: Callable[[], Planned[Kind]]) -> Planned[Kind]:
     """The first kind of trial that serves."""
     failures = []
     for way in ways:

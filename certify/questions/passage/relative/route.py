@@ -25,16 +25,22 @@ def _continuous_draws(chain: Chain, question: Passage) -> int | None:
     return sum(not noise.law.discrete for noise in scores.noise) if affordable(scores) else None
 
 
-def _route(costly: bool, chain: Chain, question: Passage, task: Task) -> Proposal | None:
-    """A problem is `costly` if cells and boxes of noise have four real dimensions or more."""
+def draws_if_suited(costly: bool, chain: Chain, question: Passage, task: Task) -> int | None:
+    """The continuous draws, or None if the route does not apply. A problem is `costly` if cells
+    and boxes of noise have four real dimensions or more."""
     settings, d = task.settings, len(chain.axes)
     if isinstance(chain, Opaque) or d > (tuning.MOST_INTEGER_AXES if chain.integer.all() else 2):
         return None
     if settings.grade == "statistical" or settings.learner == "network" or not question.at:
         return None
+    draws = _continuous_draws(chain, question)
+    suited = draws is not None and costly == ((~chain.integer).sum() > 1 and draws > 1)
+    return draws if suited else None
+
+
+def _route(costly: bool, chain: Chain, question: Passage, task: Task) -> Proposal | None:
     with suppress(NotCertified), runtime.share_of_time(tuning.ROUTE_SHARE):
-        draws = _continuous_draws(chain, question)
-        if draws is not None and costly == ((~chain.integer).sum() > 1 and draws > 1):
+        if (draws := draws_if_suited(costly, chain, question, task)) is not None:
             with runtime.clock.paused():
                 from certify.questions.passage.relative.solve import solve  # it loads torch
 

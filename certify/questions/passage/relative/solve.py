@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from certify.core.interval import Box
 from certify.core.model import Chain
 from certify.core.tape import Program
 from certify.core.theorems import passage as theorems
-from certify.core.theorems.relative import Evidence, Relative
+from certify.core.theorems.relative import Ends, Evidence, Relative
 from certify.core.theorems.stopping import Passage
 from certify.learn.trainer import reproducible
 from certify.questions.interface import Proposal
@@ -23,6 +24,7 @@ from certify.questions.passage.problem import Problem, prepare
 from certify.questions.passage.relative import escapes, tuning, units
 from certify.questions.passage.relative.collocation import Collocation
 from certify.questions.passage.relative.region import Region, step_lengths
+from certify.questions.passage.relative.route import draws_if_suited
 from certify.questions.passage.result import PassageResult
 from certify.questions.passage.simulations import simulations
 from certify.questions.passage.tuning import RESIDUAL_SHARE
@@ -148,6 +150,31 @@ def _sizes(found: units.Fit) -> Floats:
     return np.asarray(
         np.maximum(np.abs(found.values(found.chain.at)), tuning.CANCELLATION * coarse)
     )
+
+
+class Narrowed(NamedTuple):
+    answer: PassageResult
+    record: Relative
+    closing: Node
+    facts: list[tuple[str, str]]
+
+
+def narrowed(problem: Problem, known: Ends) -> Narrowed | None:
+    """For a long wait on an unbounded set, where `known` is the bracket from a Lyapunov function.
+    None if the problem is easy or out of reach."""
+    chain, question = problem.chain, problem.question
+    at = chain.columns(question.at)
+    at = at[:, problem.running(at)]
+    with suppress(NotCertified), runtime.share_of_time(tuning.ROUTE_SHARE):
+        draws = draws_if_suited(False, chain, question, problem.task)
+        if draws is None or not at.size:
+            return None
+        region = Region(problem, at, step_lengths(problem, at), known)
+        pilot = tuning.PILOT_GRID[min(len(at), 2)]
+        if _is_hard(region.collocate(pilot, tuning.PILOT_NODES, smooth=False), False):
+            solution = _fitted(region, draws, False)
+            return Narrowed(_answer(problem, solution), *_prove(region, solution))
+    return None
 
 
 @reproducible()
