@@ -63,7 +63,7 @@ def _verify(search: Search, norm: Norm, Df: Node, V: Function, least: float) -> 
         if search.verified:
             return
         assert search.failed is not None
-        worst = search.failed[1].found.worst.anchor[:, 0]
+        worst = search.failed[1].worst(chain)[:, 0]
     raise NotCertified(f"KV < V was not shown for the learned V near {chain.place(worst)}", _ADVICE)
 
 
