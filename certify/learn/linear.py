@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from certify.core import Floats
+from certify.core import Bools, Floats
 from certify.learn import tuning
 from certify.learn.family import Family, Model
 from certify.learn.noisy import refit
@@ -38,6 +38,7 @@ class Equation:
         speed = np.ones(data.x.shape[1]) if speed is None else speed
         self._speed = torch.from_numpy(speed)
         self.data, self._h, self._centred = data, h, centred
+        self._last: tuple[Family, Floats, Solution] | None = None
         live = np.flatnonzero(h)
         self._y, self._row = data.y[:, live], torch.from_numpy(data.row[live])
         self._weight = torch.from_numpy((data.weight * h * speed[data.row])[live])
@@ -73,7 +74,8 @@ class Equation:
             roughness = torch.cat([roughness, pad(level, (0, extra)) * tuning.PINNING])
         if linear and not model.degree and (excess == slack).all():
             root, roughness = weights[0].sqrt()[:, None], roughness * tuning.EXACT_SMOOTHING
-            whole = solve(root * jacobian(model.theta), root * -b[:, None], roughness)[:, 0]
+            A, counted = root * jacobian(model.theta), weights[0] > 0
+            whole = solve(A[counted], (root * -b[:, None])[counted], roughness)[:, 0]
         else:
             roughness = roughness * tuning.SMOOTHING
             whole = minimise(residuals, whole, roughness, tuning.EQUATION_STEPS, linear)
@@ -89,6 +91,32 @@ class Equation:
             return Solution(*refit(found.model, self.data, self._h, g, self._centred))
         return found
 
+    def _inside(self, zero: Model, g: Floats, inside: Bools) -> Solution:
+        """The least-squares solution in the box. The one for -g is the opposite of that for g."""
+        if self._last:
+            family, before, found = self._last
+            if family is zero.family and np.array_equal(g, -before):
+                return Solution(found.model.scaled(-1), -found.mean, -found.residual)
+        found = self._fit(zero, 0.0, g, 1.0 * inside, 1.0 * inside)
+        self._last = zero.family, g, found
+        return found
+
+    def _least_degree(self, model: Model, demand: Floats) -> int:
+        """The lowest degree of a tail whose steps grow about as fast as the demand does."""
+        frame, data = model.family.frame, self.data
+        here, there = (frame.distances(x) / model.reach for x in (data.x, data.y))
+        near, speed = here.sum(axis=0) <= tuning.NEAR_WIDTHS, self._speed.numpy()
+
+        def growth(values: Floats) -> float:
+            return float(values.max(initial=0) / (values[near].max(initial=0) + TINY))
+
+        for degree in range(tuning.HIGHEST_DEGREE):
+            steps = np.abs(self._h * there**degree - here[:, data.row] ** degree).sum(axis=0)
+            supply = speed * data.mean(steps) if degree else speed
+            if growth(demand) <= tuning.OUTGROWN * max(growth(supply), 1):
+                return degree
+        return tuning.HIGHEST_DEGREE
+
     def dominate(self, family: Family, g: Floats, tight: float, tolerance: float) -> Solution:
         """A supersolution: u >= g + E[h u(X')] to about `tolerance`, also far outside the box.
         Such a u dominates the solution, which means that it is at least as large.
@@ -101,19 +129,22 @@ class Equation:
         outside = past > 0
         scale = np.maximum(1, np.abs(g) / (np.abs(g[~outside]).max() + TINY))
         aim = g + tuning.TAIL_MARGIN * np.abs(g) * np.minimum(past / tuning.MARGIN_FROM, 1)
-        first = self._fit(zero, 0.0, g, 1.0 * ~outside, 1.0 * ~outside)
+        first = self._inside(zero, g, ~outside)
         best, least = first, np.inf
         size = float(np.abs(first.model(self.data.x)).max()) * tuning.FIRST_TAIL
-        for degree in range(tuning.HIGHEST_DEGREE + 1 if frame.open_sides else 1):
+        lowest, costly = self._least_degree(zero, g), frame.d >= tuning.COSTLY_DIMENSION
+        for degree in range(lowest, tuning.HIGHEST_DEGREE + 1 if frame.open_sides else 1):
             excess = 1 / (scale * (1 + past) ** max(degree - 2, 0)) ** 2  # relative to the tail
             slack = excess * np.where(outside, tuning.FAR_SLACK / (1 + past) ** 2, tight)
             found = self._fit(first.model.with_tail(degree, size), first.mean, aim, excess, slack)
-            worst = float(((found.residual - (aim - g)) / scale).max())
+            violation = (found.residual - (aim - g)) / scale
+            worst = float(violation.max())
             worst += max(found.mean - first.mean, 0.0)  # a higher mean can hide a poor tail
             if worst < tuning.DEGREE_GAIN * least:
                 best, least = found, worst
-            costly = frame.d >= tuning.COSTLY_DIMENSION and degree >= tuning.SURE_DEGREE
-            if least <= tolerance or (costly and best is not found):
+            holds = (violation[past >= tuning.MARGIN_FROM] <= 0).all()
+            idle = degree >= tuning.SURE_DEGREE and best is not found
+            if least <= tolerance or (costly and (holds or idle)):
                 break
         if frame.open_sides and not best.model.degree and np.ptp(self._speed.numpy()):
             best = replace(best, model=best.model.with_tail(1, size * tuning.LEAST_TAIL))

@@ -97,8 +97,10 @@ RANK = 1e-3
 # A tail's highest degree, and its first coefficients as a share of the function; 0 is a kink of
 # their absolute value. A higher degree is kept if it leaves less than DEGREE_GAIN of the violation.
 HIGHEST_DEGREE, FIRST_TAIL, DEGREE_GAIN = 6, 0.01, 0.7
-# From this dimension on a fit takes seconds, so from SURE_DEGREE on the first degree that gains
-# nothing is the last one tried.
+# A degree is not tried if, beyond so many box widths, the forcing outgrows its steps by this factor.
+NEAR_WIDTHS, OUTGROWN = 10, 100
+# From this dimension on a fit takes seconds. So the last degree tried is the first that holds far
+# out or, from SURE_DEGREE on, the first that gains nothing.
 COSTLY_DIMENSION, SURE_DEGREE = 3, 2
 # Rates that grow multiply the rounding in a flat tail, so it gets this share of the first slope.
 LEAST_TAIL = 1e-5

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from certify.core import runtime
+from certify.core import Floats, runtime
 from certify.core.engines.cells.thresholds import integrate_out
 from certify.core.evidence import Drift, StoredWitness, stored_domain
-from certify.core.graph import ONE, ZERO, mask
+from certify.core.graph import ONE, ZERO, Table, mask
 from certify.core.model import support_of
 from certify.core.theorems import poisson as theorems
 from certify.core.witnesses import TableWitness
@@ -21,21 +22,35 @@ from certify.questions.poisson.problem import Problem
 from certify.search.cover import Goal
 
 
-def _foster(problem: Problem, equation: Equation, family: Family, size: float) -> Drift | None:
-    """A drift towards the middle of the frame that outweighs a reward of about `size`."""
-    runtime.current().progress("training Foster's function")
+def _foster_functions(
+    problem: Problem, equation: Equation, family: Family, size: float, jumps: Floats, upper: sides.Proven
+) -> Iterator[TableWitness]:
+    """If reward + Pv - v <= b and the reward is well above b outside the frame, a multiple of v
+    serves. Otherwise a drift towards the middle of the frame is trained."""
     frame, data = problem.frame, equation.data
-    jumps = problem.speed(data.x) * (theorems.unbounded_speed(problem.chain) is not ZERO)
-    size += float(jumps.min())
+    cost, v, k = data.mean(np.abs(data.terms[0])) + jumps, upper.witness, tuning.FOSTER_MULTIPLE
+    drift = k * (upper.attempt.bounds[0] - data.mean(data.terms[0]))
+    if (cost + drift)[~frame.holds(data.x)].max() < -size:
+        yield replace(v, values=Table(k * v.values.values), tail=tuple(k * c for c in v.tail))
+    runtime.current().progress("training Foster's function")
     offset = np.abs(frame.unit(data.x) - frame.unit(frame.centre[:, None])).max(axis=0)
     pull = tuning.PULL * size * np.clip((offset - tuning.PULL_FROM) / tuning.PULL_RAMP, 0, 1)
-    demand = data.mean(np.abs(data.terms[0])) + jumps + pull
-    z = equation.dominate(family, demand, tuning.FOSTER_WEIGHT, size / 2).model.freeze()
-    inequality = theorems.foster_inequality(problem.chain, problem.reward, z)
+    yield equation.dominate(family, cost + pull, tuning.FOSTER_WEIGHT, size / 2).model.freeze()
+
+
+def _foster(
+    problem: Problem, equation: Equation, family: Family, size: float, upper: sides.Proven
+) -> Drift | None:
+    """A drift that outweighs a reward of about `size`, and the speed if that is unbounded."""
+    jumps = problem.speed(equation.data.x) * (theorems.unbounded_speed(problem.chain) is not ZERO)
+    size += float(jumps.min())
     goals = [Goal(-size / 10, size / 2, hopeless=0.0), Goal(1e100, 1e100)]
-    attempt = problem.task.attempt(inequality, goals, tuning.FOSTER_EFFORT)
-    usable = attempt.bounds[0] < 0 and np.isfinite(attempt.bounds).all()
-    return Drift(witness=StoredWitness.of(z), proof=attempt.proof()) if usable else None
+    for z in _foster_functions(problem, equation, family, size, jumps, upper):
+        inequality = theorems.foster_inequality(problem.chain, problem.reward, z)
+        attempt = problem.task.attempt(inequality, goals, tuning.FOSTER_EFFORT)
+        if attempt.bounds[0] < 0 and np.isfinite(attempt.bounds).all():
+            return Drift(witness=StoredWitness.of(z), proof=attempt.proof())
+    return None
 
 
 def gather(
@@ -73,7 +88,7 @@ def gather(
                 raise failed[0].failure(f"no finite bound was found on reward + {change}", chain)
             proven += found
     if not chain.bounded:
-        foster = _foster(problem, equation, family, size)
+        foster = _foster(problem, equation, family, size, proven[0])
     section = theorems.PoissonSection(
         grade="statistical",
         domain=stored_domain(chain),

@@ -48,6 +48,7 @@ RESIDUAL_SHARE = 0.7
 PULL, PULL_FROM, PULL_RAMP = 4, 0.15, 0.2
 # Only that drift's sign matters, so a stronger one has little weight, and the search little effort.
 FOSTER_WEIGHT, FOSTER_EFFORT = 0.01, 0.3
+FOSTER_MULTIPLE = 4  # of the upper witness, which is tried before any is trained
 NO_REWARD = 1e-9  # stands for the size of a reward that is 0 wherever the pilot went
 
 # --- Brackets from grids (grid.py) ---
