@@ -43,8 +43,17 @@ class Equation:
         self._y, self._row = data.y[:, live], torch.from_numpy(data.row[live])
         self._weight = torch.from_numpy((data.weight * h * speed[data.row])[live])
 
-    def _fit(self, model: Model, mean: float, g: Floats, excess: Floats, slack: Floats) -> Solution:
-        """Least squares from `model` and `mean`, with the weights that `Residuals` describes."""
+    def _fit(
+        self,
+        model: Model,
+        mean: float,
+        g: Floats,
+        excess: Floats,
+        slack: Floats,
+        rough: bool = False,
+    ) -> Solution:
+        """Least squares from `model` and `mean`, with the weights that `Residuals` describes. A
+        `rough` fit saves time by keeping fewer digits."""
         n, extra, linear = len(g), int(self._centred), not model.family.hidden
         here, there = model.sites(self.data.x), model.sites(self._y)
         size = float(np.sqrt(np.mean(g**2 * excess))) or 1.0
@@ -53,7 +62,13 @@ class Equation:
 
         def jacobian(theta: Tensor) -> Tensor:
             key = tuple((theta[len(theta) - model.degree :] < 0).tolist())
-            if key not in cached or not linear:
+            if linear and cached and key not in cached:  # only the signs of the tail differ
+                other, A = next(iter(cached.items()))
+                flips = A.new_tensor(
+                    [1.0 if a == b else -1.0 for a, b in zip(key, other, strict=True)]
+                )
+                cached[key] = A * pad(flips, (len(theta) - model.degree, extra), value=1.0)
+            elif key not in cached or not linear:
                 A = there.jacobian(theta, self._row, self._weight, n)
                 A -= here.jacobian(theta, torch.arange(n), self._speed, n)
                 cached[key] = pad(A, (0, extra), value=-1.0)
@@ -72,10 +87,9 @@ class Equation:
         if self._centred:  # any constant can be added to a solution, so pin its average
             level = here.jacobian(model.theta, torch.zeros(n, dtype=torch.int64), weights[1] / n, 1)
             roughness = torch.cat([roughness, pad(level, (0, extra)) * tuning.PINNING])
-        if linear and not model.degree and (excess == slack).all():
+        if linear and not model.degree and (excess == slack).all() and not rough:
             root, roughness = weights[0].sqrt()[:, None], roughness * tuning.EXACT_SMOOTHING
-            A, counted = root * jacobian(model.theta), weights[0] > 0
-            whole = solve(A[counted], (root * -b[:, None])[counted], roughness)[:, 0]
+            whole = solve(root * jacobian(model.theta), root * -b[:, None], roughness)[:, 0]
         else:
             roughness = roughness * tuning.SMOOTHING
             whole = minimise(residuals, whole, roughness, tuning.EQUATION_STEPS, linear)
@@ -91,13 +105,13 @@ class Equation:
             return Solution(*refit(found.model, self.data, self._h, g, self._centred))
         return found
 
-    def _inside(self, zero: Model, g: Floats, inside: Bools) -> Solution:
+    def _inside(self, zero: Model, g: Floats, inside: Bools, rough: bool) -> Solution:
         """The least-squares solution in the box. The one for -g is the opposite of that for g."""
         if self._last:
             family, before, found = self._last
             if family is zero.family and np.array_equal(g, -before):
                 return Solution(found.model.scaled(-1), -found.mean, -found.residual)
-        found = self._fit(zero, 0.0, g, 1.0 * inside, 1.0 * inside)
+        found = self._fit(zero, 0.0, g, 1.0 * inside, 1.0 * inside, rough)
         self._last = zero.family, g, found
         return found
 
@@ -129,10 +143,11 @@ class Equation:
         outside = past > 0
         scale = np.maximum(1, np.abs(g) / (np.abs(g[~outside]).max() + TINY))
         aim = g + tuning.TAIL_MARGIN * np.abs(g) * np.minimum(past / tuning.MARGIN_FROM, 1)
-        first = self._inside(zero, g, ~outside)
+        costly = frame.d >= tuning.COSTLY_DIMENSION
+        first = self._inside(zero, g, ~outside, costly)
         best, least = first, np.inf
         size = float(np.abs(first.model(self.data.x)).max()) * tuning.FIRST_TAIL
-        lowest, costly = self._least_degree(zero, g), frame.d >= tuning.COSTLY_DIMENSION
+        lowest = self._least_degree(zero, g)
         for degree in range(lowest, tuning.HIGHEST_DEGREE + 1 if frame.open_sides else 1):
             excess = 1 / (scale * (1 + past) ** max(degree - 2, 0)) ** 2  # relative to the tail
             slack = excess * np.where(outside, tuning.FAR_SLACK / (1 + past) ** 2, tight)

@@ -97,7 +97,7 @@ RANK = 1e-3
 # A tail's highest degree, and its first coefficients as a share of the function; 0 is a kink of
 # their absolute value. A higher degree is kept if it leaves less than DEGREE_GAIN of the violation.
 HIGHEST_DEGREE, FIRST_TAIL, DEGREE_GAIN = 6, 0.01, 0.7
-# A degree is not tried if, beyond so many box widths, the forcing outgrows its steps by this factor.
+# A degree is not tried if, past so many box widths, the forcing outgrows its steps so many times.
 NEAR_WIDTHS, OUTGROWN = 10, 100
 # From this dimension on a fit takes seconds. So the last degree tried is the first that holds far
 # out or, from SURE_DEGREE on, the first that gains nothing.

@@ -55,12 +55,18 @@ def two_sided(v: Model | TableWitness) -> list[Plan]:
     return [(v.freeze() if isinstance(v, Model) else v, ("upper", "lower"))]
 
 
-def one_sided(equation: Equation, family: Family, g: Floats, tolerance: float) -> Iterator[Plan]:
+def one_sided(
+    equation: Equation,
+    family: Family,
+    g: Floats,
+    tolerance: float,
+    tight: float = tuning.ONE_SIDED_WEIGHT,
+) -> Iterator[Plan]:
     """On an unbounded domain the upper witness must grow far out, and the lower one must fall.
     Each is trained only when it is asked for."""
     for side, sign in _SIGNS.items():
         runtime.current().progress(f"training the {side} witness")
-        found = equation.dominate(family, sign * g, tuning.ONE_SIDED_WEIGHT, tolerance)
+        found = equation.dominate(family, sign * g, tight, tolerance)
         yield found.model.freeze(sign), (side,)
 
 

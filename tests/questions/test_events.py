@@ -159,3 +159,13 @@ def test_the_template_validates_and_simulates(tmp_path):
         ["simulate", case, "--out", str(tmp_path / "paths")],
     ):
         assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
+
+
+def test_unbounded_counts_without_a_bracket_are_advised_to_be_bounded():
+    counts = dict.fromkeys("abcde", COUNT["q"])
+    events = {f"in_{n}": {"rate": 1, n: f"{n} + 1"} for n in counts}
+    events |= {f"out_{n}": {"rate": n, n: f"{n} - 1"} for n in counts}
+    answer = certify.Events(events, state=counts).poisson("a", effort=0.02)
+    assert answer.mean.bracket is None
+    assert "finite `range`" in answer.advice
+    assert "guard each rate" in answer.advice

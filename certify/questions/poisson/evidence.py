@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from certify.core import Floats, runtime
+from certify.case.opaque import Opaque
+from certify.core import Floats, NotCertified, runtime
 from certify.core.engines.cells.thresholds import integrate_out
 from certify.core.evidence import Drift, StoredWitness, stored_domain
 from certify.core.graph import ONE, ZERO, Table, mask
@@ -16,14 +17,49 @@ from certify.core.theorems import poisson as theorems
 from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
+from certify.learn.transitions import training_states
+from certify.learn.tuning import COSTLY_DIMENSION
 from certify.questions import sides
 from certify.questions.poisson import tuning
 from certify.questions.poisson.problem import Problem
+from certify.questions.tuning import ONE_SIDED_WEIGHT
+from certify.results.answers import Skipped
 from certify.search.cover import Goal
+from certify.simulation.frame import grid
+
+Gathered = tuple[theorems.PoissonSection, list[tuple[str, str]], float]
+
+_BOUND_THE_COUNTS = (
+    "Give each count a finite `range`, well above its usual values, and {}. The states can then be "
+    "listed, and the answer is `proved` for that bounded chain."
+)
+_GUARD_THE_RATES = "guard each rate that raises it, as in `rate * (n < 100)`"
+_GUARD_THE_STEP = "keep the step inside it, as in `min(n + 1, 100)`"
+
+
+def _equation(problem: Problem, family: Family) -> tuple[Equation, float]:
+    """The equation for one-sided witnesses, and the weight of a residual on its harmless side. That
+    can be slight if the data hold every state of the box, since no excess then hides between them.
+    On a line or a plane the usual states are dense enough."""
+    frame, rng = problem.frame, problem.task.rng
+    low, high = frame.snap(np.array([frame.low - tuning.RIM, frame.high + tuning.RIM]).T).T
+    few = problem.chain.integer.all() and np.prod(high - low + 1) <= tuning.MOST_TRAINED
+    if frame.d < COSTLY_DIMENSION or not few:
+        return problem.equation(family, beyond=True), ONE_SIDED_WEIGHT
+    every = grid([np.arange(a, b + 1) for a, b in zip(low, high, strict=True)])
+    x = np.unique(np.hstack([every, training_states(family, rng, beyond=True)]), axis=1)
+    data = problem.transitions(x)
+    equation = Equation(data, np.ones(len(data.row)), centred=True, speed=problem.speed(x))
+    return equation, tuning.COMPLETE_WEIGHT
 
 
 def _foster_functions(
-    problem: Problem, equation: Equation, family: Family, size: float, jumps: Floats, upper: sides.Proven
+    problem: Problem,
+    equation: Equation,
+    family: Family,
+    size: float,
+    jumps: Floats,
+    upper: sides.Proven,
 ) -> Iterator[TableWitness]:
     """If reward + Pv - v <= b and the reward is well above b outside the frame, a multiple of v
     serves. Otherwise a drift towards the middle of the frame is trained."""
@@ -53,11 +89,23 @@ def _foster(
     return None
 
 
-def gather(
-    problem: Problem, v: Model | TableWitness, mean: float
-) -> tuple[theorems.PoissonSection, list[tuple[str, str]], float]:
+def gather(problem: Problem, v: Model | TableWitness, mean: float) -> Gathered:
     """The section, facts about it, and the reward's typical size. `v` is the learned solution and
     `mean` its estimate."""
+    chain = problem.chain
+    try:
+        return _gather(problem, v, mean)
+    except NotCertified as failure:
+        counts = chain.integer.all() and not chain.bounded and not isinstance(chain, Opaque)
+        if counts and not isinstance(failure, Skipped):
+            guard = _GUARD_THE_STEP if chain.speed is None else _GUARD_THE_RATES
+            failure.advice = " ".join(
+                filter(None, [_BOUND_THE_COUNTS.format(guard), failure.advice])
+            )
+        raise
+
+
+def _gather(problem: Problem, v: Model | TableWitness, mean: float) -> Gathered:
     chain, task = problem.chain, problem.task
     task.require_cells(chain)
     typical = problem.transitions(problem.pilot.pick(tuning.SIZE_STATES, task.rng))
@@ -75,9 +123,9 @@ def gather(
         count = len(plans := sides.two_sided(v))
     else:
         family = sides.spline_family(v, problem.frame, task)
-        equation = problem.equation(family, beyond=True)
+        equation, tight = _equation(problem, family)
         reward = equation.data.mean(equation.data.terms[0])
-        plans, count = sides.one_sided(equation, family, reward, slack), 2
+        plans, count = sides.one_sided(equation, family, reward, slack, tight), 2
     proven, foster, terms = [], None, (problem.reward, ONE)
     with runtime.share_of_time(1.0 if chain.bounded else tuning.RESIDUAL_SHARE):
         for k, plan in enumerate(plans):  # a bracket needs both sides, so a failure ends the work
@@ -89,6 +137,11 @@ def gather(
             proven += found
     if not chain.bounded:
         foster = _foster(problem, equation, family, size, proven[0])
+        if foster is None and theorems.unbounded_speed(chain) is not ZERO:
+            raise NotCertified(
+                "the rates are unbounded, and no Foster function was verified that would show "
+                "that the chain does not explode"
+            )
     section = theorems.PoissonSection(
         grade="statistical",
         domain=stored_domain(chain),

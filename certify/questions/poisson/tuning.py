@@ -40,6 +40,9 @@ WIDTH, WIDTH_SHARES = 3, {1: 0.01, 2: 0.15}
 # The reward's typical size is measured at so many states. A mean near 0 has no relative width, so
 # it counts as at least this share of that size.
 SIZE_STATES, LEAST_MEAN = 64, 1 / 4
+# With at most so many integer states in the frame and a rim around it, the witnesses are trained at
+# each, and a residual on its harmless side has this weight.
+MOST_TRAINED, RIM, COMPLETE_WEIGHT = 10_000, 2, 0.001
 # The residuals' share of the time that is left, where Foster's drift is still to be verified.
 RESIDUAL_SHARE = 0.7
 # Foster's drift is trained to exceed the reward by PULL times its typical size. No drift can be
