@@ -255,6 +255,46 @@ def test_two_queues_in_tandem():
     assert abs(section.average.centre - 0.5) <= found.delta < 0.005
 
 
+COUNT = {"range": [0, math.inf], "integer": True}
+ARRIVE = {"rate": 2, "a": "a + 1"}
+MOVE, LEAVE = {"rate": "a", "a": "a - 1", "b": "b + 1"}, {"rate": "b / 2", "b": "b - 1"}
+
+
+def test_infinite_server_queues_in_series():
+    """b is Poisson with mean 4. u = 2a + 2b, which only arrivals and departures move, by 2 and each
+    at the mean rate 2. So the variance is 16."""
+    events = {"arrive": ARRIVE, "move": MOVE, "leave": LEAVE}
+    answer = certify.Events(events, state={"a": COUNT, "b": COUNT}).poisson("b")
+    holds(answer.mean, 4, width=0.01)
+    holds(answer.variance, 16, width=0.05)
+
+
+GENE = {
+    "switch": {"rate": "1 + 2 * g", "g": "1 - g"},
+    "transcribe": {"rate": "4 * g", "a": "a + 1"},
+    "decay": {"rate": "a", "a": "a - 1"},
+    "translate": {"rate": "2 * a", "b": "b + 1"},
+    "leave": LEAVE,
+}
+BACK = {"rate": "b / 2", "a": "a + 1", "b": "b - 1"}
+
+
+@pytest.mark.parametrize(
+    ("events", "modes", "reward", "right"),
+    [
+        (GENE, {"g": {"range": [0, 1], "integer": True}}, "b", 4),
+        ({"arrive": ARRIVE, "move": MOVE, "back": BACK, "leave": LEAVE}, {}, "a + b", 8),
+        ({"arrive": ARRIVE, "move": MOVE, "leave": LEAVE}, {}, "a * b", 8),
+    ],
+)
+def test_networks_with_linear_rates(events, modes, reward, right):
+    """The means solve the equations of the flow. In series the counts are independent."""
+    model = certify.Events(events, state={**modes, "a": COUNT, "b": COUNT})
+    case, section = model.case(poisson={"reward": reward}), on_grids(model, reward=reward)
+    found = means.establish(case.chain, case.questions["poisson"].reward, section.average, GUIDE)
+    assert abs(section.average.centre - right) <= found.delta < 0.005 * right
+
+
 def test_events_on_a_real_state_that_never_repeats():
     events = {"grow": {"rate": 1, "x": "x + 1"}, "fall": {"rate": 2, "x": "0.75 * x"}}
     holds(certify.Events(events, state=HALF_LINE).poisson("x", **QUICK).mean, 2, width=0.05)

@@ -158,12 +158,14 @@ class Lattice:
         return [own / own.sum() for own in found]
 
     def blur(self, values: Sequence[Floats]) -> list[Floats]:
-        """At each knot, the bends of a function there and where the stage leads."""
+        """At each knot, the bends of a function there and where the stage leads. A rate that
+        varies within a cell adds its own swing times the function's."""
         bends = [mesh.bends(own) for mesh, own in zip(self.meshes, values, strict=True)]
         found = [
             bends[j] + step @ bends[(j + 1) % len(bends)] for j, step in enumerate(self._steps)
         ]
-        return [found[0] / self.clock, *found[1:]]
+        swings = self.meshes[0].swings(1 / self.clock) * self.meshes[0].swings(values[0])
+        return [found[0] / self.clock + swings, *found[1:]]
 
     def drift(self, j: int, here: Node, there: Node) -> Floats:
         """At the knots of stage j, of a function that is given by its versions at two stages."""

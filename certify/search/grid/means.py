@@ -65,11 +65,11 @@ Aims = Callable[[Fit], tuple[float, float]]  # the delta that is needed, and the
 
 def first_meshes(found: Survey, form: Shape, extent: Extent) -> tuple[list[Mesh], list[Floats]]:
     """And the starts of the reach."""
-    starts, edges = (form.starts(found, stretch) for stretch in extent)
+    starts, edges = form.placed(found, extent)
     parts = zip(found.sites, starts, edges, strict=True)
-    return [
-        Mesh.first(site, start, edge, form.degree, form.contracts) for site, start, edge in parts
-    ], starts
+    if form.flows:
+        return [Mesh.flowing(*part, form.degree) for part in parts], starts
+    return [Mesh.first(*part, form.degree, form.contracts) for part in parts], starts
 
 
 class _Search:
@@ -146,7 +146,12 @@ class _Search:
         extent, before, best = self._shape.extent(), np.inf, None
         retried = False
         for _ in range(tuning.WIDENINGS):
-            meshes, self.starts = first_meshes(self._survey, self._shape, extent)
+            try:
+                meshes, self.starts = first_meshes(self._survey, self._shape, extent)
+            except NotCertified:
+                if best:
+                    break
+                raise
             fit, payer = self.fit(meshes)
             try:
                 self.inward = payer.inward()

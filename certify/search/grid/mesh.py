@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.ndimage import correlate1d, maximum_filter1d
 
-from certify.core import Floats, Ints
+from certify.core import Floats, Ints, NotCertified
 from certify.core.engines.grid.grid import Grid
 from certify.core.witnesses.growing import mode_axes, open_sides
 from certify.search.grid import tuning
@@ -55,13 +55,15 @@ def matrix(
 
 class Mesh:
     """`base` has the knots of each axis, without those around the site's breaks. A function jumps
-    across a sliver, and has one more on each side in which to recover."""
+    across a sliver, and has one more on each side in which to recover. `hinges` has
+    further knots for each axis, which refinement leaves in place."""
 
-    def __init__(self, site: Site, base: list[Floats]) -> None:
+    def __init__(self, site: Site, base: list[Floats], hinges: list[Floats] | None = None) -> None:
         self.site, self.base, self.knots = site, base, []
-        for line, own in zip(base, site.breaks, strict=True):
+        self.hinges = hinges or [np.zeros(0) for _ in base]
+        for line, own, kept in zip(base, site.breaks, self.hinges, strict=True):
             width = tuning.SLIVER * (line[-1] - line[0])
-            around = np.add.outer(own, width * np.array([-2, -1, 1, 2])).ravel()
+            around = np.append(np.add.outer(own, width * np.array([-2, -1, 1, 2])), kept)
             self.knots.append(np.union1d(line, around[(around > line[0]) & (around < line[-1])]))
         self.grid, self.x = Grid(site.stage, self.knots), grid(self.knots)
         self.shape = [len(line) for line in self.knots]
@@ -114,6 +116,35 @@ class Mesh:
             base.append(spaced(points, counts, bool(stage.integer[i])))
         return Mesh(site, base)
 
+    @staticmethod
+    def flowing(site: Site, starts: Floats, edges: Floats, degree: int) -> Mesh:
+        """For rates that grow, which multiply the square of a cell's width in its error. So cells
+        grow only like the root of the distance, and each whole number near a start is a knot.
+        In a small box every whole number is, which a higher `degree` than 1 needs."""
+        stage, modes = site.stage, mode_axes(site.stage.axes)
+        ends, hinges = np.array([stage.low, stage.high]), [np.zeros(0) for _ in stage.axes]
+        for start, edge, (i, sign) in zip(starts, edges, open_sides(stage.axes), strict=True):
+            near = np.ceil(tuning.HINGE_STEPS * max(site.stride[i], 1))
+            hinges[i] = np.union1d(hinges[i], sign * start[0] + np.arange(-near, near + 1))
+            ends[int(sign > 0), i] = sign * np.ceil(max(edge[0], start[0] + site.stride[i] + 1))
+        points = np.linspace(*ends, tuning.SCAFFOLD + 1)
+        out = (np.abs(points[1:] - site.centre) - tuning.EVEN_SPREADS * site.spread).clip(0)
+        counts = np.diff(points, axis=0) / np.maximum(tuning.ROOT_SHARE * np.sqrt(out), 1)
+        combinations = (np.diff(ends.T[modes]) + 1).prod()
+        if np.delete(np.diff(ends.T), modes).prod() * combinations <= tuning.MOST_FLOW_CELLS:
+            counts = np.diff(points, axis=0)
+        elif degree > 1:
+            raise NotCertified("a Lyapunov function of that degree needs too many cells")
+        cells = np.delete(counts.sum(axis=0), modes).prod() * combinations
+        counts *= min(1, np.sqrt(tuning.MOST_FLOW_CELLS / cells))
+        base = [
+            np.arange(ends[0, i], ends[1, i] + 1)
+            if i in modes
+            else spaced(points[:, i], counts[:, i], bool(integer))
+            for i, integer in enumerate(stage.integer)
+        ]
+        return Mesh(site, base, hinges)
+
     def on_knots(self, values: Floats) -> Floats:
         """At each knot, the largest value on the bounded cells at it."""
         found = np.where(self.grid.far, -np.inf, values).reshape(self.grid.shape)
@@ -127,7 +158,8 @@ class Mesh:
 
     def envelope(self, values: Floats, window: int) -> Floats:
         """A smooth function above values at the knots: their largest within two windows, averaged
-        twice over one. What is at a jump's own knots stays there."""
+        twice over one. What is at a jump's own knots stays there, and so does what is among cells
+        of one value each."""
         found = values.reshape(self.shape)
         for axis, (line, base) in enumerate(zip(self.knots, self.base, strict=True)):
             if np.diff(line).max() <= self.site.stage.integer[axis]:
@@ -138,6 +170,9 @@ class Mesh:
                 smooth = correlate1d(smooth, np.ones(2 * window + 1), 0, mode="nearest")
                 smooth /= 2 * window + 1
             smooth = smooth[np.searchsorted(base, line).clip(max=len(base) - 1)]
+            gaps = maximum_filter1d(np.diff(line, append=line[-1]), 4 * window + 1)
+            exact = gaps <= self.site.stage.integer[axis]
+            smooth[exact] = rows[exact]
             found = np.moveaxis(np.maximum(smooth, rows), 0, axis)
         return found.ravel()
 
@@ -152,6 +187,16 @@ class Mesh:
             np.moveaxis(found, axis, -1)[..., 1:-1] += (
                 np.abs(np.diff(np.diff(rows) / gaps)) * spacing
             )
+        return found.ravel()
+
+    def swings(self, values: Floats) -> Floats:
+        """At each knot, about how much a function varies within a cell at it."""
+        table, found = values.reshape(self.shape), np.zeros(self.shape)
+        for axis, line in enumerate(self.knots):
+            share = (1 - self.site.stage.integer[axis] / np.diff(line)).clip(0)
+            rises = np.abs(np.diff(np.moveaxis(table, axis, -1))) * share
+            rises = np.concatenate([rises[..., :1], rises, rises[..., -1:]], axis=-1)
+            np.moveaxis(found, axis, -1)[...] += np.maximum(rises[..., 1:], rises[..., :-1])
         return found.ravel()
 
     def on_cells(self, values: Floats) -> Floats:

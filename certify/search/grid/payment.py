@@ -46,6 +46,9 @@ class Payer:
 
     def __init__(self, lattice: Lattice, shape: Shape, starts: list[Floats]) -> None:
         self._lattice, staged, meshes = lattice, lattice.staged, lattice.meshes
+        # Growing rates amplify a table's roughness, so it gets as much care as on a line.
+        self._axes = 1 if shape.flows else long_axes(staged.chain)
+        self._flows = shape.flows
         flat = [Sheet(values=[0.0] * mesh.x.shape[1], levels=[]) for mesh in meshes]
         self.unit = unit = Lyapunov(
             sheets=flat,
@@ -103,7 +106,7 @@ class Payer:
         lattice, meshes, before = self._lattice, self._lattice.meshes, math.inf
         pulls = [size * (pull + tuning.PULL_MARGIN * np.abs(pull)) for pull in self._pulls]
         blurs = none = [np.zeros(len(pull)) for pull in pulls]
-        axes, plans = long_axes(lattice.staged.chain), []
+        axes, plans = self._axes, []
         window = tuning.WINDOWS[axes][any(mesh.site.draws for mesh in meshes)]
         for _ in range(tuning.FORECASTS[axes]):
             forcing = [
@@ -122,6 +125,8 @@ class Payer:
             if short < before:
                 pairs = zip(blurs, errors, strict=True)
                 before, blurs = short, [np.maximum(a, tuning.BLUR_MARGIN * b) for a, b in pairs]
+            elif self._flows:  # a wider window would spread the pull at a start over the centre
+                break
             else:
                 before, blurs, window = math.inf, none, window * tuning.WINDOW_GROWTH
         return min(plans, key=lambda plan: plan.delta)
@@ -132,7 +137,7 @@ class Payer:
         lattice, meshes, best, pulls = self._lattice, self._lattice.meshes, None, self._pulls
         demands = [cost + tuning.COST_MARGIN * np.abs(cost) for cost in costs]
         sizes = self._sizes(size, allowed)
-        for _ in range(tuning.ATTEMPTS[long_axes(lattice.staged.chain)]):
+        for _ in range(tuning.ATTEMPTS[self._axes]):
             asked = [mesh.on_knots(own) for mesh, own in zip(meshes, demands, strict=True)]
             plans = [self._plan(asked, sizes[0])]
             if plans[0].delta > enough:

@@ -1,8 +1,8 @@
 """The growing part of a Lyapunov function, fitted to how the chain moves very far out.
 
 A class is a stage, an open side and a mode. If the chain contracts there, the classes get slopes
-under which l^k shrinks at every stage. If it only drifts, they get equal slopes, and starts that
-share the drift evenly among them.
+under which l^k shrinks at every stage; where its rates grow, along the flow that it follows. If it
+only drifts, they get equal slopes, and starts that share the drift evenly among them.
 """
 
 from __future__ import annotations
@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from certify.core import Floats, Ints, NotCertified
-from certify.core.graph import Node
-from certify.core.model import Chain
+from certify.core.graph import ONE, Node, total
+from certify.core.model import Chain, drift
 from certify.core.theorems.grid.lyapunov import HIGHEST_DEGREE, StoredReach
-from certify.core.witnesses.growing import mode_axes, open_sides
+from certify.core.witnesses.growing import Reach, mode_axes, open_sides
 from certify.search.grid import tuning
 from certify.search.grid.moves import at_states, moves
 from certify.search.grid.survey import Site, Survey
@@ -33,7 +33,8 @@ class Extent(NamedTuple):
 
 class Shape(NamedTuple):
     """For each stage, a row for each open side and a column for each mode. A start is its origin
-    plus a common depth over its slope. The weight is `spare` degrees above the reward."""
+    plus a common depth over its slope. The weight is `spare` degrees above the reward.
+    With `flows`, the chain contracts in a plane because its rates grow."""
 
     slopes: list[Floats]
     origins: list[Floats]
@@ -41,6 +42,7 @@ class Shape(NamedTuple):
     weight: int
     spare: int
     contracts: bool
+    flows: bool = False
 
     def starts(self, survey: Survey, stretch: float) -> list[Floats]:
         depth = 0.0
@@ -50,15 +52,29 @@ class Shape(NamedTuple):
                 depth = max(depth, float(((seen - origins[k]) * slopes[k]).max()))
         return [o + stretch * depth / s for o, s in zip(self.origins, self.slopes, strict=True)]
 
+    def placed(self, survey: Survey, extent: Extent) -> tuple[list[Floats], list[Floats]]:
+        """The starts and the edges."""
+        starts, edges = (self.starts(survey, stretch) for stretch in extent)
+        if self.flows:
+            site, slopes = survey.sites[0], self.slopes[0]
+            starts = [_trapping(site, slopes, np.ceil(starts[0]))]
+            flat = (self.degree - 1) * tuning.FLAT_STEPS * slopes.max() / slopes
+            edges = [np.maximum(edges[0], _inward(site, slopes, starts[0]) + flat)]
+        return starts, edges
+
     def extent(self) -> Extent:
         """With degrees to spare, a small multiple of l^k outweighs the reward at a distant edge, so
         the reach can start early. Otherwise it must start where the chain is hardly ever."""
+        if self.flows:
+            return Extent(*tuning.FLOW_EXTENT)
         if self.spare:
             return Extent(tuning.EARLY_START, tuning.DISTANT_EDGE ** min(2 / self.spare, 1) + 1)
         return Extent(tuning.LATE_START, tuning.LATE_START * tuning.EDGES[self.contracts])
 
     def widened(self, extent: Extent, excess: float) -> Extent:
         """So that the price of the reach may fall by the factor `excess`."""
+        if self.flows:
+            return Extent(extent.start * tuning.START_STRETCH, extent.edge * tuning.START_STRETCH)
         if not self.spare:
             factor = float(np.clip(excess**0.5, *tuning.STRETCHES))
             return Extent(extent.start * factor, extent.edge * factor)
@@ -96,11 +112,16 @@ def _far_states(site: Site, factor: float = 1.0) -> Floats:
     return np.hstack(found)
 
 
-def _growth(site: Site, node: Node, rng: np.random.Generator) -> int:
+def _corners(site: Site, factor: float) -> Floats:
+    """The far states, and those that are far out on several axes at once."""
+    return grid([np.unique(row) for row in _far_states(site, factor)])
+
+
+def _growth(site: Site, node: Node, rng: np.random.Generator, corners: bool = False) -> int:
     """The power of the distance that bounds a node's mean size."""
     sizes = []
     for factor in (1.0, 2.0):
-        x = _far_states(site, factor)
+        x = _corners(site, factor) if corners else _far_states(site, factor)
         if site.stage.speed is None:
             own = moves(site.stage, [node], x, rng, coarse=True)
             sizes.append(own.mean(np.abs(own.terms[0])) + TINY)
@@ -109,16 +130,19 @@ def _growth(site: Site, node: Node, rng: np.random.Generator) -> int:
     return max(math.ceil(float(np.log2(sizes[1] / sizes[0]).max()) - tuning.POWER_SLACK), 0)
 
 
+def _distances(site: Site, y: Floats, origin: Floats) -> Floats:
+    past = [sign * (y[i] - origin[i]) for i, sign in open_sides(site.stage.axes)]
+    return np.reshape(past, (-1, y.shape[1])).clip(0)
+
+
 class _FarMoves:
     """The moves from each class. `distances` has a row for each side of the next stage."""
 
     def __init__(self, site: Site, after: Site, origin: Floats, rng: np.random.Generator) -> None:
         self.x = _far_states(site)
         self.moves = moves(site.stage, [], self.x, rng)
-        sides, y = open_sides(after.stage.axes), self.moves.y
-        self.distances = np.reshape([s * (y[i] - origin[i]) for i, s in sides], (-1, y.shape[1]))
-        self.distances = self.distances.clip(0)
-        self.mode = mode_number(after, y)
+        self.distances = _distances(after, self.moves.y, origin)
+        self.mode = mode_number(after, self.moves.y)
 
     def reach(self, slopes: Floats) -> Floats:
         return np.asarray((slopes[:, self.mode] * self.distances).sum(axis=0))
@@ -153,6 +177,62 @@ def _contracting(sites: list[Site], k: int, rng: np.random.Generator) -> list[Fl
         if not change < tuning.DIVERGED:
             break
     return None
+
+
+def _flowing(site: Site, rng: np.random.Generator) -> tuple[Floats, bool] | None:
+    """Where rates grow, the chain far out follows a flow. These slopes make l shrink along it in
+    every mode: c = base + the reach that a side passes on for each unit that it loses. They have
+    few bits, so that the highest terms cancel exactly. With them, whether a side feeds another."""
+    far, base = _FarMoves(site, site, site.centre, rng), _by_side(site, 1 / site.spread)
+    here = _distances(site, far.x, site.centre)
+    flows = np.array([far.moves.mean(own) for own in far.distances - here[:, far.moves.row]])
+    flows = flows.reshape(len(base), *base.shape)  # to a side, from a side, in a mode
+    losses = -np.einsum("iim->im", flows)
+    if not (losses > 0).all():
+        return None
+    others = 1 - np.eye(len(base))
+    passed, slopes = (flows / losses).clip(0) * others[..., None], base[:, 0]
+    for _ in range(tuning.SLOPE_STEPS):
+        before, slopes = slopes, (base + np.tensordot(slopes, passed, 1)).max(axis=1)
+        change = ((slopes - before) / base[:, 0]).max()
+        if change < tuning.SLOPE_CHANGE:
+            unit = np.exp2(np.ceil(np.log2(slopes)) - tuning.SLOPE_BITS)
+            rounded = np.ones_like(base) * (unit * np.round(slopes / unit))[:, None]
+            return rounded, bool(passed.max() > tuning.LEAST_FEED)
+        if not change < tuning.DIVERGED:
+            break
+    return None
+
+
+def _inward(site: Site, slopes: Floats, starts: Floats) -> Floats:
+    """For each side, a place from which l falls with a margin, even while another side is at its
+    start. That side then loses none of its reach, but can gain some, and feeds the others."""
+    sides, found = open_sides(site.stage.axes), starts.copy()
+    for k, (i, sign) in enumerate(sides):
+        x, modes = np.tile(mode_states(site), len(sides)), starts.shape[1]
+        for n, (other, direction) in enumerate(sides):
+            x[other, n * modes : (n + 1) * modes] = direction * starts[n]
+        moved, centre = starts.copy(), sign * site.centre[i]
+        moved[k] = centre - 1
+        reach = Reach(site.stage.axes, (), slopes, moved)  # the same in every mode
+        pull = drift(site.stage, lambda _, y, reach=reach: total(reach.terms(y)))
+        places = (starts[k, 0] - centre) * tuning.INWARD_GROWTH ** np.arange(tuning.INWARD_TRIES)
+        x = x.repeat(len(places), axis=1)
+        x[i] = sign * np.ceil(centre + np.resize(places, x.shape[1]) / tuning.INWARD_MARGIN)
+        falls = (at_states(site.stage, pull, x).reshape(-1, len(places)) < 0).all(axis=0)
+        found[k] = np.round(centre + places[falls.argmax()])
+    return found
+
+
+def _trapping(site: Site, slopes: Floats, starts: Floats) -> Floats:
+    """Later starts, past which l falls at once, so that a table need not pay for it on wide cells.
+    Sides that feed each other may have none, and then keep those given."""
+    found = starts
+    for _ in range(len(starts) + 1):
+        before, found = found, _inward(site, slopes, found)
+        if (found == before).all():
+            return found
+    return starts
 
 
 def _drifting(sites: list[Site], rng: np.random.Generator) -> tuple[list[Floats], list[Floats]]:
@@ -216,6 +296,13 @@ def shape(survey: Survey, reward: Node, least_weight: int, rng: np.random.Genera
         if ample and (slopes := _contracting(sites, k, rng)):
             origins = [_origins(site, site.centre) for site in sites]
             return Shape(slopes, origins, k, k, k - growth, True)
+    if plane and pace and (flow := _flowing(first, rng)):
+        products = (reward, first.stage.speed or ONE)
+        weight = max(least, *(_growth(first, node, rng, corners=True) for node in products))
+        slope, fed = flow
+        if weight <= highest and (fed or weight > least):  # otherwise a separate function serves
+            origins = [_origins(first, first.centre)]
+            return Shape([slope], origins, weight + 1 - pace, weight, 0, True, flows=True)
     if plane and drawn:
         raise NotCertified("the chain only drifts, and no grid of a plane is fine enough for that")
     weight = max(least, min(most, tuning.MOST_WEIGHT - 1 + pace))

@@ -106,7 +106,7 @@ class _Plan:
         moves = -np.log2(np.nan_to_num(gain, nan=1.0) + TINY) * (1 + max(mesh.site.draws, 1) / 2)
         tolerance = errors.tolerance * 2.0 ** -moves.clip(*tuning.LEVEL_MOVES)
         tolerance = tolerance.clip(mean * tuning.LEAST_TOLERANCES[mesh.site.draws])
-        finer = Mesh(mesh.site, base)
+        finer = Mesh(mesh.site, base, mesh.hinges)
         return finer, finer.taken_from(mesh, tolerance)
 
 

@@ -41,6 +41,10 @@ EVEN_SPREADS, EVEN_SHARE = 2, 0.1
 # Beyond so many spreads for each degree, cells may grow like the root of the distance.
 STEP_SHARE, NEAR_SPREADS = 0.25, 0.6
 SCAFFOLD = 4000  # points on which the density of knots is integrated
+# Where rates grow in a plane, a cell is this share of the root of its distance, and every whole
+# number within so many steps of the reach's start is a knot. A box of up to MOST_FLOW_CELLS
+# states has a knot at each, and no first grid has many more.
+ROOT_SHARE, HINGE_STEPS, MOST_FLOW_CELLS = 0.25, 16, 60_000
 SLIVER = 1e-9  # the width of the cells around a jump, as a share of the axis
 
 # --- The growing part of a Lyapunov function (reach.py) ---
@@ -52,6 +56,8 @@ POWER_SLACK = 0.01
 # Steps of the iteration for slopes. It has converged if they change by this share of the forcing,
 # and is given up once they change by the multiple DIVERGED.
 SLOPE_STEPS, SLOPE_CHANGE, DIVERGED = 1500, 0.2, 1e30
+SLOPE_BITS = 7  # a double holds a product of as many such slopes as a plane's highest degree
+LEAST_FEED = 1e-4  # a side that passes on less of what it loses does so by lower terms only
 DISCOUNT = 1 - 1e-6  # makes the equations for the starts regular
 # The weight has so many degrees more than the reward, up to one that leaves room for its square.
 SPARE_DEGREES, MOST_WEIGHT = 2, 4
@@ -62,6 +68,11 @@ PLANE_WEIGHTS = (6, 4)
 # spare, and the start without. Then the edge is further by a factor, where the chain drifts and
 # where it contracts. It is at least so many steps beyond the start.
 EARLY_START, DISTANT_EDGE, LATE_START, EDGES, EDGE_STEPS = 0.6, 12, 1.8, (1.6, 8), 30
+# Where rates grow in a plane: the start and the least edge. A distance from the centre grows by a
+# factor, so often at most, until it is INWARD_MARGIN times one at which the reach falls.
+FLOW_EXTENT, INWARD_GROWTH, INWARD_TRIES, INWARD_MARGIN = (1.3, 1.4), 1.1, 80, 1.25
+# A higher power of the reach is flat at first, so each degree moves the edge by so many steps.
+FLAT_STEPS = 8
 # While the reach costs more than this share of the aim, the edge moves out by a factor in this
 # range, so often at most. An early start moves by the last factor.
 REACH_SHARE, STRETCHES, WIDENINGS, START_STRETCH = 0.15, (1.3, 5), 6, 1.25
