@@ -127,7 +127,7 @@ class Mesh:
             near = np.ceil(tuning.HINGE_STEPS * max(site.stride[i], 1))
             hinges[i] = np.union1d(hinges[i], sign * start[0] + np.arange(-near, near + 1))
             ends[int(sign > 0), i] = sign * np.ceil(max(edge[0], start[0] + site.stride[i] + 1))
-        points = np.linspace(*ends, tuning.SCAFFOLD + 1)
+        points = np.linspace(ends[0], ends[1], tuning.SCAFFOLD + 1)
         out = (np.abs(points[1:] - site.centre) - tuning.EVEN_SPREADS * site.spread).clip(0)
         counts = np.diff(points, axis=0) / np.maximum(tuning.ROOT_SHARE * np.sqrt(out), 1)
         combinations = (np.diff(ends.T[modes]) + 1).prod()

@@ -204,6 +204,12 @@ def _flowing(site: Site, rng: np.random.Generator) -> tuple[Floats, bool] | None
     return None
 
 
+def _pull(stage: Chain, slopes: Floats, starts: Floats) -> Node:
+    """The drift of a reach that is the same in every mode."""
+    reach = Reach(stage.axes, (), slopes, starts)
+    return drift(stage, lambda _, y: total(reach.terms(y)))
+
+
 def _inward(site: Site, slopes: Floats, starts: Floats) -> Floats:
     """For each side, a place from which l falls with a margin, even while another side is at its
     start. That side then loses none of its reach, but can gain some, and feeds the others."""
@@ -214,8 +220,7 @@ def _inward(site: Site, slopes: Floats, starts: Floats) -> Floats:
             x[other, n * modes : (n + 1) * modes] = direction * starts[n]
         moved, centre = starts.copy(), sign * site.centre[i]
         moved[k] = centre - 1
-        reach = Reach(site.stage.axes, (), slopes, moved)  # the same in every mode
-        pull = drift(site.stage, lambda _, y, reach=reach: total(reach.terms(y)))
+        pull = _pull(site.stage, slopes, moved)
         places = (starts[k, 0] - centre) * tuning.INWARD_GROWTH ** np.arange(tuning.INWARD_TRIES)
         x = x.repeat(len(places), axis=1)
         x[i] = sign * np.ceil(centre + np.resize(places, x.shape[1]) / tuning.INWARD_MARGIN)
