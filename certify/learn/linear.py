@@ -111,7 +111,8 @@ class Equation:
             family, before, found = self._last
             if family is zero.family and np.array_equal(g, -before):
                 return Solution(found.model.scaled(-1), -found.mean, -found.residual)
-        found = self._fit(zero, 0.0, g, 1.0 * inside, 1.0 * inside, rough)
+        weights = inside.astype(np.float64)
+        found = self._fit(zero, 0.0, g, weights, weights, rough)
         self._last = zero.family, g, found
         return found
 
