@@ -139,3 +139,12 @@ def test_a_lopsided_increment_is_refused(law):
 def test_messages(keys, message):
     with pytest.raises(InputError, match=message):
         case(**keys)
+
+
+def test_a_mean_in_a_plane_is_estimated_with_the_reason():
+    state = {"x": {"size": 2, "range": (-np.inf, np.inf)}}
+    walk = {"method": "random_walk", "proposal": "normal(0, 1.2)"}
+    sampler = certify.Sampler("-sum(x ** 2) / 2", state=state, **walk)
+    found = sampler.poisson(reward="x[0] ** 2", effort=0.1)
+    assert "accepted far out" in found.reason
+    assert abs(found.mean.estimate - 1) < 4 * found.mean.error < 0.05

@@ -131,7 +131,8 @@ def test_an_end_that_absorbs_and_is_never_reached_is_left_out(tmp_path):
     """The mean change in log x is 0, so the mean of x is 500."""
     run = solve(tmp_path, HALF_LINE, NORMAL, RICKER, f"{MEAN}\n[tuning]\neffort = 0.1")
     near(run.answers["poisson"].mean, 500, 0.01)
-    assert run.certificate is None and run.answers["poisson"].advice is None
+    bracket = run.answers["poisson"].mean.bracket  # it holds from every start
+    assert bracket is None or bracket.lower <= 0 < 500 <= bracket.upper
     assert "every start but those with x = 0.0" in markdown.summary(run, "poisson")
 
 

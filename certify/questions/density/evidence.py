@@ -11,7 +11,7 @@ from certify.core import runtime
 from certify.core.engines import Scores
 from certify.core.evidence import StoredWitness, stored_domain
 from certify.core.interval import Box
-from certify.core.model import Chain
+from certify.core.model import Chain, premises
 from certify.core.theorems import density as theorem
 from certify.core.theorems.density import Density, DensitySection, Grid, Kernel
 from certify.questions.density import tuning
@@ -59,6 +59,8 @@ def _refine(
 def gather(kernel: Kernel, question: Density, function: Function, task: Task) -> DensitySection:
     """The witness and its grids. The audit derives the claims from them."""
     chain, d = kernel.chain, len(kernel.chain.axes)
+    if question.kernel is None:  # the theorem would drop the steps that fail, and rescale the rest
+        premises.closed(chain)
     share = tuning.AIM_ON_A_LINE if d == 1 else tuning.AIM
     aim = doeblin_constant(kernel) * share * question.precision / task.settings.effort
     volume = float(np.prod(chain.high - chain.low))

@@ -56,7 +56,9 @@ class Problem(Stopping):
     @cached_property
     def far(self) -> bool:
         """Whether intervals need the step's far form to follow it from the farthest states."""
-        return not self.enclosed and needs_far_form(self.chain.f, support_of(self.chain), True)
+        if self.enclosed or self.chain.speed is not None:  # the far form would merge the events
+            return False
+        return needs_far_form(self.chain.f, support_of(self.chain), True)
 
     @cached_property
     def verified(self) -> Chain:

@@ -9,9 +9,9 @@ from itertools import repeat
 import numpy as np
 
 from certify.case.opaque import Opaque
-from certify.core import Floats, NotCertified, runtime
+from certify.core import Floats, runtime
 from certify.core.graph import Node, mask
-from certify.core.model import Chain, End, enclosure, finite_ends, support_of, unreached
+from certify.core.model import End, enclosure, finite_ends, support_of, unreached
 from certify.questions.pictures import Function
 from certify.questions.poisson import tuning
 from certify.questions.poisson.problem import Problem
@@ -189,21 +189,11 @@ class _Simulation:
         return self.differences(at, int(min(paths, tuning.MANY_PATHS)), run)[0]
 
 
-def _left_out(chain: Chain, ends: list[End]) -> NotCertified:
-    return NotCertified(
-        f"the estimates are for every start but those with "
-        f"{' or '.join(end.text(chain) for end in ends)}, which the chain never reaches from the "
-        "other states. Paths that start there stay there and earn at another rate, so no narrow "
-        "bracket holds from every start"
-    )
-
-
 def estimates(
     problem: Problem, first: Solved, second: Solved | None, as_learned: bool = False
 ) -> PoissonResult:
     """`second` is another fit, which measures the first's error. Without it the values come from
-    simulation or, with `as_learned`, are the first's own with their distance from simulation.
-    If they leave out some starts, the task gets an obstacle that says so."""
+    simulation or, with `as_learned`, are the first's own with their distance from simulation."""
     runtime.current().progress("checking the estimates by simulation")
     chain, question, simulation = problem.chain, problem.question, _Simulation(problem, first.mean)
     at = chain.columns(question.at[1:])
@@ -222,8 +212,6 @@ def estimates(
     doubt, apart = tie, list[End]()
     if not tie and isinstance(run.mean, Estimate):
         doubt, apart = simulation.depends_on_start(run)
-    if apart:
-        problem.task.obstacle = _left_out(chain, apart)
     if doubt:
         run = replace(run, mean=doubt, variance=doubt)
     simulated = [run.mean, run.variance, *simulation.solution(at, learned[2:], run)]
@@ -247,6 +235,7 @@ def estimates(
         advice=mean.advice if isinstance(mean, Doubt) else None,
         values=tuple(map(reported, u, question.at)),
         function=None if wrong or isinstance(mean, Doubt) else first.u,
+        absorbing=tuple(end.text(chain) for end in apart),
         mean=reported(mean),
         variance=reported(within(found[1], 0.0, np.inf)),
     )

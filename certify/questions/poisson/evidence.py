@@ -12,12 +12,12 @@ from certify.core import Floats, NotCertified, runtime
 from certify.core.engines.cells.thresholds import integrate_out
 from certify.core.evidence import Drift, StoredWitness, stored_domain
 from certify.core.graph import ONE, ZERO, Table, mask
-from certify.core.model import support_of
+from certify.core.model import Chain, support_of
+from certify.core.model.sampler import SamplerChain
 from certify.core.theorems import poisson as theorems
 from certify.core.witnesses import TableWitness
 from certify.learn.family import Family, Model
 from certify.learn.linear import Equation
-from certify.learn.transitions import training_states
 from certify.learn.tuning import COSTLY_DIMENSION
 from certify.questions import sides
 from certify.questions.poisson import tuning
@@ -41,16 +41,13 @@ def _equation(problem: Problem, family: Family) -> tuple[Equation, float]:
     """The equation for one-sided witnesses, and the weight of a residual on its harmless side. That
     can be slight if the data hold every state of the box, since no excess then hides between them.
     On a line or a plane the usual states are dense enough."""
-    frame, rng = problem.frame, problem.task.rng
+    frame = problem.frame
     low, high = frame.snap(np.array([frame.low - tuning.RIM, frame.high + tuning.RIM]).T).T
     few = problem.chain.integer.all() and np.prod(high - low + 1) <= tuning.MOST_TRAINED
     if frame.d < COSTLY_DIMENSION or not few:
         return problem.equation(family, beyond=True), ONE_SIDED_WEIGHT
     every = grid([np.arange(a, b + 1) for a, b in zip(low, high, strict=True)])
-    x = np.unique(np.hstack([every, training_states(family, rng, beyond=True)]), axis=1)
-    data = problem.transitions(x)
-    equation = Equation(data, np.ones(len(data.row)), centred=True, speed=problem.speed(x))
-    return equation, tuning.COMPLETE_WEIGHT
+    return problem.equation(family, beyond=True, also=every), tuning.COMPLETE_WEIGHT
 
 
 def _foster_functions(
@@ -105,9 +102,21 @@ def gather(problem: Problem, v: Model | TableWitness, mean: float) -> Gathered:
         raise
 
 
+def _require_decided_moves(chain: Chain) -> None:
+    """Far out in two coordinates, a cell holds states that accept a local move and states that
+    reject it, so no drift can be shown there. The search would take a minute to find that."""
+    local = isinstance(chain, SamplerChain) and chain.sampler.method not in ("independence", "ula")
+    if local and np.isinf(chain.high - chain.low).sum() > 1:
+        raise NotCertified(
+            "with two or more unbounded coordinates, intervals cannot decide which of a sampler's "
+            "proposals are accepted far out"
+        )
+
+
 def _gather(problem: Problem, v: Model | TableWitness, mean: float) -> Gathered:
     chain, task = problem.chain, problem.task
     task.require_cells(chain)
+    _require_decided_moves(chain)
     typical = problem.transitions(problem.pilot.pick(tuning.SIZE_STATES, task.rng))
     size = float(typical.mean(np.abs(typical.terms[0])).mean()) or tuning.NO_REWARD
     drawn = [*chain.f, problem.reward] if chain.speed is None else []  # a generator is a finite sum

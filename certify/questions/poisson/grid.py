@@ -218,4 +218,5 @@ def _merged(own: PoissonResult, trained: object) -> PoissonResult:
         values=tuple(map(better, own.values, trained.values)) or trained.values,
         function=own.function or trained.function,
         plots=own.plots or trained.plots,
+        absorbing=trained.absorbing,
     )

@@ -65,9 +65,14 @@ class Problem:
         count = round(share * node_count(self.frame.d))
         return Transitions.sample(self.chain, [self.reward], x, count, self.task.rng)
 
-    def equation(self, family: Family, beyond: bool, share: float = 1.0) -> Equation:
-        """`share` scales the number of next states taken from each state."""
+    def equation(
+        self, family: Family, beyond: bool, share: float = 1.0, also: Floats | None = None
+    ) -> Equation:
+        """`share` scales the number of next states taken from each state. `also` has states to
+        train at beside the usual ones."""
         x = training_states(family, self.task.rng, beyond)
+        if also is not None:
+            x = np.unique(np.hstack([also, x]), axis=1)
         if self.frame.d > LARGEST_WITNESS:
             x = self.pilot.pick(x.shape[1], self.task.rng)
         try:

@@ -40,6 +40,7 @@ class PoissonResult(FunctionResult):
     averages: tuple[Value, ...] = ()
     everywhere: bool = True
     open_ends: tuple[str, ...] = ()  # starts that are left out, such as "x = 0.0"
+    absorbing: tuple[str, ...] = ()  # starts that only the estimates leave out
 
     @property
     def main(self) -> tuple[Value, ...]:
@@ -74,6 +75,13 @@ class PoissonResult(FunctionResult):
         start += excepted(self.open_ends, self.open_ends)
         article = ": the " if self.unique else f": from {start}, the "
         return article + super().claim(chain, question).removeprefix(": ")
+
+    def caveats(self, chain: Chain, question: Poisson) -> list[str]:
+        note = (
+            f"The estimates are for every start but those with {' or '.join(self.absorbing)}. "
+            "The chain never gets there from another state, and stays there at another average."
+        )
+        return super().caveats(chain, question) + [note] * bool(self.absorbing)
 
     def notes(self, chain: Chain) -> list[tuple[str, str]]:
         structure = [("The chain has", self.classes)] if self.classes else []

@@ -31,7 +31,7 @@ PUSHES = 12
 # By the number of axes: the knots that are spaced by distance from the centre, and the most that
 # short steps may ask for on a real axis and on an integer one.
 FIRST_KNOTS, MOST_FIRST_KNOTS, MOST_INTEGERS = (
-    {1: 500, 2: 72},
+    {1: 700, 2: 72},
     {1: 3000, 2: 90},
     {1: 12_000, 2: 180},
 )

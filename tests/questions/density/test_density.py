@@ -264,3 +264,8 @@ def test_a_kernel_that_is_no_density_is_bad_input(load, text, cause):
 )
 def test_the_outlook(load, text, words):
     assert words in outlook(load(text))["density"]
+
+
+def test_a_step_that_is_rarely_undefined_gets_no_certificate(load):
+    run = answer(load(stepped("sqrt(z * (1 + x) / 2)", "uniform(-1e-7, 1)", "[0, 1]", 0.35)))
+    assert run.certificate is None and "defined" in run.answers["density"].reason

@@ -109,3 +109,15 @@ def test_a_failure_is_placed_at_a_state_of_the_domain():
     found = Found(np.zeros(1, int), cell, np.ones((1, 1)), np.ones(1), cell, 1.0, None)
     failure = Attempt(found, [1.0], False, False).failure("it fails", chain)
     assert str(failure) == "it fails near g = 0"
+
+
+def test_events_whose_rates_grow_keep_their_bracket(tmp_path):
+    """The chain is alive at time t with the chance exp(-t / 10 - (t - 10 (1 - exp(-t / 10))))."""
+    (case := tmp_path / "case.toml").write_text(
+        "[state]\nn = { range = [0, inf], integer = true }\n[events]\n"
+        'grow = { rate = 1, n = "n + 1" }\nfail = { rate = "0.1 * n", n = "0" }\n'
+        '[passage]\nuntil = "n <= 0"\nat = [{ n = 1 }]\n'
+    )
+    t = np.linspace(0, 100, 100_001)
+    alive = np.exp(-t / 10 - t + 10 * (1 - np.exp(-t / 10)))
+    holds(certify.run(case).passage, np.trapezoid(alive, t), "proved")
