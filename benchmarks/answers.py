@@ -35,7 +35,8 @@ def summary(question: str, answer: Printed) -> str:
     if question == "convergence":
         return _convergence(answer)
     if question == "mixing":
-        return f"{answer['steps']:,} steps"
+        steps = answer["steps"]
+        return f"{steps:,} steps" if isinstance(steps, int) else f"time {numbers.duration(steps)}"
     name = {"passage": "u", "poisson": "mean", "density": "density"}[question]
     values = [answer["mean"]] if question == "poisson" else answer["values"]
     if any(value[end] is None for value in values for end in ("lower", "upper")):

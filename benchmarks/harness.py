@@ -44,4 +44,4 @@ def timed(function: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
 
 
 def figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
