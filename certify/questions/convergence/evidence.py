@@ -19,6 +19,7 @@ def rate_evidence(chain: Chain, question: Convergence, task: Task) -> RateEviden
     if known := remembered(chain, question, task):
         return known
     search = prepare(chain, question, task)
+    search.steps_only = True
     seek_on_shells(search)
     if not search.shells:
         norm, fit = seek(search, ranked_norms(search))

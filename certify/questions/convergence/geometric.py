@@ -91,6 +91,7 @@ class Search:
     limit: LimitReached | None = None
     step: Decomposition | None = None  # if shells are to be tried
     shells: list[Shells] = field(default_factory=list)
+    steps_only: bool = False  # then a small pre-multiplier is not sought for its own sake
 
     @contextmanager
     def within_limits(self) -> Iterator[None]:
@@ -311,6 +312,8 @@ class Search:
         if soonest not in tried and saves:
             tried.append(soonest)
             self.verify(soonest, tuning.SOONER_EFFORT)
+        if self.steps_only:
+            return
         lowest = min(ranked, key=lambda option: sizes[id(option)])
         if lowest not in tried and all(
             sizes[id(lowest)] < tuning.LOWER * sizes.get(id(v.option), v.premultiplier)
