@@ -25,7 +25,9 @@ _MOST_POINTS = 128
 _FEWEST_POINTS = 8
 _MOST_VALUES = 20_000_000  # nodes times points: a large graph gets fewer points
 _SECONDS = 1.0  # after this, a slow function is called at no more than the fewest points
-_MOST_EXCUSED = 0.1  # the share of the points at which an underflow may explain a difference
+# An underflow may explain a difference at this share of the points, and of this relative size. The
+# logarithm of a subnormal number errs by about a thousandth at most.
+_MOST_EXCUSED, _UNDERFLOW_ERROR = 0.1, 5e-3
 _SHOWN = 6  # the entries of an array in a message
 
 _ADVICE = (
@@ -102,7 +104,9 @@ class Comparison:
             )
         wrong = self._graph.differs(self._inputs, self._traced, actual)
         if len(suspects := np.flatnonzero(wrong.any(axis=0))) <= _MOST_EXCUSED * ran:
-            wrong[:, [point for point in suspects.tolist() if self._underflows(point)]] = False
+            lost = [point for point in suspects.tolist() if self._underflows(point)]
+            near = np.isclose(actual[:, lost], self._traced[:, lost], _UNDERFLOW_ERROR, 0)
+            wrong[:, lost] &= ~near
         if wrong.any():
             point, row = np.argwhere(wrong.T)[0].tolist()
             self._refuse(point, f"{actual[row, point]:.12g}", f"{self._traced[row, point]:.12g}")

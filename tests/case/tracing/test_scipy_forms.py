@@ -134,3 +134,13 @@ def test_a_frozen_multivariate_normal_gives_its_mean_and_covariance():
         lambda x, Z: x / 2 + Z[0], state={"x": (-np.inf, np.inf)}, noise={"Z": NORMAL}
     )
     assert "multivariate_normal([1.0, -1.0], " in chain.case(poisson={"reward": "x"}).source
+
+
+def test_an_underflow_does_not_excuse_a_large_difference():
+    def log_density(x):
+        plain = isinstance(x, float | np.floating | np.ndarray)
+        return -abs(x) + np.exp(-abs(x)) - plain * np.where(abs(x + 1100) < 300, abs(x), 0)
+
+    line, walk = {"x": (-np.inf, np.inf)}, {"method": "random_walk", "proposal": "normal(0, 1)"}
+    with pytest.raises(InputError, match="does not do in NumPy"):
+        certify.Sampler(log_density, state=line, **walk).case(mixing={"start": {"x": 0}})
